@@ -1,0 +1,1 @@
+"""What every layer shares: labels, errors, the `Solution` and the driver."""

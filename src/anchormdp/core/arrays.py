@@ -1,0 +1,26 @@
+"""Array types, and the one floating-point constant that every bound uses."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[Any]  # any integer width: 32 bits where they suffice, unsigned inside kernels
+Flags = NDArray[np.bool_]
+
+EPS = 2.0**-52  # twice the unit roundoff
+
+_Array = TypeVar("_Array", bound=np.ndarray)
+
+
+def read_only(array: _Array) -> _Array:
+    """A view that cannot be written through."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def index_type(largest: int) -> type[np.signedinteger]:
+    """The narrowest index type, of the two in use, that holds `largest`."""
+    return np.int32 if largest < 2**31 else np.int64

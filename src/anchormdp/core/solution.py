@@ -1,0 +1,100 @@
+"""The one result type."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.criterion import Criterion
+from anchormdp.core.errors import ModelError
+from anchormdp.core.space import Space
+
+Status = Literal[
+    "converged",
+    # A limit that the user set: the run returns.
+    "max_iterations",
+    "max_samples",
+    "max_seconds",
+    "finished",  # a method of fixed size ran to its end
+    "interrupted",
+    # Anything else: the run raises NotConverged.
+    "stalled",
+    "diverged",
+    "precision",
+    "budget",
+    "failed",  # the simulator did; its own error is raised, and carries the solution
+]
+
+
+class Record(NamedTuple):
+    """The bounds at one moment of a run."""
+
+    iteration: int
+    samples: int
+    lower: float  # the least lower bound of any state
+    upper: float  # the greatest upper bound of any state
+    gap: float  # the widest interval of any state
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Solution:
+    """A policy, and for each state an interval that holds both the policy's value and the optimum.
+
+    From `evaluate` the interval holds the policy's value alone. From a simulator it holds with probability
+    `1 - delta`. It is valid at every stop, and may be infinite at an early one.
+    """
+
+    space: Space
+    criterion: Criterion
+    policy: Ints  # action numbers by state; by step and state over a finite horizon
+    value: Floats
+    lower: Floats
+    upper: Floats
+    bias: Floats | None = None  # relative values, for the average criterion
+    tol: float
+    status: Status
+    method: str
+    iterations: int
+    samples: int = 0
+    delta: float | None = None  # None where the bounds are certain
+    evaluated: bool = False  # whether the policy was given, so that the bounds say nothing of the optimum
+    history: tuple[Record, ...] = ()
+    notes: tuple[str, ...] = ()  # what a reader of the result should know
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # further per-state results
+    details: Mapping[str, Any] = field(default_factory=dict)  # a method's own results: numbers, text and arrays
+    memory: Mapping[str, np.ndarray] | None = None  # what `learn(resume=...)` goes on from
+
+    def __post_init__(self) -> None:
+        for name in ("policy", "value", "lower", "upper", "bias"):
+            if (array := getattr(self, name)) is not None:
+                object.__setattr__(self, name, read_only(array))
+
+    @property
+    def states(self) -> Sequence[Hashable]:
+        """The state labels, in the order of the arrays."""
+        return self.space.states
+
+    @property
+    def actions(self) -> Sequence[Hashable]:
+        """The label of each action number."""
+        return self.space.actions
+
+    @property
+    def gap(self) -> float:
+        """The widest interval."""
+        return float((self.upper - self.lower).max())
+
+    @property
+    def converged(self) -> bool:
+        return self.status == "converged"
+
+    def action(self, state: Hashable, step: int = 0) -> Hashable:
+        """The label of the action to take in a labelled state. `step` matters over a finite horizon only."""
+        if self.policy.ndim == 2 and not 0 <= step < len(self.policy):
+            raise ModelError(f"step is {step}. The horizon has steps 0 to {len(self.policy) - 1}.")
+        policy = self.policy[step] if self.policy.ndim == 2 else self.policy
+        return self.actions[int(policy[self.space.state_number(state)])]

@@ -1,0 +1,90 @@
+"""States, their actions, and the labels of both. A model and a simulator each have one `Space`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+
+import numpy as np
+
+from anchormdp.core.arrays import Ints
+from anchormdp.core.errors import ModelError, did_you_mean
+
+_LARGEST_TEXT_NUMBER = 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Space:
+    """The state-action pairs, numbered state by state. A pair's number is its row in the model."""
+
+    state_ptr: Ints  # the pairs of state s are state_ptr[s]:state_ptr[s + 1]
+    action: Ints  # each pair's action number, rising within a state
+    states: Sequence[Hashable]  # the label of each state number
+    actions: Sequence[Hashable]  # the label of each action number
+
+    @property
+    def n_states(self) -> int:
+        return len(self.state_ptr) - 1
+
+    @property
+    def n_pairs(self) -> int:
+        return len(self.action)
+
+    @cached_property
+    def state(self) -> Ints:
+        """Each pair's state number."""
+        return np.repeat(np.arange(self.n_states, dtype=self.state_ptr.dtype), np.diff(self.state_ptr))
+
+    @cached_property
+    def _state_numbers(self) -> dict[Hashable, int]:
+        return {label: number for number, label in enumerate(self.states)}
+
+    @cached_property
+    def _action_numbers(self) -> dict[Hashable, int]:
+        return {self.actions[number]: number for number in np.unique(self.action).tolist()}
+
+    def find_state(self, label: Hashable) -> int | None:
+        """The number of the state with this label, if there is one."""
+        if isinstance(self.states, range) and isinstance(label, Integral):
+            return self.states.index(int(label)) if int(label) in self.states else None
+        return self._state_numbers.get(label) if isinstance(label, Hashable) else None
+
+    def state_number(self, label: Hashable) -> int:
+        number = self.find_state(label)
+        if number is None:
+            raise ModelError(f"There is no state {label!r}.{did_you_mean(label, self.states)}")
+        return number
+
+    def action_number(self, label: Hashable) -> int | None:
+        """The number of the action with this label, if any state has one."""
+        return self._action_numbers.get(label) if isinstance(label, Hashable) else None
+
+    def actions_of(self, state: int) -> list[Hashable]:
+        """The labels of the actions of a state, given by its number."""
+        return [self.actions[a] for a in self.action[self.state_ptr[state] : self.state_ptr[state + 1]].tolist()]
+
+    def labels(self, pair: int) -> tuple[Hashable, Hashable]:
+        """The state and the action of a pair."""
+        state = int(np.searchsorted(self.state_ptr, pair, side="right")) - 1
+        return self.states[state], self.actions[int(self.action[pair])]
+
+    def describe(self, pair: int) -> str:
+        """A pair as messages name it."""
+        return "state {!r}, action {!r}".format(*self.labels(pair))
+
+
+def number_actions(distinct: Iterable[Hashable]) -> tuple[list[int], Sequence[Hashable]]:
+    """Number distinct action labels. Returns the number of each, and the label of each number.
+
+    Whole numbers from zero up, also written as text, are their own numbers. Other labels count in order.
+    """
+    labels = list(distinct)
+    whole = [int(x) for x in labels if isinstance(x, Integral) and not isinstance(x, bool) and 0 <= int(x) < 2**31]
+    if len(whole) == len(labels):
+        return whole, range(max(whole, default=-1) + 1)
+    written = [int(x) for x in labels if isinstance(x, str) and x.isdecimal() and len(x) < 10 and str(int(x)) == x]
+    if len(written) == len(labels) and max(written) < _LARGEST_TEXT_NUMBER:
+        return written, tuple(map(str, range(max(written) + 1)))
+    return list(range(len(labels))), tuple(labels)

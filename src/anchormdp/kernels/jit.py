@@ -1,0 +1,30 @@
+"""The one decorator that compiles a kernel.
+
+Numba's cache does not notice an edit to a callee in another file, so a kernel calls only kernels of its own file.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def _compile(function: _Function, **options: Any) -> _Function:
+    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    if not numba.config.DISABLE_JIT:
+        with suppress(RuntimeError):  # no folder is writable: compile in each process
+            compiled.enable_caching()
+    return cast(_Function, compiled)
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first use, cache on disk, and release the interpreter lock. Arithmetic is as written."""
+    return _compile(function)
+
+
+def summing_kernel(function: _Function) -> _Function:
+    """A `kernel` that may reorder sums and fuse products, for loops whose error bound holds in any order."""
+    return _compile(function, fastmath={"reassoc", "contract"})

@@ -1,0 +1,73 @@
+"""Running a kernel over pieces of a model on all cores."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+import numba
+import numpy as np
+
+from anchormdp.core.arrays import Ints
+
+_Result = TypeVar("_Result")
+Piece = tuple[int, int]
+
+_LEAST_WORK = 150_000  # nonzeros worth waking a thread for
+_MOST_WORK = 20_000_000  # nonzeros in one call, so that Ctrl-C is heard
+
+
+def thread_count() -> int:
+    """The cores that this process may use, or NUMBA_NUM_THREADS where that is set."""
+    return int(numba.config.NUMBA_NUM_THREADS)
+
+
+def split(indptr: Ints, state_ptr: Ints | None = None) -> list[Piece]:
+    """Ranges of rows (of states, given `state_ptr`) with about equal numbers of nonzeros."""
+    size, work = len(indptr if state_ptr is None else state_ptr) - 1, int(indptr[-1])
+    count = max(min(work // _LEAST_WORK, thread_count()), 1)
+    if work > 16 * _LEAST_WORK * count:
+        count *= max(4, work // (_MOST_WORK * count) + 1)  # spare pieces let a free core cover for a busy one
+    if count == 1:
+        return [(0, size)]
+    cuts = np.searchsorted(indptr, (np.arange(1, count) * (work // count)).astype(indptr.dtype))
+    if state_ptr is not None:
+        cuts = np.searchsorted(state_ptr, cuts.astype(state_ptr.dtype))
+    return list(pairwise(sorted({0, *cuts.tolist(), size})))
+
+
+def over(pieces: Sequence[Piece], function: Callable[..., _Result], *arguments: object) -> list[_Result]:
+    """`function(start, stop, *arguments)` for each piece, in any order. The caller's thread takes part."""
+    if len(pieces) == 1:
+        return [function(*pieces[0], *arguments)]
+    waiting = list(reversed(pieces))
+    results: dict[Piece, _Result] = {}
+
+    def work() -> None:
+        while True:
+            try:
+                piece = waiting.pop()
+            except IndexError:
+                return
+            results[piece] = function(*piece, *arguments)
+
+    helpers = [_pool().submit(work) for _ in range(min(thread_count(), len(pieces)) - 1)]
+    try:
+        work()
+    finally:
+        waiting.clear()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[piece] for piece in pieces]
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(max(thread_count() - 1, 1), thread_name_prefix="anchormdp")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)  # a child has the pool but none of its threads

@@ -1,0 +1,1 @@
+"""The validated model, its builders and its graph structure."""
