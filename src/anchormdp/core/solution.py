@@ -4,14 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
+from anchormdp.core import export
 from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
+from anchormdp.core.grid import Grid
 from anchormdp.core.space import Space
+from anchormdp.core.summary import Summary
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Status = Literal[
     "converged",
@@ -92,9 +98,39 @@ class Solution:
     def converged(self) -> bool:
         return self.status == "converged"
 
+    @property
+    def timed(self) -> bool:
+        """Whether actions take time, so that an average is per unit of time. Methods say so in `details`."""
+        return bool(self.details.get("timed"))
+
     def action(self, state: Hashable, step: int = 0) -> Hashable:
         """The label of the action to take in a labelled state. `step` matters over a finite horizon only."""
         if self.policy.ndim == 2 and not 0 <= step < len(self.policy):
             raise ModelError(f"step is {step}. The horizon has steps 0 to {len(self.policy) - 1}.")
         policy = self.policy[step] if self.policy.ndim == 2 else self.policy
         return self.actions[int(policy[self.space.state_number(state)])]
+
+    def to_frame(self) -> pl.DataFrame:
+        """The policy as a table: `state`, the parts of a tuple state, `action`, `value`, the bounds, and `columns`.
+
+        A finite horizon has a row per `step` and state.
+        """
+        return export.to_frame(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data that `json.dumps` accepts. `action` holds each state's action by label. Infinities are None."""
+        return export.to_dict(self)
+
+    def to_grid(self) -> Grid:
+        """The policy, values, bounds and bias, with an axis for each part of the tuple states."""
+        return Grid.of(self)
+
+    def summary(self, rows: int = 20) -> str:
+        """The result in words, and the policy in at most `rows` states."""
+        return Summary(self, rows).text()
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return Summary(self).html()

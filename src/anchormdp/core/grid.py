@@ -1,0 +1,97 @@
+"""Per-state arrays laid out over the parts of tuple states."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.errors import ModelError
+
+if TYPE_CHECKING:
+    from anchormdp.core.solution import Solution
+
+_MOST_CELLS = 10**8
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A solution's arrays with an axis per part of the state. A cell that is no state holds NaN, or -1 in `policy`."""
+
+    axes: dict[str, list[Any]]  # each part's name and its values, in the order of its axis
+    state: Ints  # each cell's state number
+    solution: Solution
+
+    @classmethod
+    def of(cls, solution: Solution) -> Grid:
+        parts = state_parts(solution.states) or {"state": solution.states}
+        axes = {name: _ordered(part) for name, part in parts.items()}
+        shape = tuple(map(len, axes.values()))
+        if math.prod(shape) > _MOST_CELLS:
+            raise ModelError(f"A grid of shape {shape} has more than {_MOST_CELLS:,} cells. Use to_frame() instead.")
+        state = np.full(shape, -1)
+        state[tuple(_places(parts[name], axis) for name, axis in axes.items())] = np.arange(len(solution.states))
+        return cls(axes, state, solution)
+
+    def spread(self, by_state: ArrayLike) -> np.ndarray:
+        """Lay out any array whose last axis runs over the states, such as an occupancy."""
+        array = np.asarray(by_state)
+        if array.shape[-1:] != (len(self.solution.states),):
+            raise ModelError(f"The array has shape {array.shape}. Give an entry per state.")
+        return np.where(self.state < 0, -1 if array.dtype.kind == "i" else np.nan, array[..., self.state])
+
+    @property
+    def policy(self) -> Ints:
+        return self.spread(self.solution.policy)
+
+    @property
+    def value(self) -> Floats:
+        return self.spread(self.solution.value)
+
+    @property
+    def lower(self) -> Floats:
+        return self.spread(self.solution.lower)
+
+    @property
+    def upper(self) -> Floats:
+        return self.spread(self.solution.upper)
+
+    @property
+    def bias(self) -> Floats | None:
+        return None if self.solution.bias is None else self.spread(self.solution.bias)
+
+    def __repr__(self) -> str:
+        axes = " x ".join(f"{name} ({len(values)})" for name, values in self.axes.items())
+        return f"Grid over {axes}, with policy:\n{self.policy}"
+
+
+def state_parts(states: Sequence[Hashable]) -> dict[str, Sequence[Any]]:
+    """Each part of the states by name, if all of them are tuples of one length; otherwise nothing."""
+    first = states[0]
+    if not isinstance(first, tuple):
+        return {}
+    labels: list[Any] = list(states)
+    if not all(isinstance(label, tuple) and len(label) == len(first) for label in labels):
+        return {}
+    names = getattr(first, "_fields", None) or [f"state_{i}" for i in range(len(first))]
+    return {name: list(map(itemgetter(i), labels)) for i, name in enumerate(names)}
+
+
+def _ordered(part: Sequence[Any]) -> list[Any]:
+    """Distinct values: rising if they are numbers, also whole ones written as text; otherwise as they come."""
+    distinct = list(dict.fromkeys(part))
+    if all(isinstance(x, int | Real) or (isinstance(x, str) and x.removeprefix("-").isdecimal()) for x in distinct):
+        distinct.sort(key=float)
+    return distinct
+
+
+def _places(part: Sequence[Any], axis: list[Any]) -> Ints:
+    place = {value: i for i, value in enumerate(axis)}
+    return np.fromiter(map(place.__getitem__, part), np.intp, len(part))
