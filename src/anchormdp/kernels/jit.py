@@ -28,3 +28,8 @@ def kernel(function: _Function) -> _Function:
 def summing_kernel(function: _Function) -> _Function:
     """A `kernel` that may reorder sums and fuse products, for loops whose error bound holds in any order."""
     return _compile(function, fastmath={"reassoc", "contract"})
+
+
+def inlined(function: _Function) -> _Function:
+    """A helper that is compiled into each kernel that calls it."""
+    return cast(_Function, numba.njit(inline="always")(function))

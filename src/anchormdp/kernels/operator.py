@@ -1,0 +1,162 @@
+"""The few operations that planning asks of a device, and their form on the CPU."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from types import ModuleType
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from anchormdp.core.arrays import EPS, Floats, Ints, read_only
+from anchormdp.kernels import sweeps
+from anchormdp.kernels.rows import Rows, signed
+from anchormdp.kernels.threads import over, split
+
+Vector = Any  # an array of the operator's `xp`, on its device
+
+_SCREENED_ROW_LENGTH = 6  # from here up, skipping a row saves more than keeping track of it costs
+_SCREENED_NONZEROS = 100_000
+
+
+class Pass(NamedTuple):
+    """A backup as computed, before any allowance for rounding."""
+
+    improved: Vector
+    pairs: Vector
+    low: float  # the extremes of `improved - vector`; NaN if any entry is not finite
+    high: float
+    size: float  # the largest |entry| of the vector
+
+
+class Sweeper(Protocol):
+    def sweep(self, vector: Vector, gain: float, step: float, out: Vector) -> tuple[float, float]:
+        """`out = vector + step * (residual - gain)` under one policy. Returns the residual's extremes."""
+
+
+class Operator(Protocol):
+    """Rows, rewards and a discount on one device. Sums may be taken in any order, in double precision."""
+
+    xp: ModuleType
+    speedup: float  # roughly how much faster than the CPU it sweeps, for weighing work done there
+
+    @property
+    def longest_row(self) -> int: ...
+
+    def upload(self, array: np.ndarray | Vector) -> Vector: ...
+
+    def download(self, array: Vector) -> np.ndarray: ...
+
+    def with_reward(self, reward: Floats) -> Operator: ...
+
+    def backup(self, vector: Vector | None) -> Pass:
+        """Each state's best value, and the first pair that attains it. `None` stands for the zero vector."""
+
+    def fix(self, pairs: Vector) -> Sweeper: ...
+
+
+class CpuOperator:
+    xp: ModuleType = np
+    speedup = 1.0
+
+    def __init__(self, rows: Rows, reward: Floats, discount: float) -> None:
+        self.rows, self.reward, self.discount = rows, read_only(reward), discount
+        self._pieces = split(rows.indptr, rows.state_ptr)
+        self._screen: _Screen | None = None
+        states, pairs, nonzeros = len(rows.state_ptr) - 1, len(reward), len(rows.data)
+        if nonzeros >= max(_SCREENED_ROW_LENGTH * pairs, _SCREENED_NONZEROS) and pairs >= 3 * states:
+            self._screen = _Screen(self)
+
+    @cached_property
+    def longest_row(self) -> int:
+        return sweeps.longest_row(self.rows.indptr)
+
+    def upload(self, array: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(array)
+
+    def download(self, array: np.ndarray) -> np.ndarray:
+        return array
+
+    def with_reward(self, reward: Floats) -> CpuOperator:
+        return CpuOperator(self.rows, reward, self.discount)
+
+    def backup(self, vector: Floats | None) -> Pass:
+        n = len(self.rows.state_ptr) - 1
+        improved, pairs = np.empty(n), np.empty(n, self.rows.state_ptr.dtype)
+        discount = 0.0 if vector is None else self.discount
+        arguments = (
+            self.rows,
+            self.reward,
+            discount,
+            read_only(np.zeros(n) if vector is None else vector),
+            improved,
+            pairs,
+        )
+        if self._screen and vector is not None:
+            parts = over(self._pieces, sweeps.screened_backup, *arguments, *self._screen.move_to(vector))
+        else:
+            parts = over(self._pieces, sweeps.backup, *arguments)
+        if self._screen:
+            self._screen.favourites = pairs
+        low, high, size = parts[0] if len(parts) == 1 else (np.min(parts, axis=0)[0], *np.max(parts, axis=0)[1:])
+        return Pass(read_only(improved), read_only(signed(pairs)), float(low), float(high), float(size))
+
+    def fix(self, pairs: Ints) -> CpuSweeper:
+        return CpuSweeper(take_rows(self.rows, pairs), self.reward.take(pairs), self.discount)
+
+
+class CpuSweeper:
+    def __init__(self, chain: Rows, reward: Floats, discount: float) -> None:
+        self._arguments, self._pieces = (chain, reward, discount), split(chain.indptr)
+
+    def sweep(self, vector: Floats, gain: float, step: float, out: Floats) -> tuple[float, float]:
+        lows, highs = zip(*over(self._pieces, sweeps.sweep, *self._arguments, gain, step, vector, out), strict=True)
+        return min(lows), max(highs)
+
+
+class _Screen:
+    """A ceiling on each pair's value, so that a backup need not read pairs that cannot be best.
+
+    From one vector to the next no value rises by more than `discount * max(new - old)`. `drift` adds up those
+    rises, with the rounding of both backups, so a pair's value stays under `ceiling + drift`.
+    """
+
+    def __init__(self, operator: CpuOperator) -> None:
+        self._operator = operator
+        self.favourites = operator.rows.state_ptr[:-1]
+        self._ceiling: Floats | None = None
+        self._vector, self._size, self._drift = np.zeros(len(self.favourites)), 0.0, 0.0
+
+    def move_to(self, vector: Floats) -> tuple[Ints, Floats, float]:
+        size = float(max(vector.max(), -vector.min()))
+        rise = self._operator.discount * float((vector - self._vector).max())
+        slack = EPS * (8 * self._operator.longest_row + 64) * (self._size + size + abs(self._drift))
+        self._vector, self._size, self._drift = vector.copy(), size, self._drift + rise + slack
+        if self._ceiling is None:
+            self._ceiling = self._operator.reward.copy()  # the values at the zero vector
+        if not np.isfinite(self._drift):
+            self._ceiling.fill(np.inf)
+            self._vector, self._size, self._drift = np.zeros(len(vector)), np.inf, 0.0
+        return self.favourites, self._ceiling, self._drift
+
+
+def take_rows(rows: Rows, pairs: Ints, state_ptr: Ints | None = None) -> Rows:
+    """A compact copy of some rows: one per state, unless `state_ptr` groups them."""
+    pointer = rows.indptr.dtype
+    pairs = read_only(pairs.astype(pointer))
+    offsets = np.empty(len(pairs) + 1, pointer)
+    sweeps.row_offsets(rows.indptr, pairs, offsets)
+    state_ptr = np.arange(len(offsets), dtype=pointer) if state_ptr is None else state_ptr.astype(pointer)
+    copy = Rows(state_ptr, offsets, np.empty(offsets[-1], rows.indices.dtype), np.empty(offsets[-1]))
+    over(split(offsets), sweeps.copy_rows, rows, pairs, copy)
+    return copy
+
+
+def enclose_residuals(
+    rows: Rows, reward: Floats, discount: float, leak: float, vector: Floats
+) -> tuple[Floats, Floats]:
+    """An upper bound on each pair's residual, and how far below it the residual can lie."""
+    most, width = np.empty(len(reward)), np.empty(len(reward))
+    arguments = rows, read_only(reward), discount, leak, read_only(vector), most, width
+    over(split(rows.indptr, rows.state_ptr), sweeps.shape, *arguments)
+    return most, width

@@ -1,0 +1,191 @@
+"""Passes over every state at once: the fused backup, and a policy's sweep."""
+
+import numpy as np
+
+from anchormdp.core.arrays import EPS, Floats, Ints
+from anchormdp.kernels.jit import inlined, kernel, summing_kernel
+from anchormdp.kernels.rows import Rows
+
+Extremes = tuple[float, float, float]  # the least and greatest residual, and the largest |entry| of the vector
+
+
+@summing_kernel
+def _run_product(data: Floats, begin: np.uint64, vector: Floats, first: np.uint64, length: np.uint64) -> float:
+    total = 0.0
+    for k in range(length):
+        total += data[begin + k] * vector[first + k]
+    return total
+
+
+@inlined
+def _expectation(indptr: Ints, indices: Ints, data: Floats, row: int, vector: Floats) -> float:
+    one = np.uint64(1)
+    begin, end = np.uint64(indptr[row]), np.uint64(indptr[np.uint64(row) + one])
+    if end - begin >= 12 and indices[end - one] - indices[begin] == end - begin - one:
+        # Consecutive successors, as in stock and dense models: vector instructions, and no indices to read.
+        return _run_product(data, begin, vector, np.uint64(indices[begin]), end - begin)
+    total = 0.0
+    for k in range(begin, end):
+        total += data[k] * vector[indices[k]]
+    return total
+
+
+@kernel
+def backup(
+    start: int, stop: int, rows: Rows, reward: Floats, discount: float, vector: Floats, improved: Floats, pairs: Ints
+) -> Extremes:
+    """Fill in each state's best value and the first pair that attains it. A NaN shows in the extremes."""
+    state_ptr, indptr, indices, data = rows
+    low, high, size, poison = np.inf, -np.inf, 0.0, 0.0
+    for state in range(np.uint64(start), np.uint64(stop)):
+        best, choice = -np.inf, np.uint64(state_ptr[state])
+        for row in range(choice, np.uint64(state_ptr[state + np.uint64(1)])):
+            value = reward[row]
+            if discount != 0:
+                value += discount * _expectation(indptr, indices, data, row, vector)
+            choice = row if value > best else choice
+            best = value if value > best else best
+        improved[state], pairs[state] = best, choice
+        residual = best - vector[state]
+        low, high, size = min(low, residual), max(high, residual), max(size, abs(vector[state]))
+        poison += 0.0 * residual
+    return low + poison, high + poison, size
+
+
+@kernel
+def screened_backup(
+    start: int,
+    stop: int,
+    rows: Rows,
+    reward: Floats,
+    discount: float,
+    vector: Floats,
+    improved: Floats,
+    pairs: Ints,
+    favourites: Ints,
+    ceiling: Floats,
+    drift: float,
+) -> Extremes:
+    """`backup`, skipping each pair whose value, at most `ceiling + drift`, cannot match the state's favourite."""
+    state_ptr, indptr, indices, data = rows
+    low, high, size, poison = np.inf, -np.inf, 0.0, 0.0
+    for state in range(np.uint64(start), np.uint64(stop)):
+        choice = favourite = np.uint64(favourites[state])
+        best = reward[choice] + discount * _expectation(indptr, indices, data, choice, vector)
+        ceiling[choice] = best - drift
+        bar = best  # not the running best, which would make each skip wait for the row before it
+        for row in range(np.uint64(state_ptr[state]), np.uint64(state_ptr[state + np.uint64(1)])):
+            if ceiling[row] + drift >= bar and row != favourite:
+                value = reward[row] + discount * _expectation(indptr, indices, data, row, vector)
+                ceiling[row] = value - drift
+                better = (value > best) | ((value == best) & (row < choice))
+                choice = row if better else choice
+                best = value if better else best
+        improved[state], pairs[state] = best, choice
+        residual = best - vector[state]
+        low, high, size = min(low, residual), max(high, residual), max(size, abs(vector[state]))
+        poison += 0.0 * residual
+    return low + poison, high + poison, size
+
+
+@kernel
+def sweep(
+    start: int,
+    stop: int,
+    chain: Rows,
+    reward: Floats,
+    discount: float,
+    gain: float,
+    step: float,
+    vector: Floats,
+    out: Floats,
+) -> tuple[float, float]:
+    """`out = vector + step * (residual - gain)` under one row per state. Returns the residual's extremes."""
+    _, indptr, indices, data = chain
+    low, high = np.inf, -np.inf
+    for state in range(np.uint64(start), np.uint64(stop)):
+        residual = reward[state] + discount * _expectation(indptr, indices, data, state, vector) - vector[state]
+        out[state] = vector[state] + step * (residual - gain)
+        low, high = min(low, residual), max(high, residual)
+    return low, high
+
+
+@kernel
+def ordered_backup(
+    order: Ints, rows: Rows, reward: Floats, discount: float, gain: Floats, vector: Floats, pairs: Ints, margin: float
+) -> int:
+    """Back up the states in `order`, in place. A state leaves its pair only for one better by `margin`.
+
+    Returns how many did.
+    """
+    state_ptr, indptr, indices, data = rows
+    changes = 0
+    for state in order:
+        choice = held = np.uint64(pairs[state])
+        best = -np.inf
+        for row in range(np.uint64(state_ptr[state]), np.uint64(state_ptr[np.uint64(state) + np.uint64(1)])):
+            value = reward[row] + discount * _expectation(indptr, indices, data, row, vector)
+            value -= 0.0 if row == held else margin
+            choice = row if value > best else choice
+            best = value if value > best else best
+        changes += choice != held
+        vector[state], pairs[state] = best + (0.0 if choice == held else margin) - gain[state], choice
+    return changes
+
+
+@kernel
+def shape(
+    start: int,
+    stop: int,
+    rows: Rows,
+    reward: Floats,
+    discount: float,
+    leak: float,
+    vector: Floats,
+    most: Floats,
+    width: Floats,
+) -> None:
+    """Enclose each pair's residual `reward + discount * P vector - vector` in `[most - width, most]`.
+
+    Summing differences makes the error relative to local steps of `vector`, not to its size.
+    """
+    state_ptr, indptr, indices, data = rows
+    for state in range(start, stop):
+        here = vector[state]
+        for row in range(state_ptr[state], state_ptr[state + 1]):
+            change, travel = 0.0, 0.0
+            for k in range(indptr[row], indptr[row + 1]):
+                term = data[k] * (vector[indices[k]] - here)
+                change += term
+                travel += abs(term)
+            length = indptr[row + 1] - indptr[row]
+            error = EPS * (4.0 * length + 16.0) * (travel + abs(reward[row]) + leak * abs(here))
+            most[row] = reward[row] + discount * change - leak * here + error
+            width[row] = 2.0 * error
+
+
+@kernel
+def row_offsets(indptr: Ints, pairs: Ints, offsets: Ints) -> None:
+    """Where each of `pairs` starts in a compact copy."""
+    total = offsets[0] = 0
+    for i in range(len(pairs)):
+        total += np.int64(indptr[pairs[i] + 1]) - np.int64(indptr[pairs[i]])
+        offsets[i + 1] = total
+
+
+@kernel
+def copy_rows(start: int, stop: int, rows: Rows, pairs: Ints, copy: Rows) -> None:
+    _, indptr, indices, data = rows
+    _, offsets, new_indices, new_data = copy
+    for i in range(np.uint64(start), np.uint64(stop)):
+        source, target = np.uint64(indptr[pairs[i]]), np.uint64(offsets[i])
+        for k in range(np.uint64(offsets[i + np.uint64(1)]) - target):
+            new_indices[target + k], new_data[target + k] = indices[source + k], data[source + k]
+
+
+@kernel
+def longest_row(indptr: Ints) -> int:
+    longest = 0
+    for row in range(len(indptr) - 1):
+        longest = max(longest, np.int64(indptr[row + 1]) - np.int64(indptr[row]))
+    return longest

@@ -1,0 +1,111 @@
+"""The Bellman operator, with residuals that allow for rounding."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from types import ModuleType
+from typing import NamedTuple
+
+import numpy as np
+
+from anchormdp.core.arrays import EPS, Floats
+from anchormdp.kernels.operator import CpuOperator, Operator, Vector, enclose_residuals
+from anchormdp.kernels.rows import Rows, signed
+from anchormdp.planning.problem import Problem
+
+_UNDERFLOW = 1e-305
+
+
+class Backup(NamedTuple):
+    """One application of the Bellman operator T. Only `Bellman.backup` makes one."""
+
+    vector: Vector  # v
+    improved: Vector  # Tv, to within `rounding`
+    pairs: Vector  # the greedy policy π, as a pair number per state
+    low: float  # at most min(T_π v - v), in exact arithmetic
+    high: float  # at least max(Tv - v)
+    rounding: float
+    size: float  # max |v|
+
+    @property
+    def span(self) -> float:
+        return self.high - self.low
+
+    @property
+    def middle(self) -> float:
+        return (self.low + self.high) / 2
+
+
+class Bellman:
+    """What a planner is handed. Rewards are maximised, and `discount` is 1 for the average criterion."""
+
+    def __init__(self, problem: Problem, operator: Operator | None = None) -> None:
+        self.problem = problem
+        self.operator = operator or CpuOperator(problem.rows, problem.reward, problem.discount)
+        self.discount, self.leak, self.n_states = problem.discount, problem.leak, problem.n_states
+        self.origin: Floats | None = None  # after `rebased`, vectors are corrections to this one
+        self.rebases, self.origin_size = 0, 0.0  # which bound the rounding in `origin`
+        self.goal = 0.0  # the span of residuals that would meet `tol`, once the run knows it
+        self.remark = ""  # what the planner chose, and why
+        self._uncertainty = None if problem.uncertainty is None else self.operator.upload(problem.uncertainty)
+        self._precision = EPS * (4 * (self.operator.longest_row + problem.blur) + 16)
+
+    @property
+    def rows(self) -> Rows:
+        return self.problem.rows
+
+    @property
+    def reward(self) -> Floats:
+        return self.problem.reward
+
+    @property
+    def xp(self) -> ModuleType:
+        """NumPy, or CuPy when vectors live on a GPU."""
+        return self.operator.xp
+
+    def backup(self, vector: Vector) -> Backup:
+        """Apply T to a vector with an entry per state."""
+        vector = self.operator.upload(vector).astype(float, copy=False)
+        if vector.shape != (self.n_states,):
+            raise ValueError(f"A planner's vector must have shape ({self.n_states},), not {vector.shape}.")
+        zero = self.xp is np and vector[0] == 0 and vector[-1] == 0 and not vector.any()
+        improved, pairs, low, high, size = self.operator.backup(None if zero else vector)
+        # A pair's error is a multiple of |its value| + size. Value plus error rises with the value, so only the
+        # best pair's error counts, and a huge penalty on an unused action does not enter.
+        magnitude = size + max(abs(low), abs(high))
+        rounding = self._precision * magnitude + (_UNDERFLOW if magnitude else 0.0)
+        if self._uncertainty is not None:
+            rounding += float(self._uncertainty[pairs].max()) * (1 + 8 * EPS)
+        return Backup(vector, improved, pairs, low - rounding, high + rounding, rounding, size)
+
+    def pair_values(self, vector: Vector) -> Floats:
+        """Q: each pair's reward plus the discounted expectation of `vector`, on the CPU."""
+        from scipy.sparse import csr_array
+
+        _, indptr, indices, data = self.rows
+        matrix = csr_array((data, signed(indices), signed(indptr)), shape=(len(self.reward), self.n_states))
+        return self.reward + self.discount * (matrix @ self.operator.download(vector))
+
+    def rebased(self, vector: Vector) -> Bellman:
+        """The operator for corrections to `vector`: its rewards are the residuals there.
+
+        A vector too large for its last digits to show in a residual gets a second set of digits this way.
+        """
+        base = self.operator.download(vector)
+        problem = shaped(self.problem, base)
+        other = Bellman(problem, self.operator.with_reward(problem.reward))
+        other.origin = base if self.origin is None else self.origin + base
+        other.rebases, other.origin_size = self.rebases + 1, self.origin_size + float(abs(base).max())
+        other.goal, other.remark = self.goal, self.remark
+        return other
+
+
+def shaped(problem: Problem, vector: Floats) -> Problem:
+    """The problem whose values are those of `problem` less `vector`, and whose gain is the same."""
+    most, width = enclose_residuals(problem.rows, problem.reward, problem.discount, problem.leak, vector)
+    if problem.blur:
+        most += width * (problem.blur / 4)
+        width *= 1 + problem.blur / 2
+    if problem.uncertainty is not None:
+        width += problem.uncertainty * (1 + 8 * EPS)
+    return replace(problem, reward=most, uncertainty=width)

@@ -1,0 +1,35 @@
+"""Value iteration."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from anchormdp.core.checks import check_number
+from anchormdp.kernels.operator import Vector
+from anchormdp.planning.bellman import Backup, Bellman
+
+
+@dataclass(frozen=True)
+class ValueIteration:
+    """v ← v + step · (Tv − v).
+
+    `step` is 1 under discounting. For the average it is 1/2, since full steps circle for ever on a periodic model.
+    """
+
+    step: float | None = None
+    name: ClassVar[str] = "value-iteration"
+
+    def __post_init__(self) -> None:
+        if self.step is not None:
+            check_number("step", self.step, "above 0 and at most 1", lambda x: 0 < x <= 1)
+
+    def iterate(self, bellman: Bellman, start: Vector) -> Iterator[Backup]:
+        average = bellman.leak == 0
+        step = self.step or (0.5 if average else 1.0)
+        vector = start
+        while True:
+            backup = bellman.backup(vector)
+            yield backup
+            vector = backup.improved if step == 1 else vector + step * (backup.improved - vector)
+            if average:
+                vector = vector - vector[0]
