@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from anchormdp.core.arrays import Floats, Ints, index_type, read_only
+from anchormdp.core.arrays import Flags, Floats, Ints, index_type, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Space
-from anchormdp.kernels.rows import as_rows
+from anchormdp.kernels.rows import Rows
 from anchormdp.model.mdp import MDP
+from anchormdp.model.transitions import RawRows, checked_probabilities, checked_rates
 
 
 def assemble(
     *,
     state: Ints,
     indptr: Ints,
-    indices: Ints,
+    indices: Ints | None,
     data: Floats,
     reward: Floats,
     states: Sequence[Hashable],
@@ -31,32 +31,155 @@ def assemble(
     initial: Ints | None = None,
     normalize: bool = False,
     locate: Callable[[int], str] | None = None,
+    available: Flags | None = None,
+    lump_sum: Floats | None = None,
+    space: Space | None = None,
 ) -> MDP:
     """Check and copy compressed sparse rows, given in any order, and with successors in any order or repeated.
 
     Row i belongs to state number `state[i]` and has action number `action[i]` (by default, its place among that
-    state's rows). `reward`, `duration` and `reward_rate` have an entry per row. With `rates`, `data` holds rates,
-    `reward_rate` includes the lump sums times their rates, and a row may be empty. `locate(i)` says where row i
-    came from, such as "line 12", for messages.
+    state's rows). Without `indices` the rows are dense. `reward`, `duration` and `reward_rate` have an entry per
+    row. A row is left out if it is not `available`, or if its reward is -inf (its cost, +inf). With `rates`, `data`
+    holds rates and a row may be empty; the lump sums come either within `reward_rate`, times their rates, or as
+    their mean per event in `lump_sum`. `locate(i)` says where row i came from, such as "line 12", for messages.
+    Given a `space`, the rows are exactly its pairs, and the model shares it.
     """
-    order = np.argsort(state, kind="stable") if action is None else np.lexsort((action, state))
-    matrix = csr_array((np.asarray(data, float), indices, indptr), shape=(len(state), len(states)))[order]
-    matrix.sum_duplicates()
-    matrix.eliminate_zeros()
-    state_ptr = np.searchsorted(state[order], np.arange(len(states) + 1)).astype(index_type(len(state)))
-    numbers = np.arange(len(state)) - state_ptr[state[order]] if action is None else action[order]
-    space = Space(state_ptr, numbers, states, actions or range(numbers.max() + 1))
-    totals = matrix.sum(axis=1)
-    for pair in np.flatnonzero(~(totals > 0) if normalize or rates else ~(abs(totals - 1) <= 1e-9))[:1]:
-        raise ModelError(f"The probabilities of {space.describe(pair)} sum to {totals[pair]}, not 1.")
-    matrix.data /= np.repeat(totals, np.diff(matrix.indptr))
+    raw, order = RawRows.of(indptr, indices, data), None
+    if space is None:
+        barred = reward == (np.inf if minimize else -np.inf)
+        barred = barred if available is None else barred | ~available
+        space, order = _arrange(np.asarray(state), action, states, actions, barred, locate)
+        raw = raw if order is None else raw.take(order)
+
+    def describe(pair: int) -> str:
+        return space.describe(pair) + (f" ({locate(pair if order is None else int(order[pair]))})" if locate else "")
+
+    def own(values: Floats) -> Floats:
+        return np.array(values, float) if order is None else np.asarray(values, float)[order]
+
+    reward, lump_rate = own(reward), None
+    duration, reward_rate = (None if values is None else own(values) for values in (duration, reward_rate))
+    if rates:
+        rows, totals = checked_rates(raw, space, describe)
+        duration = _sojourns(totals, reward, describe)
+        if lump_sum is not None and lump_sum.any():
+            lump_rate = own(lump_sum) * totals
+    else:
+        rows = checked_probabilities(raw, space, normalize, describe)
+    return finish(space, rows, reward, minimize, duration, reward_rate, lump_rate, rates, initial, describe)
+
+
+def finish(
+    space: Space,
+    rows: Rows,
+    reward: Floats,
+    minimize: bool,
+    duration: Floats | None,
+    reward_rate: Floats | None,
+    lump_rate: Floats | None,
+    continuous: bool,
+    initial: Ints | None,
+    describe: Callable[[int], str],
+) -> MDP:
+    """Check the amounts that go with checked rows, and keep them. `lump_rate` is added to `reward_rate`."""
+    amount = "cost" if minimize else "reward"
+    for name, values in ((amount, reward), (f"{amount} rate", reward_rate), ("lump sum", lump_rate)):
+        if values is not None and not (finite := np.isfinite(values)).all():
+            pair = int(finite.argmin())
+            raise ModelError(f"The {name} of {describe(pair)} is {values[pair]}. It must be a finite number.")
+    if duration is not None:
+        for pair in np.flatnonzero(~(np.isfinite(duration) & (duration > 0)))[:1].tolist():
+            raise ModelError(f"The duration of {describe(pair)} is {duration[pair]}. It must be a positive number.")
+    elif reward_rate is not None:
+        raise ModelError(f"A {amount} rate is paid per unit of time, but the actions take no time. Give a duration.")
+    if lump_rate is not None:
+        reward_rate = lump_rate if reward_rate is None else reward_rate + lump_rate
+    if initial is not None:
+        initial = read_only(np.array(initial, np.int64))
+        _check_range("A start state", initial, space.n_states)
     return MDP(
         space=space,
-        rows=as_rows(state_ptr, matrix.indptr, matrix.indices, matrix.data),
-        reward=read_only(reward[order]),
-        minimize=minimize,
-        duration=1 / totals if rates else None if duration is None else duration[order],
-        reward_rate=None if reward_rate is None else reward_rate[order],
-        continuous=rates,
+        rows=rows,
+        reward=read_only(reward),
+        minimize=bool(minimize),
+        duration=None if duration is None else read_only(duration),
+        reward_rate=None if reward_rate is None else read_only(reward_rate),
+        lump_rate=None if lump_rate is None else read_only(lump_rate),
+        continuous=continuous,
         initial=initial,
     )
+
+
+def _sojourns(totals: Floats, reward: Floats, describe: Callable[[int], str]) -> Floats:
+    """Mean times between events. Any time will do for a pair without events: the longest slows no method."""
+    idle = totals == 0
+    for pair in np.flatnonzero(idle & (reward != 0))[:1].tolist():
+        raise ModelError(f"No event follows {describe(pair)}, so it cannot pay {reward[pair]}. Give it a reward rate.")
+    return 1 / np.where(idle, 1.0 if idle.all() else totals.min(where=~idle, initial=np.inf), totals)
+
+
+def _arrange(
+    state: Ints,
+    action: Ints | None,
+    states: Sequence[Hashable],
+    actions: Sequence[Hashable] | None,
+    barred: Flags,
+    locate: Callable[[int], str] | None,
+) -> tuple[Space, Ints | None]:
+    """The pairs in order of state and action, and the row of each unless that is the order they came in."""
+    if len(state) == 0 or len(states) == 0:
+        raise ModelError("The model is empty. It needs at least one state with an action.")
+    _check_range("A row's state", state, len(states))
+    if action is not None:
+        _check_range("A row's action", action, 2**31 if actions is None else len(actions))
+    order = _sorting(state, action)
+    if order is not None:
+        state, barred, action = state[order], barred[order], None if action is None else action[order]
+    starts = _starts(state)
+    if action is None:
+        action = np.arange(len(state), dtype=starts.dtype)
+        action -= np.repeat(starts[:-1], np.diff(starts))
+    else:
+        action = action.astype(np.int32)
+    actions = range(int(action.max()) + 1) if actions is None else actions
+    _check_range("A row's action", action, len(actions))
+    if order is not None:
+        for k in np.flatnonzero((state[1:] == state[:-1]) & (action[1:] == action[:-1]))[:1]:
+            places = " and ".join(locate(row) if locate else f"row {row}" for row in order[k : k + 2].tolist())
+            pair = f"State {states[int(state[k])]!r}, action {actions[int(action[k])]!r}"
+            raise ModelError(f"{pair} is given twice, in {places}. Remove one, or give it another action.")
+    if barred.any():
+        kept = np.flatnonzero(~barred)
+        state, action, order = state[kept], action[kept], kept if order is None else order[kept]
+        starts = _starts(state)
+    if len(state) == 0 or len(starts) - 1 < len(states):
+        present = state[starts[:-1]] if len(state) else state
+        missing = int(np.count_nonzero(present == np.arange(len(present))))
+        raise ModelError(
+            f"State {states[missing]!r} has no available action. If the process ends there, "
+            "give it an action that leads back to it and pays nothing."
+        )
+    return Space(read_only(starts), read_only(action), states, actions), order
+
+
+def _sorting(state: Ints, action: Ints | None) -> Ints | None:
+    rising = state[1:] >= state[:-1]
+    if action is not None:
+        rising &= (state[1:] > state[:-1]) | (action[1:] > action[:-1])
+    if rising.all():
+        return None
+    key = state if action is None else state.astype(np.int64) * (int(action.max()) + 1) + action.astype(np.int64)
+    return np.argsort(key, kind="stable")
+
+
+def _starts(state: Ints) -> Ints:
+    """Where each run of equal states begins, and where the last one ends."""
+    changes = np.ones(len(state) + 1, bool)
+    np.not_equal(state[1:], state[:-1], out=changes[1:-1])
+    return np.flatnonzero(changes).astype(index_type(len(state)))
+
+
+def _check_range(what: str, numbers: Ints, count: int) -> None:
+    for number in (numbers.min(initial=0), numbers.max(initial=0)):
+        if not 0 <= int(number) < count:
+            raise ModelError(f"{what} is number {number}. The numbers must run from 0 to {count - 1}.")

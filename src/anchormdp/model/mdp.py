@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike
 
@@ -30,6 +30,7 @@ class MDP:
     minimize: bool = False
     duration: Floats | None = None
     reward_rate: Floats | None = None
+    lump_rate: Floats | None = None  # the part of `reward_rate` that is lump sums times their rates
     continuous: bool = False  # built from rates: durations are exponential
     initial: Ints | None = None  # the numbers of the start states, where known
 
@@ -63,23 +64,72 @@ class MDP:
         arrays = (self.rows.data, signed(self.rows.indices), signed(self.rows.indptr))
         return csr_array(tuple(map(read_only, arrays)), shape=(self.n_pairs, self.n_states))
 
-    @classmethod
-    def from_pairs(
-        cls, state: ArrayLike, P: Any, reward: ArrayLike | None = None, *, cost: ArrayLike | None = None
-    ) -> MDP:
-        """Row i of `P` is an action of `state[i]`."""
-        import numpy as np
-        from scipy.sparse import csr_array
-
-        from anchormdp.model.assemble import assemble
-
-        matrix = csr_array(P)
-        return assemble(
-            state=np.asarray(state),
-            indptr=matrix.indptr,
-            indices=matrix.indices,
-            data=matrix.data,
-            reward=np.asarray(cost if reward is None else reward, float),
-            states=range(matrix.shape[1]),
-            minimize=reward is None,
+    def __repr__(self) -> str:
+        sizes = {"state": self.n_states, "pair": self.n_pairs, "transition": self.n_transitions}
+        time = "continuous time" if self.continuous else "discrete time" if self.duration is None else "semi-Markov"
+        counts = ", ".join(f"{size:,} {name}{'s' * (size != 1)}" for name, size in sizes.items())
+        return (
+            f"<MDP: {counts}; {time}; {'costs' if self.minimize else 'rewards'}\n"
+            f"  states:  {_abridged(self.states)}\n"
+            f"  actions: {_abridged(self.actions)}>"
         )
+
+    @staticmethod
+    def from_arrays(
+        P: Any,
+        reward: Any = None,
+        *,
+        cost: Any = None,
+        layout: Literal["sas", "ass"] | None = None,
+        available: ArrayLike | None = None,
+        states: Iterable[Hashable] | None = None,
+        actions: Iterable[Hashable] | None = None,
+        duration: Any = None,
+        reward_rate: ArrayLike | None = None,
+        cost_rate: ArrayLike | None = None,
+        minimize: bool | None = None,
+        normalize: bool = False,
+    ) -> MDP:
+        """A model from `P[s, a, s']` (layout "sas"), or from `P[a, s, s']` or one sparse matrix per action ("ass").
+
+        `layout` is needed only where the shape allows both. `reward` or `cost` is indexed `[s, a]`, or `[s]`, or
+        like `P`. An action is unavailable where its row is all zero, its reward is -inf, its cost is +inf or
+        `available[s, a]` is false. `states` and `actions` are labels. `duration` makes the model semi-Markov, and
+        `reward_rate` or `cost_rate` is then paid per unit of time. `normalize` divides each row by its sum.
+        """
+        from anchormdp.model.arrays import Amounts, from_arrays
+
+        amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
+        return from_arrays(P, amounts, layout, available, duration, states, actions, normalize)
+
+    @staticmethod
+    def from_pairs(
+        state: Any,
+        P: Any,
+        reward: Any = None,
+        *,
+        cost: Any = None,
+        action: Any = None,
+        states: Iterable[Hashable] | None = None,
+        actions: Iterable[Hashable] | None = None,
+        duration: Any = None,
+        reward_rate: ArrayLike | None = None,
+        cost_rate: ArrayLike | None = None,
+        minimize: bool | None = None,
+        normalize: bool = False,
+    ) -> MDP:
+        """A model in which row i of `P`, sparse or dense, is an action of `state[i]`. Rows may come in any order.
+
+        `action[i]` is that action's number or label; by default each state's rows count from 0. `reward` or `cost`
+        has an entry per row, or is shaped like `P`. The other arguments are those of `from_arrays`.
+        """
+        from anchormdp.model.arrays import Amounts, from_pairs
+
+        amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
+        return from_pairs(state, P, amounts, action, duration, states, actions, normalize)
+
+
+def _abridged(labels: Sequence[Hashable]) -> str:
+    if len(labels) <= 5:
+        return ", ".join(map(repr, labels))
+    return f"{labels[0]!r}, {labels[1]!r}, {labels[2]!r}, ..., {labels[-1]!r}"

@@ -1,0 +1,23 @@
+"""Ready-made models of any size. Each is in discrete time by default, so `learn` can use it as a simulator."""
+
+from anchormdp.gallery.benchmarks import forest, grid, river_swim
+from anchormdp.gallery.inventory import lost_sales, perishable, perishable_simulator
+from anchormdp.gallery.machines import maintenance
+from anchormdp.gallery.queues import admission, service_rate, tandem
+from anchormdp.gallery.synthetic import garnet, random_tabular, span_family
+
+__all__ = [
+    "admission",
+    "forest",
+    "garnet",
+    "grid",
+    "lost_sales",
+    "maintenance",
+    "perishable",
+    "perishable_simulator",
+    "random_tabular",
+    "river_swim",
+    "service_rate",
+    "span_family",
+    "tandem",
+]

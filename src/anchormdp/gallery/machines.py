@@ -1,0 +1,43 @@
+"""A machine that wears out."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from anchormdp.core.checks import check_count
+from anchormdp.gallery.tabulation import branches, check_probability, column, tabulate
+from anchormdp.model.mdp import MDP
+
+
+def maintenance(
+    levels: int = 10,
+    wear: float = 0.3,
+    shock: float = 0.1,
+    *,
+    running: float = 10.0,
+    repair: float = 12.0,
+    replacement: float = 30.0,
+    breakdown: float = 60.0,
+) -> MDP:
+    """A machine with `levels` of wear, from 0 (new) to failed. Each period it is run, repaired or replaced.
+
+    With w its level as a share of the last, a period's run costs `running * w`. It then fails with probability
+    `shock * w`, and otherwise wears one level with probability `wear`. A repair halves the level. A failed machine
+    must be replaced, at the further cost `breakdown`.
+    """
+    failed = check_count("levels", levels, 2) - 1
+    wear, shock = check_probability("wear", wear), check_probability("shock", shock)
+    level, run = column(failed + 1), np.array([True, False, False])
+    worn = level / failed
+    fails = shock * worn * run
+    wears = (1 - fails) * wear * run
+    kept = np.hstack([level, level // 2, 0 * level])
+    return tabulate(
+        range(failed + 1),
+        ("run", "repair", "replace"),
+        branches(kept, np.minimum(level + 1, failed), np.int32(failed)),
+        branches(1 - fails - wears, wears, fails),
+        np.where(run, running * worn, [0.0, repair, replacement]) + breakdown * (level == failed),
+        minimize=True,
+        available=(level < failed) | np.array([False, False, True]),
+    )

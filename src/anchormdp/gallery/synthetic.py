@@ -1,0 +1,68 @@
+"""Models made for experiments: random ones, and a family with a chosen bias span."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from anchormdp.core.arrays import Ints, index_type
+from anchormdp.core.checks import check_count, check_number
+from anchormdp.core.errors import ModelError
+from anchormdp.core.labels import TupleLabels
+from anchormdp.gallery.tabulation import column, tabulate
+from anchormdp.model.mdp import MDP
+
+
+def garnet(states: int = 100, actions: int = 5, successors: int = 5, seed: int = 0) -> MDP:
+    """A Garnet model: each pair has `successors` distinct, uniformly drawn successors.
+
+    Their probabilities are uniform on the simplex, and rewards are uniform between 0 and 1.
+    """
+    states, actions = check_count("states", states), check_count("actions", actions)
+    if (successors := check_count("successors", successors)) > states:
+        raise ModelError(f"successors is {successors}. It cannot be more than the {states} states.")
+    rng, shape = np.random.default_rng(check_count("seed", seed, 0)), (states, actions, successors)
+    chosen = _subsets(rng, states * actions, states, successors).reshape(shape)
+    weights, reward = rng.standard_exponential(shape), rng.random((states, actions))
+    return tabulate(range(states), range(actions), chosen, weights, reward, normalize=True)
+
+
+def random_tabular(states: int = 20, actions: int = 4, seed: int = 0) -> MDP:
+    """A dense random model: a Garnet model in which every state can follow every pair."""
+    return garnet(states, actions, states, seed)
+
+
+def span_family(span: float = 10.0, size: int = 4, actions: int = 2) -> MDP:
+    """A model whose optimal gain is 1/2 and whose bias span is exactly `span`, at a fixed size and reward range.
+
+    States are (pays, place): two groups of `size` states, one paying 0 and the other 1. The next state is uniform
+    within a group. Each state's best action changes group with probability 1 / (2 span); the others are slower to
+    leave the poor group and quicker to leave the rich one.
+    """
+    span = check_number("span", span, "1 or more", lambda x: 1 <= x < math.inf)
+    size, actions = check_count("size", size), check_count("actions", actions)
+    state = column(2 * size)
+    pays = state // size
+    handicap = (np.arange(actions) - state - 1) % actions / actions
+    change = ((1 + np.where(pays, handicap, -handicap)) / (2 * span))[..., None]
+    probabilities = np.where(pays[..., None] == pays[:, 0], 1 - change, change) / size
+    return tabulate(TupleLabels.product((2, size), ("pays", "place")), range(actions), state[:, 0], probabilities, pays)
+
+
+def _subsets(rng: np.random.Generator, count: int, total: int, size: int) -> Ints:
+    """`count` uniformly drawn sets of `size` numbers below `total`, each in rising order."""
+    number = index_type(total)
+    if 4 * size > total:
+        everything = np.tile(np.arange(total, dtype=number), (count, 1))
+        return everything if size == total else np.sort(rng.permuted(everything, axis=1)[:, :size])
+    chosen: Ints = rng.integers(total, size=(count, size), dtype=number)  # type: ignore[call-overload]
+    chosen.sort()
+    clashing = np.flatnonzero((chosen[:, 1:] == chosen[:, :-1]).any(axis=1))
+    while len(clashing):
+        sets = chosen[clashing]
+        repeats = sets[:, 1:] == sets[:, :-1]
+        sets[:, 1:][repeats] = rng.integers(total, size=np.count_nonzero(repeats))
+        chosen[clashing] = np.sort(sets)
+        clashing = clashing[repeats.any(axis=1)]
+    return chosen

@@ -1,0 +1,66 @@
+"""What the gallery's models share: every pair has the same number of branches."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from anchormdp.core.arrays import index_type
+from anchormdp.core.checks import check_number
+from anchormdp.model.assemble import assemble
+from anchormdp.model.mdp import MDP
+
+
+def tabulate(
+    states: Sequence[Hashable],
+    actions: Sequence[Hashable],
+    successors: ArrayLike,
+    weights: ArrayLike,
+    reward: ArrayLike = 0.0,
+    *,
+    minimize: bool = False,
+    normalize: bool = False,
+    rates: bool = False,
+    start: int = 0,
+    **by_pair: Any,
+) -> MDP:
+    """A model from arrays that broadcast to (state, action, branch), or to (state, action) for the amounts."""
+    pairs = (len(states), len(actions))
+    shape = np.broadcast_shapes((*pairs, 1), np.shape(successors), np.shape(weights))
+    size, number = math.prod(shape), index_type(len(states))
+
+    def flat(array: ArrayLike, full: tuple[int, ...] = pairs, dtype: type | None = None) -> Any:
+        return np.broadcast_to(np.asarray(array, dtype), full).reshape(-1)
+
+    return assemble(
+        state=flat(np.arange(len(states), dtype=number)[:, None]),
+        indptr=np.arange(0, size + 1, shape[2], dtype=index_type(size + shape[2])),
+        indices=flat(successors, shape, number),
+        data=flat(weights, shape, float),
+        reward=flat(reward),
+        states=states,
+        actions=actions,
+        minimize=minimize,
+        normalize=normalize,
+        rates=rates,
+        initial=np.array([start]),
+        **{name: flat(array) for name, array in by_pair.items()},
+    )
+
+
+def branches(*arrays: ArrayLike) -> np.ndarray:
+    """Arrays by state and action, side by side along a last axis."""
+    return np.stack(np.broadcast_arrays(*map(np.atleast_2d, arrays)), axis=-1)
+
+
+def column(count: int) -> np.ndarray:
+    """The state numbers, down the first axis."""
+    return np.arange(count, dtype=index_type(count + 1))[:, None]
+
+
+def check_probability(name: str, value: object, most: float = 1.0) -> float:
+    return check_number(name, value, f"between 0 and {most:g}", lambda x: 0 <= x <= most)

@@ -1,0 +1,121 @@
+"""Turning raw rows of probabilities or rates into a model's own, or saying what is wrong with them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats, Ints, index_type, read_only
+from anchormdp.core.errors import ModelError
+from anchormdp.core.space import Space
+from anchormdp.kernels.assembly import FREE_MISS, copy_rows, first_unexplained, weigh_rows
+from anchormdp.kernels.rows import Rows, as_rows
+from anchormdp.kernels.threads import Piece, over, split
+
+
+@dataclass(frozen=True)
+class RawRows:
+    """Rows in the caller's own memory, unchecked: row i is `data[begin[i]:end[i]]`. Without `indices` it is dense."""
+
+    begin: Ints
+    end: Ints
+    indices: Ints | None
+    data: Floats
+    room: Ints  # where each row would start if they all lay end to end
+
+    @classmethod
+    def of(cls, indptr: Ints, indices: Ints | None, data: Floats) -> RawRows:
+        indptr, data = _view(indptr, np.int32, np.int64), _view(data, np.float32, np.float64)
+        size = len(data) if indices is None else min(len(data), len(indices))
+        if indptr[0] != 0 or indptr[-1] > size or (indptr[1:] < indptr[:-1]).any():
+            raise ModelError(f"The row pointers do not rise from 0 to at most {size}: the sparse matrix is damaged.")
+        indices = None if indices is None else _view(indices, np.int32, np.int64)
+        return cls(indptr[:-1], indptr[1:], indices, data, indptr)
+
+    def take(self, rows: Ints | slice, least: int = 0) -> RawRows:
+        """These rows in this order, each with room for at least `least` entries."""
+        begin, end = read_only(self.begin[rows]), read_only(self.end[rows])
+        room = np.zeros(len(begin) + 1, np.result_type(begin, index_type(len(self.data) + least * len(begin))))
+        np.cumsum(np.maximum(end - begin, least), out=room[1:])
+        return RawRows(begin, end, self.indices, self.data, read_only(room))
+
+    def means(self, values: Floats) -> Floats:
+        """Each row's expectation of `values`, which has one entry for each of `data`."""
+        means = np.empty(len(self.begin))
+        over(split(self.room), weigh_rows, self.begin, self.end, self.data, _view(values, np.float64), means)
+        return means
+
+
+def checked_probabilities(raw: RawRows, space: Space, normalize: bool, describe: Callable[[int], str]) -> Rows:
+    """A copy of one row of probabilities for each pair of `space`."""
+    rows, worst = _copy(raw, space, np.empty(0), describe)
+    if worst > FREE_MISS and not normalize:
+        for pair in over(split(raw.room), first_unexplained, raw.begin, raw.end, raw.data):
+            if pair >= 0:
+                total = math.fsum(raw.data[raw.begin[pair] : raw.end[pair]].tolist())
+                raise ModelError(
+                    f"The probabilities of {describe(pair)} sum to {total:.12g}, not 1, and rounding does not "
+                    "explain it. Correct them, or pass normalize=True to divide each row by its sum."
+                )
+    return rows
+
+
+def checked_rates(raw: RawRows, space: Space, describe: Callable[[int], str]) -> tuple[Rows, Floats]:
+    """The jump probabilities and the total rate of each pair. A pair without events jumps to its own state."""
+    totals = np.empty(space.n_pairs)
+    rows, _ = _copy(raw.take(slice(None), least=1), space, totals, describe)
+    idle = np.flatnonzero(totals == 0)
+    rows.indices[rows.indptr[idle]] = np.searchsorted(space.state_ptr, idle, side="right") - 1
+    return rows, totals
+
+
+def _copy(raw: RawRows, space: Space, totals: Floats, describe: Callable[[int], str]) -> tuple[Rows, float]:
+    pieces, size = split(raw.room), int(raw.room[-1])
+    indptr = np.zeros(space.n_pairs + 1, index_type(size))
+    indices, data = np.empty(size, index_type(space.n_states + 1)), np.empty(size)
+    source = (raw.begin, raw.end, raw.indices, raw.data, space.n_states, raw.room)
+    results = over(pieces, copy_rows, *source, indptr, indices, data, totals)
+    for pair, _ in results:
+        if pair >= 0:
+            raise ModelError(_fault(raw, pair, space, "rate" if len(totals) else "probability", describe(pair)))
+    _close_gaps(pieces, raw.room, indptr, indices, data)
+    return as_rows(space.state_ptr, indptr, indices, data), max(worst for _, worst in results)
+
+
+def _close_gaps(pieces: list[Piece], room: Ints, indptr: Ints, *arrays: np.ndarray) -> None:
+    """Join pieces that shrank when zeros and repeats went, and hand back the memory."""
+    for start, stop in pieces:
+        source, target, end = int(room[start]), int(indptr[start]), int(indptr[stop])
+        if source > target:
+            indptr[start + 1 : stop + 1] -= source - target
+            for array in arrays:
+                array[target : target + end - source] = array[source:end]
+    for array in arrays:
+        array.resize(int(indptr[-1]), refcheck=False)
+
+
+def _fault(raw: RawRows, pair: int, space: Space, what: str, where: str) -> str:
+    entries = raw.data[raw.begin[pair] : raw.end[pair]]
+    successors = np.arange(len(entries)) if raw.indices is None else raw.indices[raw.begin[pair] : raw.end[pair]]
+    for successor in successors[(successors < 0) | (successors >= space.n_states)]:
+        return f"A successor of {where} is number {successor}. The states are numbered 0 to {space.n_states - 1}."
+    for k in np.flatnonzero(~(np.isfinite(entries) & (entries >= 0))):
+        return (
+            f"The {what} of moving from {where} to state {space.states[int(successors[k])]!r} is {entries[k]}. "
+            "It must be a finite number, zero or more."
+        )
+    if entries.any():
+        return f"The {what} entries of {where} have no finite sum. Scale them down."
+    return (
+        f"The probabilities of {where} sum to 0, not 1. Leave the action out if it is not available there, "
+        "or let it lead back to its own state if the process ends there."
+    )
+
+
+def _view(array: np.ndarray, *types: type) -> np.ndarray:
+    """Contiguous, read-only and of one of `types` (the last, failing the others), so that few kernels are compiled."""
+    array = np.asarray(array)
+    return read_only(np.require(array, array.dtype if array.dtype in types else types[-1], "CA"))
