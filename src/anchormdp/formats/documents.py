@@ -1,0 +1,129 @@
+"""A tree of plain values and arrays in an .npz archive: JSON in the member `header`, each array in its own member."""
+
+from __future__ import annotations
+
+import json
+import math
+import warnings
+from collections import namedtuple
+from collections.abc import Mapping
+from functools import cache
+from numbers import Integral
+from typing import Any, BinaryIO
+from zipfile import ZipFile
+
+import numpy as np
+
+from anchormdp.core.errors import ModelError
+from anchormdp.formats.reading import check_declared, damaged
+
+VERSION = 1
+_READERS = {"model": "load", "solution": "load_solution"}
+
+
+def write_document(file: BinaryIO, kind: str, content: Mapping[str, Any]) -> None:
+    encoder = _Encoder()
+    body = {name: encoder.encode(entry, name) for name, entry in content.items()}
+    header = json.dumps({"format": "anchormdp", "version": VERSION, "kind": kind, **body}, allow_nan=False)
+    members: dict[str, Any] = {"header": np.frombuffer(header.encode(), np.uint8), **encoder.arrays}
+    np.savez(file, **members)
+    if encoder.as_text:
+        warnings.warn(f"Objects of type {', '.join(sorted(encoder.as_text))} were saved as text.", stacklevel=4)
+
+
+def read_document(archive: ZipFile, kind: str) -> dict[str, Any]:
+    header = json.loads(_read_array(archive, "header").tobytes()) if "header.npy" in archive.namelist() else {}
+    if header.get("format") != "anchormdp":
+        raise ModelError("anchormdp did not write this archive. Pass its arrays to MDP.from_arrays or MDP.from_pairs.")
+    if header["version"] > VERSION:
+        raise ModelError(
+            f"It is in version {header['version']} of the format, newer than {VERSION}. Upgrade anchormdp."
+        )
+    if header["kind"] != kind:
+        raise ModelError(f"It holds a {header['kind']}, not a {kind}. Read it with {_READERS[header['kind']]}.")
+    return {name: _decode(node, archive) for name, node in header.items()}
+
+
+class _Encoder:
+    """Gives each value that JSON lacks as an object whose first key names its type."""
+
+    def __init__(self) -> None:
+        self.arrays: dict[str, np.ndarray] = {}
+        self.as_text: set[str] = set()
+
+    def encode(self, entry: Any, name: str) -> Any:
+        entry = entry.item() if isinstance(entry, np.generic) else entry
+        match entry:
+            case None | bool() | str():
+                return entry
+            case Integral():
+                return int(entry)
+            case float():
+                return entry if math.isfinite(entry) else {"float": str(entry)}
+            case np.ndarray() if not entry.dtype.hasobject:
+                member = name if name not in self.arrays else f"{name}.{len(self.arrays)}"
+                self.arrays[member] = entry
+                return {"array": member}
+            case range():
+                return {"range": [entry.start, entry.stop, entry.step]}
+            case Mapping():
+                return {"mapping": [self.encode(list(item), name) for item in entry.items()]}
+            case list() | np.ndarray():
+                return entry if _is_text(entry) else [self.encode(part, name) for part in entry]
+            case tuple():
+                return {"tuple": self.encode(list(entry), name), **tuple_names(type(entry))}
+            case frozenset():
+                return {"frozenset": self.encode(sorted(entry, key=repr), name)}
+        self.as_text.add(type(entry).__name__)
+        return str(entry)
+
+
+def tuple_names(kind: type) -> dict[str, Any]:
+    """The name and fields of a named tuple's type; empty for a plain tuple."""
+    return {"name": kind.__name__, "fields": list(kind._fields)} if hasattr(kind, "_fields") else {}
+
+
+@cache
+def named_tuple(name: str, *fields: str) -> Any:
+    """A type that stands for the writer's named tuple, and whose instances equal the writer's."""
+    return namedtuple(name, fields, rename=True)
+
+
+def _is_text(entries: Any) -> bool:
+    return isinstance(entries, list) and set(map(type, entries)) <= {str}
+
+
+def _decode(node: Any, archive: ZipFile) -> Any:
+    if isinstance(node, list):
+        return node if _is_text(node) else [_decode(part, archive) for part in node]
+    match node:
+        case {"tuple": parts, "name": name, "fields": fields}:
+            return named_tuple(name, *fields)(*_decode(parts, archive))
+        case {"tuple": parts}:
+            return tuple(_decode(parts, archive))
+        case {"array": member}:
+            return _read_array(archive, member)
+        case {"mapping": items}:
+            return dict(_decode(items, archive))
+        case {"range": ends}:
+            return range(*ends)
+        case {"frozenset": parts}:
+            return frozenset(_decode(parts, archive))
+        case {"float": text}:
+            return float(text)
+        case dict():
+            raise damaged(f"its header has the unknown entry {str(node)[:80]}")
+    return node
+
+
+def _read_array(archive: ZipFile, name: str) -> np.ndarray:
+    """An array, whose stated shape is checked against its member's size before any memory is taken."""
+    member = archive.getinfo(f"{name}.npy")
+    with archive.open(member) as file:
+        first = np.lib.format.read_magic(file) == (1, 0)
+        shape, _, dtype = (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(file)
+        if dtype.hasobject:
+            raise ModelError(f"Its array {name!r} holds pickled objects, which could run code and are never read.")
+        check_declared(f"bytes of {name!r}", math.prod(shape) * dtype.itemsize, member.file_size - file.tell())
+        file.seek(0)
+        return np.lib.format.read_array(file, allow_pickle=False)

@@ -1,0 +1,25 @@
+"""Tables: text files, workbooks, Parquet and data frames."""
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from anchormdp.formats.reading import Options
+from anchormdp.formats.tables.columns import Layout
+from anchormdp.formats.tables.table import Table
+
+_CONTAINERS = {".csv": "delimited", ".tsv": "delimited", ".txt": "delimited", ".xlsx": "workbook", ".parquet": "frames"}
+
+
+def read_table(source: Any, layout: Layout, options: Options) -> Table:
+    """The columns that `layout` knows, from a path or a data frame."""
+    container = _CONTAINERS[source.suffix.lower()] if isinstance(source, Path) else "frames"
+    read: Callable[..., Table] = import_module(f"{__name__}.{container}").read
+    return read(source, layout, options).tidy()
+
+
+def write_table(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
+    import_module(f"{__name__}.{_CONTAINERS[suffix]}").write(frame, file, suffix)

@@ -1,0 +1,137 @@
+"""CSV and TSV. Polars reads a regular file at full speed; the csv module reads any other, and counts lines."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import polars as pl
+
+from anchormdp.core.errors import ModelError
+from anchormdp.formats.reading import Options
+from anchormdp.formats.tables.columns import HEADER_DEPTH, LABELS, Layout
+from anchormdp.formats.tables.table import Table
+
+_SEPARATORS = ",;\t|"
+_BATCH = 100_000
+_FORMULA = r"'*[=+\-@\t\r]"  # a spreadsheet runs text that starts like this, unless an apostrophe comes first
+_NEGATIVE_NUMBER = r"-[0-9]+(\.[0-9]+)?$"
+_ESCAPED = re.compile(f"'(?!{_NEGATIVE_NUMBER}){_FORMULA}")
+
+
+class _Text(NamedTuple):
+    path: Path
+    encoding: str
+    separator: str
+
+    def records(self, after: int = 0) -> Iterator[tuple[int, int, list[str]]]:
+        """The first line, the last line and the cells of each record that follows line `after`."""
+        with self.path.open(encoding=self.encoding, newline="") as file:
+            lines = (line.removeprefix("\ufeff") for line in islice(file, after, None))
+            reader, last = csv.reader(lines, delimiter=self.separator, skipinitialspace=True), after
+            try:
+                for cells in reader:
+                    first, last = last + 1, after + reader.line_num
+                    yield first, last, cells
+            except csv.Error as error:
+                raise ModelError(f"Line {last + 1} cannot be read: {error}. Look for an unclosed quote.") from None
+
+
+def read(path: Path, layout: Layout, options: Options) -> Table:
+    try:
+        return _read(path, layout, options)
+    except UnicodeError as error:
+        raise ModelError(
+            f"The file is not {options.encoding} text ({getattr(error, 'reason', error)}). Save it as CSV UTF-8, "
+            "or give its encoding, such as encoding='cp1252' or encoding='utf-16'."
+        ) from None
+
+
+def write(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
+    text = pl.col(pl.String)
+    risky = text.str.contains(f"^{_FORMULA}") & ~text.str.contains(f"^{_NEGATIVE_NUMBER}")
+    escaped = frame.lazy().with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
+    escaped.sink_csv(file, separator="," if suffix == ".csv" else "\t")
+
+
+def _read(path: Path, layout: Layout, options: Options) -> Table:
+    text, header_end, header = _find_header(path, layout, options.encoding)
+    roles = layout.roles(header)
+    typed = text.separator != ";" and options.decimal != ","
+    frame = _regular(text, header_end, len(header), roles, typed)
+    if frame is None:
+        frame = pl.concat(_irregular(text, header_end, header, roles))
+
+    def locate(row: int) -> str:
+        return f"line {next(islice(text.records(header_end), row, None))[0]}"
+
+    return Table(frame, locate, _unescape, semicolons=text.separator == ";")
+
+
+def _find_header(path: Path, layout: Layout, encoding: str) -> tuple[_Text, int, list[str]]:
+    """The separator under which an early record best names the columns, that record's last line, and its cells."""
+    found = []
+    for separator in _SEPARATORS:
+        text = _Text(path, encoding, separator)
+        for _, last, cells in islice(text.records(), HEADER_DEPTH):
+            found.append((layout.score(cells), text, last, cells))
+            if found[-1][0] == len(layout.needs):
+                return text, last, cells
+    return max(found, key=lambda entry: entry[0])[1:] if found else (text, 0, [])
+
+
+def _regular(text: _Text, header_end: int, width: int, roles: Mapping[str, int], typed: bool) -> pl.DataFrame | None:
+    """The columns, if every record is as wide as the header and is either whole or empty."""
+    if any(line.count(f'{text.separator} "') for line in _first_lines(text)):
+        return None  # Polars would take such quotes for part of the cell
+    numeric = {place for role, place in roles.items() if role not in (*LABELS, "initial")}
+    for kind in (pl.Float64, pl.String) if typed else (pl.String,):
+        with suppress(pl.exceptions.PolarsError, OSError):
+            frame = pl.read_csv(
+                text.path.resolve(),
+                has_header=False,
+                skip_lines=header_end,
+                separator=text.separator,
+                schema={str(place): kind if place in numeric else pl.String for place in range(width)},
+                encoding="utf8" if text.encoding == "utf-8" else text.encoding,
+                glob=False,
+            ).select(pl.nth(place).alias(role) for role, place in roles.items())
+            return frame if len({column.null_count() for column in frame if column.name != "initial"}) == 1 else None
+    return None
+
+
+def _first_lines(text: _Text) -> list[str]:
+    with text.path.open(encoding=text.encoding) as file:
+        return file.readlines(2**16)
+
+
+def _irregular(text: _Text, header_end: int, header: list[str], roles: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+    records = text.records(header_end)
+    while True:
+        rows = [_fit(line, cells, header, text.separator) for line, _, cells in islice(records, _BATCH)]
+        columns = {role: [row[place].strip() or None for row in rows] for role, place in roles.items()}
+        yield pl.DataFrame(columns, schema=dict.fromkeys(roles, pl.String))
+        if len(rows) < _BATCH:
+            return
+
+
+def _fit(line: int, cells: list[str], header: list[str], separator: str) -> list[str]:
+    """A record at the width of the header. A comment becomes an empty record."""
+    spare = [cell for cell in cells[len(header) :] if cell.strip()]
+    if cells and cells[0].startswith("#") and (spare or len(cells) < len(header) or not any(cells[1:])):
+        return [""] * len(header)
+    if spare:
+        raise ModelError(
+            f"Line {line} has {len(cells)} cells, but the header has {len(header)}: {separator.join(cells)[:80]!r}. "
+            f"Put quotes around any cell that holds {separator!r}."
+        )
+    return cells + [""] * (len(header) - len(cells))
+
+
+def _unescape(label: str) -> str:
+    return label[1:] if label.startswith("'") and _ESCAPED.match(label) else label

@@ -1,0 +1,206 @@
+"""A model as a table with a row per transition."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, BinaryIO
+
+import numpy as np
+import polars as pl
+
+from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.core.errors import ModelError
+from anchormdp.core.export import label_series, labels_at
+from anchormdp.formats.reading import Options
+from anchormdp.formats.tables import read_table, write_table
+from anchormdp.formats.tables.columns import LABELS, Layout
+from anchormdp.formats.tables.labels import Numbering, number_labels
+from anchormdp.formats.tables.numbers import read_numbers
+from anchormdp.formats.tables.table import Table, match_key
+from anchormdp.model.assemble import assemble
+from anchormdp.model.mdp import MDP
+
+_NEEDS = (*((role,) for role in LABELS), ("probability", "rate"), ("reward", "cost", "reward_rate", "cost_rate"))
+_CLASHES = (
+    ("probability", "rate", "A model moves by one or the other, so remove one."),
+    ("rate", "duration", "Rates set the durations, so remove one."),
+    *(
+        (gain, loss, "Choose one with reward=, or merge them into one.")
+        for gain in ("reward", "reward_rate")
+        for loss in ("cost", "cost_rate")
+    ),
+)
+_YES, _NO = ["1", "1.0", "true", "yes", "y", "x"], ["0", "0.0", "false", "no", "n", ""]
+
+
+def read_model(source: Any, options: Options) -> MDP:
+    chosen = None if options.reward is None else str(options.reward)
+    table = read_table(source, Layout(_NEEDS, ("duration", "initial"), chosen, strict=True), options)
+    _check_columns(table)
+    numbers = read_numbers(table, [r for r in table.frame.columns if r not in (*LABELS, "initial")], options.decimal)
+    labels = number_labels(table)
+    pairs = _Pairs.of(table, labels)
+    numbers = {role.replace("cost", "reward"): pairs.arrange(column) for role, column in numbers.items()}
+    weights = numbers["rate" if "rate" in table else "probability"]
+    if weights.min() < 0:
+        place = int(np.argmax(weights < 0))
+        kind = "rate" if "rate" in table else "probability"
+        raise table.fault(pairs.row(place), f"the {kind} is {weights[place]}. It cannot be negative.")
+    return assemble(
+        state=pairs.state,
+        action=pairs.action,
+        indptr=pairs.indptr,
+        indices=pairs.arrange(labels.successor),
+        data=weights,
+        states=labels.states,
+        actions=labels.actions,
+        minimize=options.costs("cost" in table or "cost_rate" in table),
+        rates="rate" in table,
+        initial=_initial(table, labels) if "initial" in table else None,
+        normalize=options.normalize,
+        locate=lambda pair: table.locate(pairs.row(pairs.indptr[pair])),
+        **_amounts(pairs, weights, numbers),
+    )
+
+
+def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
+    from anchormdp.kernels.rows import signed
+
+    space, amount = mdp.space, "cost" if mdp.minimize else "reward"
+    states = _writable(mdp.states)
+    _writable([mdp.actions[number] for number in np.unique(space.action).tolist()])
+    pair = np.repeat(np.arange(mdp.n_pairs), np.diff(signed(mdp.rows.indptr)))
+    columns: dict[str, Any] = {
+        "state": states.gather(space.state[pair]),
+        "action": labels_at(mdp.actions, space.action).gather(pair),
+        "next_state": states.gather(mdp.rows.indices),
+    }
+    per_pair = {amount: mdp.reward, "duration": mdp.duration, f"{amount}_rate": mdp.reward_rate}
+    if mdp.continuous and mdp.duration is not None:
+        if mdp.reward.any():
+            raise ModelError("A table of rates cannot hold amounts paid on choosing an action. Save it as .npz.")
+        columns["rate"] = mdp.rows.data / mdp.duration[pair]
+        per_pair = {f"{amount}_rate": mdp.reward if mdp.reward_rate is None else mdp.reward_rate}
+    else:
+        columns["probability"] = mdp.rows.data
+    if mdp.initial is not None:
+        per_pair["initial"] = np.isin(space.state, mdp.initial).astype(np.int8)
+    columns |= {name: column[pair] for name, column in per_pair.items() if column is not None}
+    write_table(pl.DataFrame(columns), file, suffix)
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """The table's rows, grouped by state and action."""
+
+    table: Table
+    state: Ints
+    action: Ints
+    indptr: Ints
+    order: Ints | None  # the rows in their grouped order; None where they are so already
+
+    @classmethod
+    def of(cls, table: Table, labels: Numbering) -> _Pairs:
+        key = labels.state.astype(np.int64) * len(labels.actions) + labels.action
+        bounds = np.append(labels.starts, table.frame.height)
+        if (key[1:] > key[:-1]).all():
+            return cls(table, labels.state, labels.action, bounds, None)
+        runs = pl.Series(key).arg_sort().to_numpy()
+        key, lengths = key[runs], np.diff(bounds)[runs]
+        bounds = np.append(0, np.cumsum(lengths))
+        order = np.repeat(labels.starts[runs] - bounds[:-1], lengths) + np.arange(bounds[-1])
+        first = np.flatnonzero(np.diff(key, prepend=-1))
+        state, action = np.divmod(key[first], len(labels.actions))
+        return cls(table, state, action, np.append(bounds[first], bounds[-1]), order)
+
+    def arrange(self, column: np.ndarray) -> np.ndarray:
+        return column if self.order is None else column[self.order]
+
+    def row(self, place: int) -> int:
+        return int(place if self.order is None else self.order[place])
+
+    def changes(self, column: Floats) -> Flags:
+        """Whether each entry differs from the one before it in its pair."""
+        changed = np.append(False, column[1:] != column[:-1])
+        changed[self.indptr[:-1]] = False
+        return changed
+
+    def total(self, column: Floats) -> Floats:
+        return np.add.reduceat(column, self.indptr[:-1])
+
+    def mean(self, column: Floats, weights: Floats) -> Floats:
+        """Each pair's weighted mean, which is exact where its entries are equal."""
+        first, changed = column[self.indptr[:-1]], self.changes(column)
+        if not changed.any():
+            return first
+        totals = self.total(weights)
+        varies = np.logical_or.reduceat(changed, self.indptr[:-1]) & (totals > 0)
+        return np.divide(self.total(column * weights), totals, out=first, where=varies)
+
+    def constant(self, column: Floats, name: str) -> Floats:
+        """Each pair's one value."""
+        for place in np.flatnonzero(self.changes(column))[:1]:
+            raise self.table.fault(
+                self.row(place),
+                f"the {name} is {column[place]}, but on {self.table.locate(self.row(place - 1))} the same state and "
+                f"action have {column[place - 1]}. It belongs to the pair, so write one value on all of its rows.",
+            )
+        return column[self.indptr[:-1]]
+
+
+def _check_columns(table: Table) -> None:
+    for first, second, advice in _CLASHES:
+        if first in table and second in table:
+            raise ModelError(f"The table has both a {first} column and a {second} column. {advice}")
+    for role in ("reward_rate", "cost_rate"):
+        if role in table and "rate" not in table and "duration" not in table:
+            raise ModelError(f"The column {role} is an amount per unit of time. Add a duration column, or use rates.")
+
+
+def _amounts(pairs: _Pairs, weights: Floats, numbers: dict[str, Floats]) -> dict[str, Any]:
+    """Each pair's reward, duration and reward rate."""
+    amounts = {"reward": np.zeros(len(pairs.state))}
+    if "reward_rate" in numbers:
+        amounts["reward_rate"] = pairs.constant(numbers["reward_rate"], "amount per unit of time")
+    if "rate" in numbers and "reward" in numbers:
+        amounts["reward_rate"] = amounts.get("reward_rate", 0) + pairs.total(weights * numbers["reward"])
+    elif "reward" in numbers:
+        amounts["reward"] = pairs.mean(numbers["reward"], weights)
+    if "duration" in numbers:
+        durations = numbers["duration"]
+        for place in np.flatnonzero(durations < 0)[:1]:
+            raise pairs.table.fault(pairs.row(place), f"the duration is {durations[place]}. It cannot be negative.")
+        if pairs.changes(durations).any():
+            warnings.warn(
+                "Durations that depend on the next state were replaced by their mean for each state and action. "
+                "Long-run averages are unchanged, but discounted values are those of the new model.",
+                stacklevel=4,
+            )
+        amounts["duration"] = pairs.mean(durations, weights)
+    return amounts
+
+
+def _initial(table: Table, labels: Numbering) -> Ints | None:
+    """The states that any row marks as a start."""
+    column = table.frame["initial"]
+    known = column.drop_nulls().unique()
+    words = known.cast(pl.String).str.strip_chars().str.to_lowercase()
+    for word in known.filter(~words.is_in(_YES + _NO))[:1]:
+        raise table.fault((column == word).arg_true()[0], f"initial is {word!r}. Write 1 for a start state, or else 0.")
+    rows = column.is_in(known.filter(words.is_in(_YES)).implode()).arg_true().to_numpy()
+    return np.unique(labels.state[np.searchsorted(labels.starts, rows, side="right") - 1]) if len(rows) else None
+
+
+def _writable(labels: Sequence[Hashable]) -> pl.Series:
+    """Labels as a column, if they would all be read back as they are and apart."""
+    column = label_series(labels)
+    if column.dtype == pl.String:
+        lost = (column != column.str.strip_chars()) | (column == "") | match_key(column).is_duplicated()
+        for place in lost.arg_true()[:1]:
+            raise ModelError(
+                f"A table cannot hold the label {labels[place]!r}, which is empty, has spaces around it or reads "
+                "like another. Rename it, or save the model as .npz."
+            )
+    return column

@@ -1,0 +1,129 @@
+"""Excel workbooks."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import date, time, timedelta
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.formats.archives import open_zip
+from anchormdp.formats.reading import Options
+from anchormdp.formats.tables.columns import HEADER_DEPTH, LABELS, Layout
+from anchormdp.formats.tables.table import Table
+
+_MOST_ROWS, _LONGEST_TEXT = 2**20 - 1, 32_767  # Excel's own limits
+_CELL_BYTES = 32
+_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,9})([0-9]{1,12})["'][^<>]*[^<>/]?(?<!/)>""")
+
+
+def read(path: Path, layout: Layout, options: Options) -> Table:
+    from python_calamine import CalamineWorkbook
+
+    with open_zip(path, options) as archive:
+        for name in archive.namelist():
+            with archive.open(name) as member:
+                options.check_unpacked(_CELL_BYTES * _area(member), path)
+        with CalamineWorkbook.from_path(path) as book:
+            name, top = _find_header(book, layout, options.sheet)
+            rows = _rows(book, name)
+    roles = layout.roles(rows[top] if rows else [])
+
+    def locate(row: int) -> str:
+        return f"row {top + 2 + row} of sheet {name!r}"
+
+    body = rows[top + 1 :]
+    columns = {role: _column(role, [row[place] for row in body], locate) for role, place in roles.items()}
+    return Table(pl.DataFrame(columns), locate)
+
+
+def write(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
+    from xlsxwriter import Workbook
+
+    if frame.height > _MOST_ROWS:
+        raise ModelError(f"The table has {frame.height:,} rows, and a sheet holds {_MOST_ROWS:,}. Save it as .csv.")
+    with Workbook(file, {"in_memory": True}) as book:
+        sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
+        sheet.freeze_panes(1, 0)
+        for place, column in enumerate(frame):
+            sheet.write_string(0, place, column.name, bold)
+            widest = column.head(1000).cast(pl.String).str.len_chars().to_list()
+            sheet.set_column(place, place, min(max(len(column.name), *filter(None, widest), 1) + 2, 40))
+            for row, cell in enumerate(column.to_list(), 1):
+                _write_cell(sheet, row, place, cell)
+
+
+class _AllDigits(float):
+    """XlsxWriter formats numbers to 16 digits, which can move a bound inward. This one ignores the format."""
+
+    def __format__(self, specification: str) -> str:
+        return repr(float(self))
+
+
+def _write_cell(sheet: Any, row: int, place: int, cell: object) -> None:
+    if isinstance(cell, bool):
+        sheet.write_boolean(row, place, cell)
+    elif (isinstance(cell, float) and math.isfinite(cell)) or (isinstance(cell, int) and abs(cell) < 10**15):
+        sheet.write_number(row, place, _AllDigits(cell) if isinstance(cell, float) else cell)
+    elif len(str(cell)) > _LONGEST_TEXT:
+        raise ModelError(f"The label {str(cell)[:40]!r}... is longer than a cell can hold. Save the table as .csv.")
+    elif cell is not None:
+        sheet.write_string(row, place, str(cell))
+
+
+def _area(member: Any) -> int:
+    """The cells from A1 to the farthest one named in this XML, all of which the reader would hold in memory."""
+    width, height, text = 0, 0, b""
+    while block := member.read(2**22):
+        text = text[-256:] + block
+        if cells := _CELL.findall(text):
+            letters, digits = zip(*cells, strict=True)
+            width = max(width, *(_column_number(name) for name in set(letters)))
+            height = max(height, *map(int, set(digits)))
+    return width * height
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters.upper())))
+
+
+def _rows(book: Any, name: str, count: int | None = None) -> list[list[Any]]:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    return sheet.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
+
+
+def _find_header(book: Any, layout: Layout, chosen: str | None) -> tuple[str, int]:
+    """The sheet and the row that best name the columns."""
+    if chosen is not None and chosen not in book.sheet_names:
+        raise ModelError(f"There is no sheet {chosen!r}.{did_you_mean(chosen, book.sheet_names)}")
+    names = book.sheet_names if chosen is None else [chosen]
+    scores = {name: [layout.score(row) for row in _rows(book, name, HEADER_DEPTH)] or [0] for name in names}
+    whole = [name for name in names if max(scores[name]) == len(layout.needs)]
+    if len(whole) > 1:
+        raise ModelError(f"The sheets {', '.join(map(repr, whole))} each hold a table. Choose one with sheet=.")
+    name = max(names, key=lambda name: max(scores[name]))
+    return name, scores[name].index(max(scores[name]))
+
+
+def _column(role: str, cells: Sequence[Any], locate: Any) -> pl.Series:
+    kinds = set(map(type, cells))
+    if role not in LABELS and kinds <= {float, int}:
+        return pl.Series(cells, dtype=pl.Float64)
+    if not kinds <= {str, float, int, bool}:
+        row, cell = next((row, cell) for row, cell in enumerate(cells) if not isinstance(cell, str | float | int))
+        found = "date or time" if isinstance(cell, date | time | timedelta) else "error"
+        raise ModelError(
+            f"On {locate(row)}, the {role} is the {found} {cell}. Format the cell as text or a number, and retype it."
+        )
+    return pl.Series([_text(cell, role in (*LABELS, "initial")) for cell in cells], dtype=pl.String)
+
+
+def _text(cell: object, label: bool) -> str | None:
+    if isinstance(cell, float):  # with an exponent, a point cannot be taken for a thousands separator
+        return repr(cell).removesuffix(".0") if label else f"{cell:.16e}"
+    return str(cell).strip() or None
