@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError
+from anchormdp.core.labels import TupleLabels
 
 if TYPE_CHECKING:
     from anchormdp.core.solution import Solution
@@ -77,10 +78,12 @@ def state_parts(states: Sequence[Hashable]) -> dict[str, Sequence[Any]]:
     first = states[0]
     if not isinstance(first, tuple):
         return {}
+    names = getattr(first, "_fields", None) or [f"state_{i}" for i in range(len(first))]
+    if isinstance(states, TupleLabels):
+        return dict(zip(names, states.parts.T.tolist(), strict=True))
     labels: list[Any] = list(states)
     if not all(isinstance(label, tuple) and len(label) == len(first) for label in labels):
         return {}
-    names = getattr(first, "_fields", None) or [f"state_{i}" for i in range(len(first))]
     return {name: list(map(itemgetter(i), labels)) for i, name in enumerate(names)}
 
 

@@ -103,33 +103,42 @@ class Summary:
 
     @property
     def notes(self) -> list[str]:
-        notes = [printable(note) for note in self.solution.notes]
+        return [*self.footnotes, *map(printable, self.solution.notes)]
+
+    @property
+    def footnotes(self) -> list[str]:
+        """What a reader of the table must know."""
+        notes = []
         if self.solution.policy.ndim == 2:
             notes.append("The table shows the first step. The policy has an action for every step.")
         if "supported" in self.numbers and (doubtful := int((~self.numbers["supported"].astype(bool)).sum())):
             notes.append(f"* The samples do not show that this action is a good one ({count(doubtful, 'state')}).")
         return notes
 
-    def table(self) -> list[list[str]]:
-        """A header, then the first and last states. One gain for all is left to the headline."""
+    @property
+    def shown(self) -> list[str]:
+        """The numeric columns of the table. One gain for all is left to the headline."""
         hidden = {"supported", *(("value", "lower", "upper") if self.has_one_gain else ())}
-        names = [name for name in self.numbers if name not in hidden]
-        n_states, tail = len(self.solution.states), self.rows // 4
+        return [name for name in self.numbers if name not in hidden]
+
+    def table(self) -> list[list[str]]:
+        """A header, then the first and last states."""
+        names, n_states, tail = self.shown, len(self.solution.states), self.rows // 4
         header = ["state", "action", *map(printable, names)]
         if n_states <= self.rows + 1:
-            return [header, *(self._row(state, names) for state in range(n_states))]
-        first = [self._row(state, names) for state in range(self.rows - tail)]
-        last = [self._row(state, names) for state in range(n_states - tail, n_states)]
+            return [header, *(self.row(state, names) for state in range(n_states))]
+        first = [self.row(state, names) for state in range(self.rows - tail)]
+        last = [self.row(state, names) for state in range(n_states - tail, n_states)]
         return [header, *first, ["..."] * len(header), *last]
 
-    def _row(self, state: int, names: list[str]) -> list[str]:
+    def row(self, state: int, names: list[str]) -> list[str]:
         label = self.solution.states[state]
         action = self.solution.actions[int(np.atleast_2d(self.solution.policy)[0, state])]
         mark = " *" if "supported" in self.numbers and not self.numbers["supported"][state] else ""
-        cells = (self._cell(name, self.numbers[name][state].item()) for name in names)
+        cells = (self.cell(name, self.numbers[name][state].item()) for name in names)
         return [printable(label, _LONGEST_LABEL), printable(action, _LONGEST_LABEL) + mark, *cells]
 
-    def _cell(self, name: str, entry: float) -> str:
+    def cell(self, name: str, entry: float) -> str:
         rounding = {"value": self.digits.near, "lower": self.digits.down, "upper": self.digits.up}
         if name in rounding:
             return rounding[name](entry)

@@ -18,6 +18,12 @@ class Digits(NamedTuple):
         unit = width if 0 < width < math.inf else 1e-4 * abs(scale) if 0 < abs(scale) < math.inf else 1.0
         return cls(Decimal(unit).adjusted() - 1)
 
+    @classmethod
+    def brief(cls, lower: float, upper: float, most: int = 4) -> "Digits":
+        """Two digits of an interval's width, but no more than `most` of its ends."""
+        scale = max((abs(end) for end in (lower, upper) if math.isfinite(end)), default=0.0)
+        return cls.showing(max(upper - lower, scale * 10.0 ** (2 - most)), scale)
+
     def near(self, number: float) -> str:
         return self._round(number, ROUND_HALF_EVEN)
 
@@ -40,9 +46,8 @@ class Digits(NamedTuple):
 
 
 def interval(lower: float, upper: float) -> str:
-    """One interval, to two digits of its width but at most about eight of its ends."""
-    scale = max((abs(end) for end in (lower, upper) if math.isfinite(end)), default=0.0)
-    return Digits.showing(max(upper - lower, 1e-6 * scale), scale).interval(lower, upper)
+    """One interval, to as many digits as it deserves."""
+    return Digits.brief(lower, upper, most=8).interval(lower, upper)
 
 
 def at_most(width: float) -> str:

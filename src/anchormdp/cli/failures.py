@@ -1,0 +1,81 @@
+"""What a command prints, and where: its result alone on standard output, and a failure as one message."""
+
+import functools
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from typing import Any, NamedTuple
+
+import typer
+
+from anchormdp.cli.scripts import place_in_script
+from anchormdp.core.errors import MissingExtra, ModelError
+from anchormdp.core.wording import printable
+
+SHORT, BAD_INPUT, OWN_FAULT = 1, 2, 3
+
+
+class Outcome(NamedTuple):
+    """What a command has to say."""
+
+    text: str
+    succeeded: bool = True
+
+
+def reported(command: Callable[..., Outcome]) -> Callable[..., None]:
+    """Print the command's outcome or its failure, and exit with the status that goes with it."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            with _stray_output_diverted(), warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+                outcome = command(**options)
+        except (Exception, SystemExit) as error:
+            if (message := _explained(error)) is None:
+                traceback.print_exception(error)
+                raise typer.Exit(OWN_FAULT) from error
+            tell(f"Error: {message}")
+            raise typer.Exit(BAD_INPUT) from error
+        encoding = sys.stdout.encoding
+        print(outcome.text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        raise typer.Exit(0 if outcome.succeeded else SHORT)
+
+    return run
+
+
+def tell(message: str) -> None:
+    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr)
+
+
+def _explained(error: BaseException) -> str | None:
+    """The message for a failure that the user can mend."""
+    place = place_in_script(error)
+    if isinstance(error, ModelError | MissingExtra):
+        message = str(error)
+    elif isinstance(error, OSError) and error.filename:
+        message = f"{error.filename}: {error.strerror}."
+    elif isinstance(error, MemoryError):
+        message = f"There is not enough memory. {error}".strip()
+    elif place:
+        message = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
+    else:
+        return None
+    return "\n".join([f"{place}: {message}" if place else message, *getattr(error, "__notes__", ())])
+
+
+@contextmanager
+def _stray_output_diverted() -> Iterator[None]:
+    """Send to standard error whatever the user's code prints, also from compiled code and worker processes."""
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)

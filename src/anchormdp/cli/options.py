@@ -1,0 +1,117 @@
+"""Options that several commands share, in groups. An option that is left out keeps the library's default."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+File = Annotated[
+    Path,
+    Argument(
+        metavar="FILE",
+        help="A transition table, a saved model, a Storm or PRISM file, or Python that defines `model` or `simulator`.",
+    ),
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object in place of the summary.")]
+POLICY_HELP = "a policy table, a saved solution, Python that defines `policy`, or a name that FILE defines."
+
+
+def _number(text: str, metavar: str = "X") -> Any:
+    return Option(help=text, metavar=metavar)
+
+
+def _text(metavar: str, text: str, *flags: str) -> Any:
+    return Option(*flags, help=text, metavar=metavar)
+
+
+@dataclass
+class Reading:
+    minimize: Annotated[
+        bool | None,
+        Option("--minimize/--maximize", help="Treat amounts as costs, or as rewards. [default: as FILE says]"),
+    ] = None
+    reward: Annotated[str | None, _text("NAME", "The reward structure to use, where FILE has several.", "--reward")] = (
+        None
+    )
+    normalize: Annotated[bool | None, Option("--normalize", help="Divide each row of probabilities by its sum.")] = None
+    encoding: Annotated[str | None, _text("NAME", "A table's text encoding. [default: utf-8]", "--encoding")] = None
+    decimal: Annotated[str | None, _text("MARK", "A table's decimal mark, where it is ambiguous.")] = None
+    sheet: Annotated[str | None, _text("NAME", "The worksheet to read, where a workbook has several.")] = None
+    max_bytes: Annotated[int | None, _number("The most that an archive may unpack to.", "N")] = None
+
+
+@dataclass
+class Goal:
+    discount: Annotated[float | None, _number("Discount per step; 1 gives the total. [default: long-run average]")] = (
+        None
+    )
+    tol: Annotated[float | None, _number("The widest interval to accept, in the units of the value.")] = None
+    max_iterations: Annotated[float | None, _number("Stop after this many iterations.", "N")] = None
+    max_seconds: Annotated[float | None, _number("Stop after this many seconds.")] = None
+    progress: Annotated[
+        bool | None,
+        Option("--progress/--no-progress", help="Show progress on standard error. [default: on a terminal]"),
+    ] = None
+
+
+@dataclass
+class Planning:
+    discount_rate: Annotated[float | None, _number("Discount per unit of time, for rates or durations.")] = None
+    sojourn: Annotated[str | None, _text("LAW", "How durations vary, for discounting: exponential or fixed.")] = None
+    horizon: Annotated[int | None, _number("Add up this many steps.", "N")] = None
+    device: Annotated[str | None, _text("NAME", "cpu or cuda. [default: cpu]")] = None
+
+
+@dataclass
+class Sampling:
+    delta: Annotated[float | None, _number("The chance that the bounds may fail. [default: 0.05]")] = None
+    seed: Annotated[int | None, _number("The same seed gives the same result.", "N")] = None
+    max_samples: Annotated[float | None, _number("Stop after this many samples, such as 1e7.", "N")] = None
+    workers: Annotated[int | None, _number("Sample on this many local cores.", "N")] = None
+    scheduler: Annotated[str | None, _text("ADDRESS", "Sample on the Dask cluster at this address.")] = None
+
+
+@dataclass
+class Results:
+    as_json: AsJson = False
+    rows: Annotated[int, Option(min=1, metavar="N", help="How many states the summary shows.")] = 20
+    output: Annotated[
+        list[Path] | None,
+        _text("PATH", "Write the policy as a table, or the whole solution as .npz. May be repeated.", "--output", "-o"),
+    ] = None
+    report: Annotated[Path | None, _text("PATH", "Write a self-contained HTML report.")] = None
+    baseline: Annotated[str | None, _text("POLICY", f"Certify the saving over this rule: {POLICY_HELP}")] = None
+
+
+def given(*groups: Any) -> dict[str, Any]:
+    """The options of these groups that the user gave, as keywords for the library."""
+    return {name: value for group in groups for name, value in vars(group).items() if value is not None}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each field of a group as an option, and hand `command` the groups."""
+    declared = inspect.signature(command).parameters
+    groups: dict[str, Any] = {name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)}
+
+    @functools.wraps(command)
+    def gather(**options: Any) -> None:
+        for name, group in groups.items():
+            options[name] = group(**{field.name: options.pop(field.name) for field in fields(group)})
+        command(**options)
+
+    flat = [
+        part.replace(kind=part.KEYWORD_ONLY)
+        for name, parameter in declared.items()
+        for part in (inspect.signature(groups[name]).parameters.values() if name in groups else [parameter])
+    ]
+    vars(gather).update(__signature__=inspect.Signature(flat))
+    gather.__annotations__ = {part.name: part.annotation for part in flat}
+    return gather

@@ -1,0 +1,73 @@
+"""From the names on a command line to models, simulators and policies."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import anchormdp as am
+from anchormdp.cli.options import Reading, flag, given
+from anchormdp.cli.scripts import run_script
+from anchormdp.core.errors import ModelError, did_you_mean
+
+if TYPE_CHECKING:
+    from anchormdp.core.policies import Policy
+
+
+class Source:
+    """What a FILE holds: a model, or the names that a Python file defines."""
+
+    def __init__(self, path: Path, reading: Reading) -> None:
+        self.path, self._reading = path, reading
+        if path.suffix.lower() != ".py":
+            self._names: dict[str, Any] = {"model": am.load(path, **given(reading))}
+            return
+        for name in given(replace(reading, minimize=None)):
+            raise ModelError(f"{flag(name)} is for data files. In {path}, pass it to the call that makes the model.")
+        self._names = run_script(path)
+
+    def model(self) -> am.MDP:
+        found = self.system("model", "simulator")
+        if not isinstance(found, am.MDP):
+            raise ModelError(
+                f"{self.path} defines only a simulator, and this needs a model. Try: anchormdp learn {self.path}"
+            )
+        return found
+
+    def system(self, *names: str) -> am.MDP | am.Simulator:
+        """The model or simulator under the first of these names that is defined."""
+        for name in names:
+            if name not in self._names:
+                continue
+            found, minimize = self._names[name], self._reading.minimize
+            if isinstance(found, am.MDP):
+                return found if minimize is None else replace(found, minimize=minimize)
+            if isinstance(found, am.Simulator):
+                return found
+            raise ModelError(f"In {self.path}, `{name}` is a {type(found).__name__}. Make it an MDP or a Simulator.")
+        raise ModelError(f"{self.path} defines neither `model` nor `simulator`. Assign one at its top level.")
+
+    def policy(self, name: str, system: am.MDP | am.Simulator) -> Policy:
+        """The policy that this file defines under `name`, or else the one in the file of that name."""
+        from anchormdp.core.policies import pair_weights
+
+        policy = self._find_policy(name, system)
+        pair_weights(system.space, policy)  # a faulty rule is reported before a long run, and not after it
+        return policy
+
+    def _find_policy(self, name: str, system: am.MDP | am.Simulator) -> Policy:
+        from anchormdp.formats import load_policy
+
+        path = Path(name)
+        if name in self._names:
+            return self._names[name]
+        if not path.exists():
+            near = did_you_mean(name, (known for known in self._names if not known.startswith("_")))
+            raise ModelError(f"There is no policy {name!r}: it is neither a file nor a name in {self.path}.{near}")
+        if path.suffix.lower() != ".py":
+            return load_policy(path, system.space, **given(Reading(encoding=self._reading.encoding)))
+        names = self._names if path.samefile(self.path) else run_script(path)
+        if "policy" not in names:
+            raise ModelError(f"{path} does not define `policy`. Make it a function or a mapping from state to action.")
+        return names["policy"]
