@@ -19,6 +19,15 @@ class TupleLabels(Sequence[tuple[int, ...]]):
 
     def __init__(self, parts: Ints, fields: Sequence[str] = ()) -> None:
         self.parts, self.fields = read_only(parts), tuple(fields)
+        self._kind: Any = None  # the user's own named tuple
+
+    @classmethod
+    def like(cls, example: Any, parts: Ints) -> TupleLabels:
+        """Labels of the same kind of tuple as `example`."""
+        labels = cls(parts, getattr(example, "_fields", ()))
+        if labels.fields and type(example) is not _kind(labels.fields):
+            labels._kind = type(example)
+        return labels
 
     @classmethod
     def product(cls, shape: Sequence[int], fields: Sequence[str] = ()) -> TupleLabels:
@@ -30,7 +39,7 @@ class TupleLabels(Sequence[tuple[int, ...]]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
-            return TupleLabels(self.parts[index], self.fields)
+            return TupleLabels.like(self.label(()), self.parts[index])
         return self.label(self.parts[index].tolist())
 
     def __iter__(self) -> Iterator[tuple[int, ...]]:
@@ -61,7 +70,7 @@ class TupleLabels(Sequence[tuple[int, ...]]):
 
     def label(self, parts: Sequence[Any]) -> tuple[Any, ...]:
         """These parts as a tuple of the labels' own kind."""
-        return _named(self.fields, parts) if self.fields else tuple(parts)
+        return tuple.__new__(self._kind or _kind(self.fields), parts) if self.fields else tuple(parts)
 
     def _matches(self, label: object) -> Ints:
         if not isinstance(label, tuple) or len(label) != self.parts.shape[1]:
@@ -75,6 +84,6 @@ def _named(fields: tuple[str, ...], parts: Sequence[Any]) -> tuple[Any, ...]:
 
 @cache
 def _kind(fields: tuple[str, ...]) -> Any:
-    kind: Any = namedtuple("State", fields)  # type: ignore[misc]
+    kind: Any = namedtuple("State", fields, rename=True)  # type: ignore[misc]
     kind.__reduce__ = lambda self: (_named, (fields, tuple(self)))  # pickle cannot import a class made on the spot
     return kind

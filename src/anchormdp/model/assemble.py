@@ -33,7 +33,6 @@ def assemble(
     locate: Callable[[int], str] | None = None,
     available: Flags | None = None,
     lump_sum: Floats | None = None,
-    space: Space | None = None,
 ) -> MDP:
     """Check and copy compressed sparse rows, given in any order, and with successors in any order or repeated.
 
@@ -42,14 +41,12 @@ def assemble(
     row. A row is left out if it is not `available`, or if its reward is -inf (its cost, +inf). With `rates`, `data`
     holds rates and a row may be empty; the lump sums come either within `reward_rate`, times their rates, or as
     their mean per event in `lump_sum`. `locate(i)` says where row i came from, such as "line 12", for messages.
-    Given a `space`, the rows are exactly its pairs, and the model shares it.
     """
-    raw, order = RawRows.of(indptr, indices, data), None
-    if space is None:
-        barred = reward == (np.inf if minimize else -np.inf)
-        barred = barred if available is None else barred | ~available
-        space, order = _arrange(np.asarray(state), action, states, actions, barred, locate)
-        raw = raw if order is None else raw.take(order)
+    barred = reward == (np.inf if minimize else -np.inf)
+    barred = barred if available is None else barred | ~available
+    space, order = _arrange(np.asarray(state), action, states, actions, barred, locate)
+    raw = RawRows.of(indptr, indices, data)
+    raw = raw if order is None else raw.take(order)
 
     def describe(pair: int) -> str:
         return space.describe(pair) + (f" ({locate(pair if order is None else int(order[pair]))})" if locate else "")
@@ -60,10 +57,8 @@ def assemble(
     reward, lump_rate = own(reward), None
     duration, reward_rate = (None if values is None else own(values) for values in (duration, reward_rate))
     if rates:
-        rows, totals = checked_rates(raw, space, describe)
-        duration = _sojourns(totals, reward, describe)
-        if lump_sum is not None and lump_sum.any():
-            lump_rate = own(lump_sum) * totals
+        rows, totals, duration = checked_rates(raw, space, reward, describe)
+        lump_rate = None if lump_sum is None else own(lump_sum) * totals
     else:
         rows = checked_probabilities(raw, space, normalize, describe)
     return finish(space, rows, reward, minimize, duration, reward_rate, lump_rate, rates, initial, describe)
@@ -92,8 +87,11 @@ def finish(
             raise ModelError(f"The duration of {describe(pair)} is {duration[pair]}. It must be a positive number.")
     elif reward_rate is not None:
         raise ModelError(f"A {amount} rate is paid per unit of time, but the actions take no time. Give a duration.")
+    parts = None
     if lump_rate is not None:
-        reward_rate = lump_rate if reward_rate is None else reward_rate + lump_rate
+        steady, none = np.broadcast_to(0.0, len(reward)) if reward_rate is None else reward_rate, not lump_rate.any()
+        parts = read_only(steady), np.broadcast_to(0.0, len(reward)) if none else read_only(lump_rate)
+        reward_rate = reward_rate if none and reward_rate is not None else steady + lump_rate
     if initial is not None:
         initial = read_only(np.array(initial, np.int64))
         _check_range("A start state", initial, space.n_states)
@@ -104,18 +102,10 @@ def finish(
         minimize=bool(minimize),
         duration=None if duration is None else read_only(duration),
         reward_rate=None if reward_rate is None else read_only(reward_rate),
-        lump_rate=None if lump_rate is None else read_only(lump_rate),
+        rate_parts=parts,
         continuous=continuous,
         initial=initial,
     )
-
-
-def _sojourns(totals: Floats, reward: Floats, describe: Callable[[int], str]) -> Floats:
-    """Mean times between events. Any time will do for a pair without events: the longest slows no method."""
-    idle = totals == 0
-    for pair in np.flatnonzero(idle & (reward != 0))[:1].tolist():
-        raise ModelError(f"No event follows {describe(pair)}, so it cannot pay {reward[pair]}. Give it a reward rate.")
-    return 1 / np.where(idle, 1.0 if idle.all() else totals.min(where=~idle, initial=np.inf), totals)
 
 
 def _arrange(

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike
 
 from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Space
 from anchormdp.kernels.rows import Rows, signed
 
@@ -30,7 +31,7 @@ class MDP:
     minimize: bool = False
     duration: Floats | None = None
     reward_rate: Floats | None = None
-    lump_rate: Floats | None = None  # the part of `reward_rate` that is lump sums times their rates
+    rate_parts: tuple[Floats, Floats] | None = None  # where known, the shares of `reward_rate`: steady, and lump sums
     continuous: bool = False  # built from rates: durations are exponential
     initial: Ints | None = None  # the numbers of the start states, where known
 
@@ -127,6 +128,125 @@ class MDP:
 
         amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
         return from_pairs(state, P, amounts, action, duration, states, actions, normalize)
+
+    @staticmethod
+    def from_function(
+        transitions: Callable[[Any, Any], Any],
+        *,
+        actions: Any,
+        start: Any = None,
+        states: Any = None,
+        shape: Any = None,
+        available: Callable[[Any, Any], Any] | None = None,
+        terminal: Any = None,
+        minimize: bool | None = None,
+        duration: Any = None,
+        reward_rate: Any = None,
+        cost_rate: Any = None,
+        vectorized: bool = False,
+        normalize: bool = False,
+        max_states: int | None = None,
+        progress: bool | None = None,
+    ) -> MDP:
+        """A model from `transitions(state, action)`, which gives (probability, next state, reward) triples.
+
+        The states are those reached from the list `start`, up to `max_states` (a million; ten million if
+        vectorized). Or they are listed in `states`, or are all the tuples below `shape`. `actions` is a list or a
+        function of the state, and `available(state, action)` may narrow it. `terminal` lists or tests for the
+        states in which the process ends. With `minimize`, the amounts are costs. `duration`, `reward_rate` and
+        `cost_rate` make a semi-Markov model: each is a number, or a function of the state or of state and action.
+
+        With `vectorized`, each function gets an array of states, or a tuple of arrays, and one action.
+        """
+        from anchormdp.model.arrays import Amounts
+        from anchormdp.model.functions import from_rules
+        from anchormdp.model.rules import Rules
+
+        return from_rules(
+            Rules(outcomes=transitions, rates=False, actions=actions, available=available, terminal=terminal),
+            Amounts.of(None, None, reward_rate, cost_rate, minimize),
+            (start, states, shape),
+            vectorized,
+            max_states,
+            progress,
+            duration,
+            normalize,
+        )
+
+    @staticmethod
+    def from_rates(
+        events: Callable[[Any, Any], Any],
+        *,
+        actions: Any,
+        start: Any = None,
+        states: Any = None,
+        shape: Any = None,
+        available: Callable[[Any, Any], Any] | None = None,
+        terminal: Any = None,
+        minimize: bool | None = None,
+        reward_rate: Any = None,
+        cost_rate: Any = None,
+        vectorized: bool = False,
+        max_states: int | None = None,
+        progress: bool | None = None,
+    ) -> MDP:
+        """A continuous-time model from `events(state, action)`, which gives (rate, next state, lump sum) triples.
+
+        `reward_rate` or `cost_rate` is paid per unit of time. Lump sums are costs with `cost_rate` or `minimize`.
+        A state may have no events. The other arguments are those of `from_function`.
+        """
+        from anchormdp.model.arrays import Amounts
+        from anchormdp.model.functions import from_rules
+        from anchormdp.model.rules import Rules
+
+        rules = Rules(outcomes=events, rates=True, actions=actions, available=available, terminal=terminal)
+        amounts = Amounts.of(None, None, reward_rate, cost_rate, minimize)
+        return from_rules(rules, amounts, (start, states, shape), vectorized, max_states, progress)
+
+    @staticmethod
+    def from_gymnasium(env: Any, *, restart: bool = False) -> MDP:
+        """A model from the table `env.unwrapped.P` of an environment, or of its id.
+
+        The end of an episode leads to one more state, "end", which absorbs and pays nothing. With `restart` it
+        leads to the start of a new episode. Time limits and other wrappers are not part of the table.
+        """
+        from anchormdp.model.environments import from_gymnasium
+
+        return from_gymnasium(env, restart)
+
+    def replace(
+        self,
+        *,
+        transitions: Callable[[Any, Any], Any] | None = None,
+        events: Callable[[Any, Any], Any] | None = None,
+        P: Any = None,
+        rates: Any = None,
+        reward: Any = None,
+        cost: Any = None,
+        reward_rate: Any = None,
+        cost_rate: Any = None,
+        duration: Any = None,
+        minimize: bool | None = None,
+        vectorized: bool = False,
+        normalize: bool = False,
+    ) -> MDP:
+        """A model on the same states and actions, with new values for what is given and the rest shared or kept.
+
+        `transitions` and `events` are functions, as for the builders. `P` and `rates` are matrices shaped like
+        `self.P`, and leave each pair's expected reward as it is. The amounts are numbers, functions, or arrays by
+        pair, by state, or by state and action.
+        """
+        from anchormdp.model.arrays import Amounts
+        from anchormdp.model.replacement import replaced
+
+        if minimize is None and cost is None and cost_rate is None:
+            if self.minimize and not (reward is None and reward_rate is None):
+                raise ModelError("This model holds costs. Give cost= or cost_rate=, or say minimize=False.")
+            minimize = self.minimize
+        given = {"transitions": transitions, "events": events, "P": P, "rates": rates}
+        moves = {name: value for name, value in given.items() if value is not None}
+        amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
+        return replaced(self, moves, amounts, duration, vectorized, normalize)
 
 
 def _abridged(labels: Sequence[Hashable]) -> str:

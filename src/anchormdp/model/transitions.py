@@ -63,13 +63,25 @@ def checked_probabilities(raw: RawRows, space: Space, normalize: bool, describe:
     return rows
 
 
-def checked_rates(raw: RawRows, space: Space, describe: Callable[[int], str]) -> tuple[Rows, Floats]:
-    """The jump probabilities and the total rate of each pair. A pair without events jumps to its own state."""
+def checked_rates(
+    raw: RawRows, space: Space, reward: Floats, describe: Callable[[int], str]
+) -> tuple[Rows, Floats, Floats]:
+    """The jump probabilities, the total rate and the mean sojourn of each pair.
+
+    A pair without events jumps to its own state. Any sojourn would do for it: the longest slows no method.
+    """
     totals = np.empty(space.n_pairs)
-    rows, _ = _copy(raw.take(slice(None), least=1), space, totals, describe)
+    roomy = raw if (raw.end > raw.begin).all() else raw.take(slice(None), least=1)
+    rows, _ = _copy(roomy, space, totals, describe)
     idle = np.flatnonzero(totals == 0)
+    for pair in idle[reward[idle] != 0][:1].tolist():
+        raise ModelError(f"No event follows {describe(pair)}, so it cannot pay {reward[pair]}. Give it a reward rate.")
     rows.indices[rows.indptr[idle]] = np.searchsorted(space.state_ptr, idle, side="right") - 1
-    return rows, totals
+    with np.errstate(divide="ignore", over="ignore"):
+        sojourns = 1 / totals
+    sojourns[idle] = 0
+    sojourns[idle] = sojourns.max() or 1.0
+    return rows, totals, sojourns
 
 
 def _copy(raw: RawRows, space: Space, totals: Floats, describe: Callable[[int], str]) -> tuple[Rows, float]:

@@ -1,0 +1,130 @@
+"""Models from Python functions, in discrete or continuous time."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.checks import check_count, check_number
+from anchormdp.core.errors import ModelError
+from anchormdp.core.labels import TupleLabels
+from anchormdp.core.progress import counter
+from anchormdp.core.space import Space, number_actions
+from anchormdp.model import plain, vectorized
+from anchormdp.model.arrays import Amounts, labels
+from anchormdp.model.assemble import assemble
+from anchormdp.model.mdp import MDP
+from anchormdp.model.rules import END, Found, Rules, state_list
+
+
+def from_rules(
+    rules: Rules,
+    amounts: Amounts,
+    extent: tuple[Any, Any, Any],
+    in_batches: bool,
+    max_states: int | None,
+    progress: bool | None,
+    duration: Any = None,
+    normalize: bool = False,
+) -> MDP:
+    """`extent` holds the arguments start, states and shape."""
+    start, states, shape = extent
+    if in_batches and callable(rules.actions):
+        raise ModelError("With vectorized=True, actions must be a list. Say where each is offered with available=.")
+    if not (rules.terminal is None or callable(rules.terminal)):
+        rules = replace(rules, terminal=labels("terminal", state_list(rules.terminal)))
+    caller = vectorized if in_batches else plain
+    listed, first = _listed(states, shape), () if start is None else labels("start", state_list(start))
+    if not (first if listed is None else listed):
+        raise ModelError("There is no state to begin with. Give start=[...], or all the states in states= or shape=.")
+    limit = check_count("max_states", caller.MAX_STATES if max_states is None else max_states)
+    with counter("Exploring", progress) as show:
+        if listed is None:
+            found = _sorted(caller.explore(rules, first, limit, show), len(first))
+        else:
+            found = replace(caller.explore(rules, listed, None, show), initial=_places(first, listed))
+    numbers, actions = _number_actions(found.actions)
+    return assemble(
+        state=found.state,
+        action=numbers[found.action],
+        indptr=found.indptr,
+        indices=found.indices,
+        data=found.data,
+        reward=np.zeros(len(found.state)) if rules.rates else found.payment,
+        lump_sum=found.payment if rules.rates else None,
+        reward_rate=pair_amounts(f"{amounts.name}_rate", amounts.reward_rate, found, in_batches),
+        duration=pair_amounts("duration", duration, found, in_batches),
+        states=found.states,
+        actions=actions,
+        minimize=amounts.minimize,
+        rates=rules.rates,
+        initial=found.initial,
+        normalize=normalize,
+    )
+
+
+def pair_amounts(name: str, given: Any, pairs: Found | Space, in_batches: bool) -> Floats | None:
+    """A number or a function, at each pair. Terminal states pay nothing, and last as long as any other pair."""
+    if given is None:
+        return None
+    if callable(given):
+        values = (vectorized if in_batches else plain).amounts(name, given, pairs)
+    else:
+        values = np.full(len(pairs.action), check_number(name, given, "a number or a function", lambda _: True))
+    if not isinstance(pairs.actions, range) and END in pairs.actions:
+        ended = pairs.action == pairs.actions.index(END)
+        values[ended] = np.nanmax(values, initial=0) or 1.0 if name == "duration" else 0.0
+    return values
+
+
+def _listed(states: Any, shape: Any) -> Sequence[Hashable] | None:
+    if shape is None:
+        if isinstance(states, Real):
+            return range(check_count("states", states))
+        return None if states is None else labels("states", states)
+    if states is not None:
+        raise ModelError("Both states= and shape= are given. Give one of them.")
+    if isinstance(shape, Real):
+        return range(check_count("shape", shape))
+    fields, sizes = (tuple(shape), shape.values()) if isinstance(shape, Mapping) else ((), shape)
+    return TupleLabels.product([check_count("A side of shape", size) for size in sizes], fields)
+
+
+def _places(first: Sequence[Hashable], listed: Sequence[Hashable]) -> Ints | None:
+    for state in first:
+        if state not in listed:
+            raise ModelError(f"start holds {state!r}, which is not one of the model's states. Choose one of them.")
+    return np.array([listed.index(state) for state in first]) if first else None
+
+
+def _sorted(found: Found, starts: int) -> Found:
+    """Put numbers and tuples in rising order, so that arrays read well and state 7 is entry 7."""
+    states, order = found.states, np.arange(len(found.states))
+    if isinstance(states, TupleLabels):
+        order = np.lexsort(states.parts.T[::-1])
+        states = TupleLabels.like(states[0], states.parts[order])
+    else:
+        if isinstance(states[0], Real | tuple):
+            with suppress(TypeError):
+                order = np.array(sorted(order.tolist(), key=states.__getitem__))  # type: ignore[arg-type]
+        states = tuple(map(states.__getitem__, order.tolist()))
+        if all(type(state) is int and state == number for number, state in enumerate(states)):
+            states = range(len(states))
+    place = np.empty(len(order), found.indices.dtype)
+    place[order] = np.arange(len(order))
+    return replace(found, states=states, state=place[found.state], indices=place[found.indices], initial=place[:starts])
+
+
+def _number_actions(met: Sequence[Hashable]) -> tuple[Ints, Sequence[Hashable]]:
+    """The user's own numbering, with the action of terminal states after it."""
+    numbers, actions = number_actions(action for action in met if action != END)
+    if END in met:
+        numbers.insert(met.index(END), len(actions))
+        actions = (*actions, END)
+    return np.array(numbers, np.int32), actions

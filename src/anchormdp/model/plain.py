@@ -1,0 +1,122 @@
+"""Calling a user's functions one state at a time."""
+
+from __future__ import annotations
+
+from array import array
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.errors import ModelError
+from anchormdp.core.space import Space
+from anchormdp.model.rules import END, Found, Rules, action_list, ask, no_action, takes_action, too_many
+from anchormdp.model.transitions import RawRows
+
+MAX_STATES = 1_000_000
+
+
+def explore(rules: Rules, states: Sequence[Hashable], limit: int | None, show: Callable[[str], None]) -> Found:
+    """The rows of `states`, and of up to `limit` states in all that they lead to. Without a limit, of no others."""
+    rows = _Recorder(rules, states, limit)
+    fixed = None if callable(rules.actions) else action_list(rules.actions)
+    ended = None if callable(rules.terminal) else set(rules.terminal or ())
+    for number, state in enumerate(rows.states):  # the list grows as it is read
+        if number % 256 == 0:
+            show(f"{number:,} of {len(rows.states):,} states, {len(rows.data):,} transitions")
+        if ask(rules.terminal, state) if ended is None else state in ended:
+            offered: list[Hashable] = [END]
+        else:
+            offered = action_list(ask(rules.actions, state)) if fixed is None else fixed
+            if rules.available is not None:
+                offered = [action for action in offered if ask(rules.available, state, action)]
+        if not offered:
+            raise no_action(state)
+        for action in offered:
+            rows.record(number, state, action)
+    return rows.found(states if limit is None else rows.states)
+
+
+def revisit(rules: Rules, space: Space) -> Found:
+    """New rows for the pairs of a model."""
+    rows = _Recorder(rules, space.states, None)
+    for number, action in zip(space.state.tolist(), space.action.tolist(), strict=True):
+        rows.record(number, rows.states[number], space.actions[action])
+    return rows.found(space.states)
+
+
+def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Floats:
+    """A function of the state, or of the state and action, at each pair; zero in terminal states."""
+    states, values, both = list(pairs.states), array("d"), takes_action(function)
+    for number, choice in zip(pairs.state.tolist(), pairs.action.tolist(), strict=True):
+        state, action = states[number], pairs.actions[choice]
+        value = 0.0 if action == END else ask(function, state, action) if both else ask(function, state)
+        try:
+            values.append(value)
+        except TypeError:
+            raise ModelError(
+                f"{name} gave {value!r} for state {state!r}, action {action!r}. Return a number."
+            ) from None
+    return np.asarray(values)
+
+
+class _Recorder:
+    """Rows as they are found. States and actions are numbered in the order in which they are met."""
+
+    def __init__(self, rules: Rules, states: Iterable[Hashable], limit: int | None) -> None:
+        self.rules, self.limit, self.states = rules, limit, list(states)
+        self.numbers = {state: number for number, state in enumerate(self.states)}
+        self.actions: dict[Hashable, int] = {}
+        self.state, self.action, self.indptr, self.indices = array("q"), array("q"), array("q", [0]), array("q")
+        self.data, self.payments = array("d"), array("d")
+
+    def record(self, number: int, state: Hashable, action: Hashable) -> None:
+        if not isinstance(action, Hashable):
+            raise ModelError(f"State {state!r} has the action {action!r}. Use a number, a string or a tuple.")
+        triples = [(self.rules.end_weight, state, 0.0)] if action == END else self.rules.triples(state, action)
+        numbers, indices, data, payments = self.numbers, self.indices, self.data, self.payments
+        for triple in triples:
+            try:
+                weight, successor, payment = triple
+                if weight == 0:
+                    continue
+                data.append(weight)
+                payments.append(payment)
+                index = numbers.get(successor)
+            except (TypeError, ValueError) as error:
+                advice = "; a state must be a number, a string or a tuple" if "unhashable" in str(error) else ""
+                raise self.rules.malformed(state, action, f"it gave {triple!r}{advice}") from None
+            indices.append(self._add(state, action, successor) if index is None else index)
+        self.state.append(number)
+        self.action.append(self.actions.setdefault(action, len(self.actions)))
+        self.indptr.append(len(data))
+
+    def found(self, states: Sequence[Hashable]) -> Found:
+        indptr, data = np.asarray(self.indptr), np.asarray(self.data)
+        indices: Ints = np.asarray(self.indices)
+        return Found(
+            states=states,
+            actions=tuple(map(_native, self.actions)),
+            state=np.asarray(self.state),
+            action=np.asarray(self.action),
+            indptr=indptr,
+            indices=indices,
+            data=data,
+            payment=RawRows.of(indptr, indices, data).means(np.asarray(self.payments)),
+        )
+
+    def _add(self, state: Hashable, action: Hashable, successor: Hashable) -> int:
+        if self.limit is None:
+            raise self.rules.unlisted(state, action, successor, self.states)
+        if len(self.states) >= self.limit:
+            raise too_many(self.limit, successor)
+        self.states.append(successor := _native(successor))
+        return self.numbers.setdefault(successor, len(self.numbers))
+
+
+def _native(label: Any) -> Any:
+    """The same label, with Python's numbers in place of NumPy's."""
+    if isinstance(label, tuple) and any(isinstance(part, np.generic) for part in label):
+        return getattr(label, "_make", tuple)(map(_native, label))
+    return label.item() if isinstance(label, np.generic) else label

@@ -1,0 +1,97 @@
+"""A model with other numbers on the same states and actions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats
+from anchormdp.core.errors import ModelError
+from anchormdp.model import plain, vectorized
+from anchormdp.model.arrays import Amounts, Matrix, numbers
+from anchormdp.model.assemble import finish
+from anchormdp.model.functions import pair_amounts
+from anchormdp.model.mdp import MDP
+from anchormdp.model.rules import Rules
+from anchormdp.model.transitions import RawRows, checked_probabilities, checked_rates
+
+
+def replaced(
+    mdp: MDP, moves: dict[str, Any], amounts: Amounts, duration: Any, in_batches: bool, normalize: bool
+) -> MDP:
+    """`moves` holds whichever of transitions, events, P and rates were given."""
+    _check_choice(mdp, moves, amounts, duration)
+    source = next(iter(moves.values()), None)
+
+    def renewed(name: str, given: Any, old: Floats | None) -> Any:
+        if given is not None:
+            return _by_pair(name, given, mdp, in_batches)
+        return old if old is None or name == "duration" or amounts.minimize == mdp.minimize else 0 - old
+
+    steady, lumps = mdp.rate_parts or (mdp.reward_rate, None)
+    kept: dict[str, Any] = {
+        "space": mdp.space,
+        "minimize": amounts.minimize,
+        "initial": mdp.initial,
+        "reward": renewed(amounts.name, amounts.reward, mdp.reward),
+        "reward_rate": renewed(f"{amounts.name}_rate", amounts.reward_rate, steady),
+        "duration": renewed("duration", duration, mdp.duration),
+    }
+    rows, lumps = mdp.rows, renewed("lump sum", None, lumps)
+    if source is not None:
+        raw, payment = _from_function(mdp, source, in_batches) if callable(source) else _from_matrix(mdp, source)
+        if mdp.continuous:
+            rows, totals, kept["duration"] = checked_rates(raw, mdp.space, kept["reward"], mdp.space.describe)
+            lumps = lumps if payment is None else payment * totals
+        else:
+            rows = checked_probabilities(raw, mdp.space, normalize, mdp.space.describe)
+            kept["reward"] = kept["reward"] if payment is None else payment
+    return finish(**kept, rows=rows, lump_rate=lumps, continuous=mdp.continuous, describe=mdp.space.describe)
+
+
+def _check_choice(mdp: MDP, moves: dict[str, Any], amounts: Amounts, duration: Any) -> None:
+    function, matrix = ("events", "rates") if mdp.continuous else ("transitions", "P")
+    if len(moves) > 1 or any(name != (function if callable(given) else matrix) for name, given in moves.items()):
+        raise ModelError(f"This model takes either a function as {function}= or a matrix as {matrix}=.")
+    if "transitions" in moves and amounts.reward is not None:
+        raise ModelError(f"transitions already gives each {amounts.name}. Leave out {amounts.name}=.")
+    if not mdp.continuous:
+        return
+    if amounts.reward is not None or duration is not None:
+        raise ModelError(f"This model is in continuous time. Replace its events, rates or {amounts.name}_rate.")
+    if "rates" in moves and mdp.rate_parts is not None and mdp.rate_parts[1].any():
+        raise ModelError("This model pays lump sums at its events. Replace them and their rates together, as events=.")
+    if moves and mdp.rate_parts is None and mdp.reward_rate is not None and amounts.reward_rate is None:
+        raise ModelError(f"This model's {amounts.name} rates may depend on its rates. Give {amounts.name}_rate= too.")
+
+
+def _from_function(mdp: MDP, function: Any, in_batches: bool) -> tuple[RawRows, Floats | None]:
+    rules = Rules(outcomes=function, rates=mdp.continuous)
+    found, row = vectorized.revisit(rules, mdp.space) if in_batches else (plain.revisit(rules, mdp.space), slice(None))
+    return RawRows.of(found.indptr, found.indices, found.data).take(row), found.payment[row]
+
+
+def _from_matrix(mdp: MDP, given: Any) -> tuple[RawRows, Floats | None]:
+    name, wanted = "rates" if mdp.continuous else "P", (mdp.n_pairs, mdp.n_states)
+    matrix = Matrix.of(name, given)
+    if matrix.shape != wanted:
+        raise ModelError(f"{name} has shape {matrix.shape}. It must be {wanted}, with its rows in the order of mdp.P.")
+    return RawRows.of(matrix.indptr, matrix.indices, matrix.data), None
+
+
+def _by_pair(name: str, given: Any, mdp: MDP, in_batches: bool) -> Floats | None:
+    space = mdp.space
+    if callable(given) or np.isscalar(given):
+        return pair_amounts(name, given, space, in_batches)
+    values, table = numbers(name, given).astype(float), (space.n_states, len(space.actions))
+    if values.shape == (space.n_pairs,):
+        return values
+    if values.shape == (space.n_states,):
+        return values[space.state]
+    if values.shape == table:
+        return values[space.state, space.action]
+    raise ModelError(
+        f"{name} has shape {values.shape}. It must be {(space.n_pairs,)} by pair, {(space.n_states,)} by state "
+        f"or {table} by state and action."
+    )

@@ -1,0 +1,135 @@
+"""What a user's functions say about a model, and the rows that calling them gives."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Hashable, Iterable, Sequence, Set
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.errors import ModelError, did_you_mean
+
+END = "(end)"  # the one action of a terminal state: stay, and pay nothing
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    """The arguments of `from_function` or `from_rates` that decide which rows there are."""
+
+    outcomes: Callable[[Any, Any], Any]
+    rates: bool
+    actions: Any = ()  # labels, or a function from a state to labels
+    available: Callable[[Any, Any], Any] | None = None
+    terminal: Any = None  # a list of states, or a test
+
+    @property
+    def end_weight(self) -> float:
+        """The weight of a terminal state's loop: certain, or no event at all."""
+        return 0.0 if self.rates else 1.0
+
+    def triples(self, state: Any, action: Hashable) -> list[Any]:
+        returned = ask(self.outcomes, state, action)
+        if not isinstance(returned, Iterable):
+            raise self.malformed(state, action, f"it returned {returned!r}")
+        try:
+            return list(returned)
+        except Exception as error:  # a generator runs only now
+            error.add_note(_while_calling(self.outcomes, (state, action)))
+            raise
+
+    def malformed(self, state: Any, action: Hashable, fault: str) -> ModelError:
+        name, form = ("events", "rate, next state, lump sum") if self.rates else ("transitions", _TRANSITION)
+        return ModelError(f"{name} must give a list of ({form}) triples. For {_shown((state, action))}, {fault}.")
+
+    def unlisted(
+        self, state: Hashable, action: Hashable, successor: Hashable, states: Sequence[Hashable]
+    ) -> ModelError:
+        return ModelError(
+            f"State {state!r}, action {action!r} leads to {successor!r}, which is not one of the model's states."
+            f"{did_you_mean(successor, states)} Keep it within them, or build the model from start= alone."
+        )
+
+
+_TRANSITION = "probability, next state, reward"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    """Rows as `assemble` takes them, with each row's mean payment."""
+
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]
+    state: Ints
+    action: Ints
+    indptr: Ints
+    indices: Ints
+    data: Floats
+    payment: Floats
+    initial: Ints | None = None
+
+
+def ask(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a user's function. Its own error is raised, with a note of the state and action."""
+    try:
+        return function(*arguments)
+    except Exception as error:
+        error.add_note(_while_calling(function, arguments))
+        raise
+
+
+def takes_action(function: Callable[..., Any]) -> bool:
+    """Whether a function is of a state and an action, and not of a state alone with some setting after it."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:  # some built-in functions have none
+        return False
+    if any(parameter.kind is parameter.VAR_POSITIONAL for parameter in parameters[:2]):
+        return True
+    return len(parameters) > 1 and (
+        parameters[1].name in ("action", "a")
+        or (parameters[1].default is parameters[1].empty and parameters[1].kind <= parameters[1].POSITIONAL_OR_KEYWORD)
+    )
+
+
+def action_list(given: Any) -> list[Hashable]:
+    """Action labels from a count or a collection, in an order that is the same on every run."""
+    if isinstance(given, int | np.integer):
+        return list(range(given))
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        raise ModelError(f"The actions are given as {given!r}. Give a list of labels, or a function that returns one.")
+    return in_order(given)
+
+
+def in_order(labels: Iterable[Any]) -> list[Any]:
+    if isinstance(labels, np.ndarray):
+        return list(map(tuple, labels.tolist())) if labels.ndim == 2 else labels.tolist()
+    return sorted(labels, key=repr) if isinstance(labels, set | frozenset) else list(labels)
+
+
+def state_list(given: Any) -> list[Hashable]:
+    """States from a list, set or range of them. A tuple, a string or a number is one state."""
+    several = isinstance(given, Set) or (isinstance(given, Iterable) and not isinstance(given, tuple | str | bytes))
+    return in_order(given) if several else [given]
+
+
+def too_many(limit: int, latest: Hashable, advice: str = "") -> ModelError:
+    return ModelError(
+        f"Exploring passed the limit of max_states={limit:,}; the latest state is {latest!r}. If a part of the "
+        f"state grows without end, cap it. If the model really is this large, raise max_states.{advice}"
+    )
+
+
+def no_action(state: Hashable) -> ModelError:
+    return ModelError(f"State {state!r} has no available action. If the process ends there, name it in terminal=.")
+
+
+def _while_calling(function: Callable[..., Any], arguments: tuple[Any, ...]) -> str:
+    return f"Raised by {getattr(function, '__name__', 'your function')} for {_shown(arguments)}."
+
+
+def _shown(arguments: tuple[Any, ...]) -> str:
+    with np.printoptions(threshold=6):
+        return ", ".join(f"{name} {value!r}" for name, value in zip(("state", "action"), arguments, strict=False))

@@ -1,0 +1,192 @@
+"""Calling a user's functions on arrays of states, one action at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from anchormdp.core.arrays import Flags, Floats, Ints, index_type, read_only
+from anchormdp.core.errors import ModelError
+from anchormdp.core.labels import TupleLabels
+from anchormdp.core.space import Space
+from anchormdp.kernels.numbering import number_tuples
+from anchormdp.model.rules import END, Found, Rules, action_list, ask, no_action, takes_action, too_many
+from anchormdp.model.transitions import RawRows
+
+MAX_STATES = 10_000_000
+
+_BATCH = 32_768  # states in one call: long enough to hide its cost, short enough for the cache
+_STATES_PER_CALL = 100  # what a call counts for against the limit, so that an endless thin chain is refused as soon
+
+
+def explore(rules: Rules, states: Sequence[Hashable], limit: int | None, show: Callable[[str], None]) -> Found:
+    """The rows of `states`, and of up to `limit` states in all that they lead to. Without a limit, of no others."""
+    rows, done, calls = _Recorder(rules, states, limit), 0, 0
+    while done < rows.count:
+        show(f"{done:,} of {rows.count:,} states")
+        batch = np.arange(done, min(rows.count, done + _BATCH))
+        for action, chosen in _offers(rules, rows, batch):
+            rows.record(chosen, action)
+        done, calls = done + len(batch), calls + 1
+        if limit is not None and (rows.count > limit or calls > max(limit // _STATES_PER_CALL, 1000)):
+            advice = f" A long, thin chain counts {_STATES_PER_CALL} a step: list its states in states= or shape=."
+            raise too_many(limit, rows.label(rows.count - 1), advice if rows.count <= limit else "")
+    return rows.found(states if limit is None else rows.form.labels(rows.known[: rows.count].copy()))
+
+
+def revisit(rules: Rules, space: Space) -> tuple[Found, Ints]:
+    """New rows for the pairs of a model, and which of them is each pair's."""
+    rows, row, done = _Recorder(rules, space.states, None), np.empty(space.n_pairs, np.intp), 0
+    for action, pairs in _by_action(space):
+        rows.record(space.state[pairs], action)
+        row[pairs], done = np.arange(done, done + len(pairs)), done + len(pairs)
+    return rows.found(space.states), row
+
+
+def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Floats:
+    """A function of the state, or of the state and action, at each pair; zero in terminal states."""
+    form, values, both = _Form(pairs.states), np.zeros(len(pairs.action)), takes_action(function)
+    for action, chosen in _by_action(pairs):
+        if action != END:
+            state = form.arrays(form.parts, pairs.state[chosen])
+            value = ask(function, state, action) if both else ask(function, state)
+            values[chosen] = _per_state(name, value, len(chosen))
+    return values
+
+
+class _Form:
+    """How states, which are whole numbers or tuples of them, are handed to the user's functions."""
+
+    def __init__(self, states: Sequence[Hashable]) -> None:
+        try:
+            parts = (
+                np.arange(states.start, states.stop, states.step) if isinstance(states, range) else np.asarray(states)
+            )
+        except ValueError:
+            parts = np.empty(0)
+        if parts.dtype.kind not in "biu" or parts.ndim > 2:
+            raise ModelError(
+                f"A state is {states[0]!r}. With vectorized=True, states must be whole numbers, "
+                "or tuples of them that are all equally long."
+            )
+        self.parts = parts.reshape(len(parts), -1)
+        self.tuples = TupleLabels.like(states[0], self.parts) if parts.ndim == 2 else None
+
+    def arrays(self, parts: Ints, numbers: Ints) -> Any:
+        # Read-only, because `x += 1` would also change the triples already given.
+        columns = [read_only(column[numbers].astype(np.int64, copy=False)) for column in parts.T]
+        return columns[0] if self.tuples is None else self.tuples.label(columns)
+
+    def labels(self, parts: Ints) -> Sequence[Hashable]:
+        return parts[:, 0].tolist() if self.tuples is None else TupleLabels.like(self.tuples[0], parts)
+
+
+class _Recorder:
+    """Rows as they are found, a block for each call. States and actions are numbered as they are met."""
+
+    def __init__(self, rules: Rules, states: Sequence[Hashable], limit: int | None) -> None:
+        self.rules, self.open, self.form = rules, limit is not None, _Form(states)
+        self.actions: dict[Hashable, int] = {}
+        self.blocks: list[tuple[np.ndarray, ...]] = []
+        self._index(self.form.parts, len(states))
+
+    def label(self, number: int) -> Hashable:
+        return self.form.labels(self.known[number : number + 1])[0]
+
+    def arrays(self, numbers: Ints) -> Any:
+        return self.form.arrays(self.known, numbers)
+
+    def record(self, numbers: Ints, action: Hashable) -> None:
+        state = self.arrays(numbers)
+        triples = [(self.rules.end_weight, state, 0.0)] if action == END else self.rules.triples(state, action)
+        keys, weights, payments = self._unpack(triples, len(numbers), state, action)
+        if self.open and self.count + len(weights) > len(self.known):
+            self._index(self.known[: self.count], 2 * (self.count + len(weights)))
+        indices = np.empty(len(weights), self.table.dtype)
+        count = number_tuples(keys, weights, self.table, self.known, self.count, indices)
+        if count < 0:
+            source, successor = self.label(numbers[~count // len(triples)]), self.form.labels(keys.T[[~count]])[0]
+            raise self.rules.unlisted(source, action, successor, ())
+        self.count, ends = count, len(triples) * np.arange(len(numbers) + 1)
+        payment = RawRows.of(ends, indices, weights).means(payments) if payments.any() else np.zeros(len(numbers))
+        choice = np.full(len(numbers), self.actions.setdefault(action, len(self.actions)), np.int32)
+        self.blocks.append((numbers, choice, np.full(len(numbers), len(triples), np.int32), indices, weights, payment))
+
+    def found(self, states: Sequence[Hashable]) -> Found:
+        state, action, lengths, indices, data, payment = map(np.concatenate, zip(*self.blocks, strict=True))
+        indptr = np.zeros(len(state) + 1, index_type(len(data)))
+        np.cumsum(lengths, out=indptr[1:])
+        rows = {"state": state, "action": action, "indptr": indptr, "indices": indices, "data": data}
+        return Found(states=states, actions=tuple(self.actions), payment=payment, **rows)
+
+    def _unpack(self, triples: list[Any], size: int, state: Any, action: Hashable) -> tuple[Ints, Floats, Floats]:
+        """The parts of the successors, the weights and the payments, state by state."""
+        width = self.known.shape[1]
+        keys = np.empty((width, size, len(triples)), np.int64)
+        weights, payments = np.empty(keys.shape[1:]), np.empty(keys.shape[1:])
+        for branch, triple in enumerate(triples):
+            try:
+                weight, successor, payment = triple
+                np.copyto(weights[:, branch], weight)
+                np.copyto(payments[:, branch], payment)
+                if self.form.tuples is not None and (isinstance(successor, np.ndarray) or len(successor) != width):
+                    raise ValueError(f"the next state is not a tuple of {width} parts")
+                for part, values in enumerate([successor] if self.form.tuples is None else successor):
+                    np.copyto(keys[part, :, branch], values)
+            except (TypeError, ValueError) as error:
+                wanted = "each entry must be one number or one per state, and whole in the next state"
+                raise self.rules.malformed(state, action, f"triple {branch} does not fit: {wanted} ({error})") from None
+        return keys.reshape(width, -1), weights.reshape(-1), payments.reshape(-1)
+
+    def _index(self, parts: Ints, capacity: int) -> None:
+        """Start a table that holds `parts`, and has room for `capacity` states."""
+        self.table = np.full(1 << (2 * capacity).bit_length(), -1, index_type(capacity))
+        self.known = np.empty((capacity, parts.shape[1]), np.int64)
+        keys, numbers = np.array(parts.T, np.int64, order="C"), np.empty(len(parts), self.table.dtype)
+        self.count = number_tuples(keys, np.ones(len(parts)), self.table, self.known, 0, numbers)
+
+
+def _offers(rules: Rules, rows: _Recorder, batch: Ints) -> Iterator[tuple[Hashable, Ints]]:
+    """Each action, with the states of `batch` that offer it."""
+    if rules.terminal is not None:
+        ended = _ended(rules.terminal, rows, batch)
+        if ended.any():
+            yield END, batch[ended]
+        if len(batch := batch[~ended]) == 0:
+            return
+    served = np.zeros(len(batch), bool)
+    for action in action_list(rules.actions):
+        offered = True if rules.available is None else ask(rules.available, rows.arrays(batch), action)
+        offered = _per_state("available", offered, len(batch)).astype(bool)
+        served |= offered
+        if offered.any():
+            yield action, batch[offered]
+    if not served.all():
+        raise no_action(rows.label(batch[served.argmin()]))
+
+
+def _ended(terminal: Any, rows: _Recorder, batch: Ints) -> Flags:
+    if callable(terminal):
+        return _per_state("terminal", ask(terminal, rows.arrays(batch)), len(batch)).astype(bool)
+    listed = set(terminal)
+    return np.array([state in listed for state in rows.form.labels(rows.known[batch])])
+
+
+def _per_state(name: str, value: Any, size: int) -> np.ndarray:
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf" or array.shape not in ((), (size,)):
+        found = f"{array.dtype} values of shape {array.shape}"
+        raise ModelError(f"{name} gave {found} for {size} states. Return one number, or one for each state.")
+    return np.broadcast_to(array, size)
+
+
+def _by_action(pairs: Found | Space) -> Iterator[tuple[Hashable, Ints]]:
+    """Each action, with a batch of the pairs that take it."""
+    span = _BATCH * min(len(pairs.actions), 256)
+    for start in range(0, len(pairs.action), span):
+        action = pairs.action[start : start + span]
+        order = np.argsort(action.astype(np.min_scalar_type(len(pairs.actions))), kind="stable")
+        for group in np.split(order, np.flatnonzero(np.diff(action[order])) + 1):
+            yield pairs.actions[int(action[group[0]])], start + group
