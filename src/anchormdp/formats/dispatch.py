@@ -18,9 +18,10 @@ if TYPE_CHECKING:
     from anchormdp.model.mdp import MDP
 
 _TABLES = dict.fromkeys((".csv", ".tsv", ".txt", ".xlsx", ".parquet"), "tables.transitions")
-_MODEL_READERS = _TABLES | {".npz": "npz", ".drn": "drn", ".umb": "umb", ".tra": "explicit", ".pexp": "explicit"}
+_MODELS = _TABLES | {".npz": "npz", ".drn": "checkers.drn", ".umb": "checkers.umb"}
+_MODEL_READERS = _MODELS | {".tra": "checkers.explicit", ".pexp": "checkers.explicit"}
 _WRITERS = {
-    "model": _TABLES | {".npz": "npz", ".drn": "drn", ".umb": "umb"},
+    "model": _MODELS,
     "solution": dict.fromkeys((*_TABLES, ".json"), "policies") | {".npz": "npz"},
 }
 

@@ -6,7 +6,7 @@ import json
 import math
 import warnings
 from collections import namedtuple
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from numbers import Integral
 from typing import Any, BinaryIO
@@ -71,22 +71,28 @@ class _Encoder:
             case list() | np.ndarray():
                 return entry if _is_text(entry) else [self.encode(part, name) for part in entry]
             case tuple():
-                return {"tuple": self.encode(list(entry), name), **tuple_names(type(entry))}
+                return {"tuple": self.encode(list(entry), name), **_tuple_names(type(entry))}
             case frozenset():
                 return {"frozenset": self.encode(sorted(entry, key=repr), name)}
         self.as_text.add(type(entry).__name__)
         return str(entry)
 
 
-def tuple_names(kind: type) -> dict[str, Any]:
+def _tuple_names(kind: type) -> dict[str, Any]:
     """The name and fields of a named tuple's type; empty for a plain tuple."""
     return {"name": kind.__name__, "fields": list(kind._fields)} if hasattr(kind, "_fields") else {}
 
 
 @cache
-def named_tuple(name: str, *fields: str) -> Any:
+def _tuple_type(name: str, fields: tuple[str, ...]) -> Any:
     """A type that stands for the writer's named tuple, and whose instances equal the writer's."""
-    return namedtuple(name, fields, rename=True)
+    kind: Any = namedtuple(name, fields, rename=True)  # type: ignore[misc]
+    kind.__reduce__ = lambda self: (named_tuple, (name, fields, tuple(self)))
+    return kind
+
+
+def named_tuple(name: str, fields: Sequence[str], parts: Iterable[Any]) -> Any:
+    return _tuple_type(name, tuple(fields))._make(parts)
 
 
 def _is_text(entries: Any) -> bool:
@@ -98,7 +104,7 @@ def _decode(node: Any, archive: ZipFile) -> Any:
         return node if _is_text(node) else [_decode(part, archive) for part in node]
     match node:
         case {"tuple": parts, "name": name, "fields": fields}:
-            return named_tuple(name, *fields)(*_decode(parts, archive))
+            return named_tuple(name, fields, _decode(parts, archive))
         case {"tuple": parts}:
             return tuple(_decode(parts, archive))
         case {"array": member}:

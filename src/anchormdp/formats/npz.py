@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
+from anchormdp.core.arrays import index_type, read_only
 from anchormdp.core.criterion import Criterion
+from anchormdp.core.labels import TupleLabels
 from anchormdp.core.solution import Record, Solution
 from anchormdp.core.space import Space
 from anchormdp.formats.archives import open_zip
 from anchormdp.formats.documents import read_document, write_document
-from anchormdp.formats.reading import Options, check_declared, check_pointers, check_range, damaged
+from anchormdp.formats.reading import Options, check_declared, check_pointers, check_range, check_states, damaged
 
 if TYPE_CHECKING:
     from anchormdp.model.mdp import MDP
 
-_AMOUNTS = ("reward", "duration", "reward_rate")
+_AMOUNTS = ("reward", "duration", "reward_rate", "lump_rate")
 _RESULTS = ("policy", "value", "lower", "upper", "bias")
 _ACCOUNT = ("tol", "status", "method", "iterations", "samples", "delta", "evaluated", "notes")
 _EXTRAS = ("columns", "details", "memory")
@@ -34,7 +36,8 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
 
 
 def read_model(path: Path, options: Options) -> MDP:
-    from anchormdp.model.assemble import assemble
+    from anchormdp.model.assemble import finish
+    from anchormdp.model.transitions import RawRows, checked_probabilities
 
     options.choose_reward([])
     with open_zip(path, options) as archive:
@@ -46,16 +49,17 @@ def read_model(path: Path, options: Options) -> MDP:
         check_range("indices", saved["indices"], space.n_states)
         if saved["initial"] is not None:
             check_range("initial", saved["initial"], space.n_states)
-        mdp = assemble(
-            state=space.state,
-            action=space.action,
-            states=space.states,
-            actions=space.actions,
+        raw = RawRows.of(saved["indptr"], saved["indices"], saved["data"])
+        mdp = finish(
+            space=space,
+            rows=checked_probabilities(raw, space, options.normalize, space.describe),
             minimize=options.costs(bool(saved["minimize"])),
-            normalize=options.normalize,
-            **{name: saved[name] for name in ("indptr", "indices", "data", "initial", *_AMOUNTS)},
+            continuous=bool(saved["continuous"]),
+            lump_rate=None,  # it is part of the saved reward rate already
+            describe=space.describe,
+            **{name: saved[name] for name in ("reward", "duration", "reward_rate", "initial")},
         )
-        return replace(mdp, continuous=bool(saved["continuous"]))
+        return mdp if saved["lump_rate"] is None else replace(mdp, lump_rate=read_only(saved["lump_rate"]))
 
 
 def write_solution(solution: Solution, file: BinaryIO, suffix: str) -> None:
@@ -86,19 +90,36 @@ def _space_entries(space: Space) -> dict[str, Any]:
 
 
 def _space(saved: dict[str, Any]) -> Space:
-    space = Space(saved["state_ptr"], saved["action"], _unpack(saved["states"]), _unpack(saved["actions"]))
-    check_pointers("state_ptr", space.state_ptr, len(space.states), space.n_pairs)
-    check_range("action", space.action, len(space.actions))
-    return space
+    state_ptr, action, states, actions = (
+        saved["state_ptr"],
+        saved["action"],
+        *map(_unpack, (saved["states"], saved["actions"])),
+    )
+    check_states(len(states))
+    check_pointers("state_ptr", state_ptr, len(states), len(action))
+    check_range("action", action, min(len(actions), 2**31))
+    rising = np.append(False, np.diff(action.astype(np.int64)) > 0)
+    if (state_ptr[1:] == state_ptr[:-1]).any() or not np.delete(rising, state_ptr[:-1]).all():
+        raise damaged("a state has no actions, or has them out of order")
+    return Space(
+        read_only(state_ptr.astype(index_type(len(action)))), read_only(action.astype(np.int32)), states, actions
+    )
 
 
 def _pack(labels: Sequence[Hashable]) -> Any:
+    if isinstance(labels, TupleLabels):
+        return {"parts": labels.parts, "fields": list(labels.fields)}
     return labels if isinstance(labels, range) else list(labels)
 
 
 def _unpack(packed: Any) -> Sequence[Hashable]:
     if isinstance(packed, range):
         return packed
+    if isinstance(packed, dict):
+        parts, fields = packed["parts"], packed["fields"]
+        if parts.ndim != 2 or parts.dtype.kind not in "iu" or len(fields) not in (0, parts.shape[1]):
+            raise damaged("its tuple labels are not a table of whole numbers")
+        return TupleLabels(parts, fields)
     if len(set(packed)) < len(packed):
         raise damaged("it has a label twice")
     return tuple(packed)
@@ -106,5 +127,5 @@ def _unpack(packed: Any) -> Sequence[Hashable]:
 
 def _check_lengths(saved: dict[str, Any], names: Sequence[str], length: int) -> None:
     for name in names:
-        if saved[name] is not None and (np.shape(saved[name]) != (length,) or saved[name].dtype.kind != "f"):
+        if saved[name] is not None and (np.shape(saved[name]) != (length,) or saved[name].dtype != np.float64):
             raise damaged(f"{name!r} is not a list of {length:,} real numbers")

@@ -44,17 +44,18 @@ class Options:
         """Whether the amounts are costs: as the caller says, or else as the file does."""
         return in_file if self.minimize is None else bool(self.minimize)
 
-    def choose_reward(self, names: Sequence[str]) -> int | None:
-        """The place of the chosen reward structure, which is given by name or counted from 1. None if there is none."""
-        shown = ", ".join(repr(name) if name else str(place) for place, name in enumerate(names, 1))
+    def choose_reward(self, names: Sequence[str], numbers: Sequence[str] = ()) -> int | None:
+        """The place of the reward structure chosen by name or by number (from 1, by default). None if none exists."""
+        numbers = numbers or [str(place + 1) for place in range(len(names))]
+        shown = ", ".join(repr(name) if name else number for name, number in zip(names, numbers, strict=True))
         if self.reward is None:
             if len(names) > 1:
                 raise ModelError(f"There are {len(names)} reward structures: {shown}. Choose one with reward=.")
             return 0 if names else None
-        for known in (names, [str(place) for place in range(1, len(names) + 1)]):
+        for known in (names, numbers):
             if str(self.reward) in known:
                 return known.index(str(self.reward))
-        offer = f"It has {shown}.{did_you_mean(self.reward, names)}" if names else "It has none."
+        offer = f"It has {shown}.{did_you_mean(self.reward, names)}" if names else "It has none to choose from."
         raise ModelError(f"The model has no reward structure {self.reward!r}. {offer}")
 
     def check_unpacked(self, size: int, path: Path) -> None:

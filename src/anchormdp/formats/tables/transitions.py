@@ -19,8 +19,10 @@ from anchormdp.formats.tables.columns import LABELS, Layout
 from anchormdp.formats.tables.labels import Numbering, number_labels
 from anchormdp.formats.tables.numbers import read_numbers
 from anchormdp.formats.tables.table import Table, match_key
+from anchormdp.kernels.rows import signed
 from anchormdp.model.assemble import assemble
 from anchormdp.model.mdp import MDP
+from anchormdp.model.transitions import RawRows
 
 _NEEDS = (*((role,) for role in LABELS), ("probability", "rate"), ("reward", "cost", "reward_rate", "cost_rate"))
 _CLASHES = (
@@ -66,8 +68,6 @@ def read_model(source: Any, options: Options) -> MDP:
 
 
 def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
-    from anchormdp.kernels.rows import signed
-
     space, amount = mdp.space, "cost" if mdp.minimize else "reward"
     states = _writable(mdp.states)
     _writable([mdp.actions[number] for number in np.unique(space.action).tolist()])
@@ -82,7 +82,10 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
         if mdp.reward.any():
             raise ModelError("A table of rates cannot hold amounts paid on choosing an action. Save it as .npz.")
         columns["rate"] = mdp.rows.data / mdp.duration[pair]
-        per_pair = {f"{amount}_rate": mdp.reward if mdp.reward_rate is None else mdp.reward_rate}
+        running = mdp.reward if mdp.reward_rate is None else mdp.reward_rate
+        per_pair = {f"{amount}_rate": running}
+        if mdp.lump_rate is not None:
+            per_pair = {amount: mdp.lump_rate * mdp.duration, f"{amount}_rate": running - mdp.lump_rate}
     else:
         columns["probability"] = mdp.rows.data
     if mdp.initial is not None:
@@ -127,17 +130,9 @@ class _Pairs:
         changed[self.indptr[:-1]] = False
         return changed
 
-    def total(self, column: Floats) -> Floats:
-        return np.add.reduceat(column, self.indptr[:-1])
-
     def mean(self, column: Floats, weights: Floats) -> Floats:
-        """Each pair's weighted mean, which is exact where its entries are equal."""
-        first, changed = column[self.indptr[:-1]], self.changes(column)
-        if not changed.any():
-            return first
-        totals = self.total(weights)
-        varies = np.logical_or.reduceat(changed, self.indptr[:-1]) & (totals > 0)
-        return np.divide(self.total(column * weights), totals, out=first, where=varies)
+        """Each pair's expectation, which is exact where its entries are equal."""
+        return RawRows.of(self.indptr, None, weights).means(column)
 
     def constant(self, column: Floats, name: str) -> Floats:
         """Each pair's one value."""
@@ -164,10 +159,8 @@ def _amounts(pairs: _Pairs, weights: Floats, numbers: dict[str, Floats]) -> dict
     amounts = {"reward": np.zeros(len(pairs.state))}
     if "reward_rate" in numbers:
         amounts["reward_rate"] = pairs.constant(numbers["reward_rate"], "amount per unit of time")
-    if "rate" in numbers and "reward" in numbers:
-        amounts["reward_rate"] = amounts.get("reward_rate", 0) + pairs.total(weights * numbers["reward"])
-    elif "reward" in numbers:
-        amounts["reward"] = pairs.mean(numbers["reward"], weights)
+    if "reward" in numbers:
+        amounts["lump_sum" if "rate" in numbers else "reward"] = pairs.mean(numbers["reward"], weights)
     if "duration" in numbers:
         durations = numbers["duration"]
         for place in np.flatnonzero(durations < 0)[:1]:

@@ -1,0 +1,1 @@
+"""The formats of the probabilistic model checkers Storm and PRISM."""

@@ -1,0 +1,110 @@
+"""Text files of one record per line, parsed a column at a time."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.errors import ModelError
+from anchormdp.formats.reading import library_errors
+
+LINE = pl.col("text")
+_COMPRESSED = (b"\x1f\x8b", b"x", b"\x28\xb5")  # Polars would unpack these, to any size
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Some lines of a file: their `number`, their `text`, and any fields that were cut from it."""
+
+    frame: pl.DataFrame
+    source: str = ""  # the file's name, if it is not the one that the user gave
+
+    @classmethod
+    def read(cls, path: Path, *, companion: bool = False) -> Lines:
+        """The lines that are not blank, without the spaces around them."""
+        with path.open("rb") as file:
+            if file.read(2).startswith(_COMPRESSED):
+                raise ModelError(f"{path.name} is not plain text. Unpack it first.")
+        with library_errors(pl.exceptions.PolarsError):
+            lines = pl.scan_lines(path.resolve(), name="text", row_index_name="number", row_index_offset=1, glob=False)
+            frame = lines.with_columns(LINE.str.strip_chars(" \t\r\ufeff")).filter(LINE != "").collect()
+        return cls(frame, path.name if companion else "")
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def __getitem__(self, rows: slice) -> Lines:
+        return Lines(self.frame[rows], self.source)
+
+    def text(self, row: int) -> str:
+        """One line; empty past the end."""
+        return str(self.frame["text"][int(row)]) if row < len(self) else ""
+
+    def where(self, condition: pl.Expr | pl.Series) -> Lines:
+        return Lines(self.frame.filter(condition), self.source)
+
+    def cut(self, **fields: pl.Expr) -> Lines:
+        return Lines(self.frame.lazy().with_columns(**fields).collect(), self.source)
+
+    def split(self, separator: str, *names: str) -> Lines:
+        """With each line cut into these fields, of which the last takes the rest."""
+        text = LINE
+        if separator == " " and self.frame["text"].str.contains_any(["  ", "\t"]).any():
+            text = LINE.str.replace_all(r"\s+", " ")
+        fields = text.str.splitn(separator, len(names)).struct.rename_fields(names).struct.unnest()
+        return Lines(self.frame.lazy().with_columns(fields).collect(), self.source)
+
+    def locate(self, row: int) -> str:
+        return f"line {self.frame['number'][int(row)]}" + (f" of {self.source}" if self.source else "")
+
+    def fault(self, row: int, complaint: str) -> ModelError:
+        return ModelError(f"On {self.locate(row)}, {self.text(row)[:80]!r}, {complaint}")
+
+    def integers(self, field: str, stop: int) -> Ints:
+        """A field that counts from 0 up to `stop`, exclusive."""
+        numbers = self._cast(field, pl.Int64)
+        if len(numbers) and (numbers.has_nulls() or not numbers.is_between(0, stop - 1).all()):
+            row = numbers.is_between(0, stop - 1).fill_null(False).arg_min() or 0
+            raise self.fault(row, f"the {field} is {self._shown(field, row)}. It must be from 0 to {stop - 1}.")
+        return numbers.to_numpy()
+
+    def reals(self, field: str) -> Floats:
+        """A field of finite decimals or fractions, each rounded once."""
+        numbers = self._cast(field, pl.Float64)
+        if numbers.has_nulls():
+            text = self.frame[field].str.strip_chars()
+            fractions = text.filter(numbers.is_null() & text.str.contains(r"^-?\d+/\d+$")).unique()
+            values = pl.Series([_fraction(fraction) for fraction in fractions], dtype=pl.Float64)
+            numbers = numbers.fill_null(text.replace_strict(fractions, values, default=None, return_dtype=pl.Float64))
+        array = numbers.to_numpy()
+        for row in np.flatnonzero(~np.isfinite(array))[:1].tolist():
+            raise self.fault(
+                row, f"the {field} is {self._shown(field, row)}. It must be a number, not an interval or a formula."
+            )
+        return array
+
+    def names(self, field: str) -> tuple[list[str], Ints]:
+        """A field's distinct words in order of appearance, and the place among them of each line's. Null is ""."""
+        words = self.frame[field].fill_null("")
+        distinct = words.unique(maintain_order=True)
+        return distinct.to_list(), words.cast(pl.Enum(distinct)).to_physical().to_numpy()
+
+    def _cast(self, field: str, kind: type[pl.DataType]) -> pl.Series:
+        numbers = self.frame.lazy().select(pl.col(field).cast(kind, strict=False)).collect().to_series()
+        return self.frame[field].str.strip_chars().cast(kind, strict=False) if numbers.has_nulls() else numbers
+
+    def _shown(self, field: str, row: int) -> str:
+        cell = self.frame[field][row]
+        return repr(cell.strip()[:40]) if cell else "missing"
+
+
+def _fraction(text: str) -> float | None:
+    try:
+        return float(Fraction(text))
+    except (ZeroDivisionError, OverflowError, ValueError):
+        return None

@@ -1,0 +1,190 @@
+"""The unified Markov binary format, version 1: a tar archive of an index and little-endian arrays."""
+
+from __future__ import annotations
+
+import io
+import json
+import tarfile
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from anchormdp import __version__
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.errors import ModelError
+from anchormdp.formats.checkers.choices import Choices, Export
+from anchormdp.formats.checkers.tarball import read_members
+from anchormdp.formats.reading import (
+    Options,
+    check_declared,
+    check_pointers,
+    check_range,
+    check_states,
+    damaged,
+    library_errors,
+)
+from anchormdp.model.mdp import MDP
+from anchormdp.model.transitions import RawRows
+
+_DOUBLE = {"type": "double", "size": 64}
+_AN_MDP = {"time": "discrete", "#players": 1, "#observations": 0}
+_ACTIONS = "actions/choices"
+
+
+def read_model(path: Path, options: Options) -> MDP:
+    with library_errors(Exception):  # from tarfile, gzip, lzma and json, or from an index of the wrong shape
+        archive = _Archive(path, options)
+        system = archive.index["transition-system"]
+        n_states, n_choices, n_branches = system["#states"], system["#choices"], system["#branches"]
+        # The arrays of branches come first: once they are found whole, no count can be larger than the file.
+        data = archive.reals("branch-to-probability.bin", system["branch-probability-type"], n_branches)
+        targets = archive.array("branch-to-target.bin", "<i8", n_branches, optional=n_states == 1)
+        if not n_states <= n_choices <= n_branches:
+            raise ModelError(
+                f"It has {n_states:,} states, {n_choices:,} choices and {n_branches:,} branches. "
+                "Give every state a choice, such as a self-loop, and every choice a branch."
+            )
+        check_range("branch-to-target.bin", targets, n_states)
+        state_ptr = archive.pointers("state-to-choices.bin", n_states, n_choices)
+        names, name = _action_names(archive, system["#choice-actions"], n_choices)
+        starts = archive.array("state-is-initial.bin", "u1", -(-n_states // 64) * 8, optional=True)
+        choices = Choices(
+            states=range(n_states),
+            state=np.repeat(np.arange(n_states, dtype=np.int32), np.diff(state_ptr)),
+            indptr=archive.pointers("choice-to-branches.bin", n_choices, n_branches),
+            indices=targets,
+            data=data,
+            names=names,
+            name=name,
+            initial=np.flatnonzero(np.unpackbits(starts, count=n_states, bitorder="little")),
+            locate="choice {}".format,
+        )
+        reward = _rewards(archive, choices)
+    return choices.model(reward, archive.structure, options)
+
+
+def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
+    export, rows = Export.of(mdp, suffix), mdp.rows
+    names = [name.encode() for name in export.names]
+    counts = {
+        "#states": mdp.n_states,
+        "#initial-states": int(export.initial.sum()),
+        "#choices": mdp.n_pairs,
+        "#choice-actions": len(names),
+        "#branches": mdp.n_transitions,
+        "#branch-actions": 0,
+    }
+    structure = {"alias": export.structure, "applies-to": ["choices"], "type": _DOUBLE}
+    index = {
+        "format-version": 1,
+        "format-revision": 0,
+        "file-data": {"tool": "anchormdp", "tool-version": __version__},
+        "transition-system": _AN_MDP | counts | {"branch-probability-type": _DOUBLE},
+        "annotations": {"rewards": {export.structure: structure}},
+    }
+    members: dict[str, tuple[Any, str]] = {
+        "index.json": (bytearray(json.dumps(index, indent=2).encode()), "u1"),
+        "state-to-choices.bin": (rows.state_ptr, "<u8"),
+        "state-is-initial.bin": (np.packbits(np.pad(export.initial, (0, -mdp.n_states % 64)), bitorder="little"), "u1"),
+        "choice-to-branches.bin": (rows.indptr, "<u8"),
+        "branch-to-target.bin": (rows.indices, "<u8"),
+        "branch-to-probability.bin": (rows.data, "<f8"),
+        f"{_ACTIONS}/values.bin": (export.name, "<u4"),
+        f"{_ACTIONS}/string-mapping.bin": (np.cumsum([0, *map(len, names)]), "<u8"),
+        f"{_ACTIONS}/strings.bin": (bytearray(b"".join(names)), "u1"),
+        f"annotations/rewards/{export.structure}/choices/values.bin": (mdp.reward, "<f8"),
+    }
+    with tarfile.open(fileobj=file, mode="w") as archive:
+        for name, (array, dtype) in members.items():
+            content, member = np.asarray(array, dtype).tobytes(), tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+
+
+class _Archive:
+    """The files that the model needs. The index usually comes first, and is then judged before the rest is read."""
+
+    def __init__(self, path: Path, options: Options) -> None:
+        self.index: dict[str, Any] = {}
+        self.files: dict[str, bytes] = {}
+        self.structure: str | None = None  # the chosen reward structure's name, with its `folder` and `annotation`
+        self.folder = "annotations/rewards/"
+        for name, content in read_members(path, options, self._wanted):
+            if name == "index.json":
+                self._read_index(json.loads(content), options)
+            self.files[name] = content
+        if not self.index:
+            raise damaged("it has no index.json")
+
+    def array(self, name: str, dtype: str, count: int, optional: bool = False) -> np.ndarray:
+        """A file of `count` items; zeros, where it is optional and absent."""
+        if optional and name not in self.files:
+            return np.zeros(count, dtype)
+        check_declared(f"bytes of {name}", count * np.dtype(dtype).itemsize, len(self.files[name]))
+        return np.frombuffer(self.files[name], dtype)
+
+    def pointers(self, name: str, count: int, total: int) -> Ints:
+        pointers = self.array(name, "<i8", count + 1) if name in self.files else np.arange(count + 1)
+        check_pointers(name, pointers, count, total)
+        return pointers
+
+    def reals(self, name: str, kind: dict[str, Any], count: int) -> Floats:
+        if kind["type"] == "double":
+            return self.array(name, "<f8", count)
+        if kind["type"] != "rational":
+            raise ModelError(f"{name} has the type {kind['type']!r}. Export the model with doubles or rationals.")
+        half = kind.get("size", 128) // 16
+        distinct, places = np.unique(self.array(name, f"V{2 * half}", count), return_inverse=True)
+        fractions = [
+            int.from_bytes(raw[:half], "little", signed=True) / int.from_bytes(raw[half:], "little")
+            for raw in distinct.tolist()
+        ]
+        return np.array(fractions, float)[places]
+
+    def _wanted(self, name: str) -> bool:
+        return "/" not in name or name.startswith((_ACTIONS, self.folder))
+
+    def _read_index(self, index: dict[str, Any], options: Options) -> None:
+        if index["format-version"] > 1:
+            raise ModelError(f"It is in version {index['format-version']} of UMB. Only version 1 can be read.")
+        system = index["transition-system"]
+        for key, wanted in _AN_MDP.items():
+            if system[key] != wanted:
+                raise ModelError(f"Its {key} is {system[key]!r}, where an MDP has {wanted!r}. Only MDPs can be read.")
+        check_states(system["#states"])
+        rewards = index.get("annotations", {}).get("rewards", {})
+        names = [annotation.get("alias", key) for key, annotation in rewards.items()]
+        if (chosen := options.choose_reward(names)) is not None:
+            key, self.annotation = list(rewards.items())[chosen]
+            self.structure, self.folder = names[chosen], f"{self.folder}{key}/"
+        self.index = index
+
+
+def _action_names(archive: _Archive, n_names: int, n_choices: int) -> tuple[list[str], Ints]:
+    name = archive.array(f"{_ACTIONS}/values.bin", "<u4", n_choices, optional=True)
+    if f"{_ACTIONS}/string-mapping.bin" not in archive.files:
+        return [], name
+    check_range(f"{_ACTIONS}/values.bin", name, n_names)
+    text = archive.files[f"{_ACTIONS}/strings.bin"]
+    ends = archive.pointers(f"{_ACTIONS}/string-mapping.bin", n_names, len(text))
+    return [text[start:stop].decode() for start, stop in pairwise(ends.tolist())], name
+
+
+def _rewards(archive: _Archive, choices: Choices) -> Floats:
+    """Each choice's own reward, plus its state's, plus the expectation of its branches'."""
+    reward = np.zeros(len(choices.state))
+    if archive.structure is None:
+        return reward
+    if "probability-type" in archive.annotation:
+        raise ModelError(f"The rewards {archive.structure!r} are distributions. Export their expectations.")
+    counts = {"states": len(choices.states), "choices": len(choices.state), "branches": len(choices.data)}
+    for entity in archive.annotation["applies-to"]:
+        if (name := f"{archive.folder}{entity}/values.bin") not in archive.files:
+            continue  # the format reads an absent file as zeros
+        values = archive.reals(name, archive.annotation["type"], counts[entity])
+        if entity == "branches":
+            values = RawRows.of(choices.indptr, None, choices.data).means(values)
+        reward += values[choices.state] if entity == "states" else values
+    return reward
