@@ -113,7 +113,9 @@ class Layout:
 
     def _missing(self, group: Sequence[str], header: Sequence[object]) -> ModelError:
         names = [str(name).strip() for name in header if str(name).strip()]
-        found = f"Its columns are {', '.join(repr(name[:40]) for name in names[:12])}." if names else "It is empty."
+        if not names:
+            return ModelError(f"The table is empty. Its header must name {', '.join(g[0] for g in self.needs)}.")
+        found = f"Its columns are {', '.join(repr(name[:40]) for name in names[:12])}."
         near = get_close_matches(group[0], [name for name in names if _key(name) not in _ROLES], n=1)
         advice = f"Rename {near[0]!r}, if that is the one." if near else "Add it, or rename the one that is meant."
         choice = " Or choose a column with reward=." if "reward" in group else ""

@@ -87,8 +87,9 @@ def _find_header(path: Path, layout: Layout, encoding: str) -> tuple[_Text, int,
 
 def _regular(text: _Text, header_end: int, width: int, roles: Mapping[str, int], typed: bool) -> pl.DataFrame | None:
     """The columns, if every record is as wide as the header and is either whole or empty."""
-    if any(line.count(f'{text.separator} "') for line in _first_lines(text)):
-        return None  # Polars would take such quotes for part of the cell
+    with text.path.open(encoding=text.encoding, newline="") as file:
+        if any(line.endswith("\r") or f'{text.separator} "' in line for line in islice(file, 2 * HEADER_DEPTH)):
+            return None  # Polars would take a lone carriage return, or quotes after a space, for part of a cell
     numeric = {place for role, place in roles.items() if role not in (*LABELS, "initial")}
     for kind in (pl.Float64, pl.String) if typed else (pl.String,):
         with suppress(pl.exceptions.PolarsError, OSError):
@@ -103,11 +104,6 @@ def _regular(text: _Text, header_end: int, width: int, roles: Mapping[str, int],
             ).select(pl.nth(place).alias(role) for role, place in roles.items())
             return frame if len({column.null_count() for column in frame if column.name != "initial"}) == 1 else None
     return None
-
-
-def _first_lines(text: _Text) -> list[str]:
-    with text.path.open(encoding=text.encoding) as file:
-        return file.readlines(2**16)
 
 
 def _irregular(text: _Text, header_end: int, header: list[str], roles: Mapping[str, int]) -> Iterator[pl.DataFrame]:

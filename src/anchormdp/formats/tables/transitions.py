@@ -82,10 +82,8 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
         if mdp.reward.any():
             raise ModelError("A table of rates cannot hold amounts paid on choosing an action. Save it as .npz.")
         columns["rate"] = mdp.rows.data / mdp.duration[pair]
-        running = mdp.reward if mdp.reward_rate is None else mdp.reward_rate
-        per_pair = {f"{amount}_rate": running}
-        if mdp.lump_rate is not None:
-            per_pair = {amount: mdp.lump_rate * mdp.duration, f"{amount}_rate": running - mdp.lump_rate}
+        steady, lumps = mdp.rate_parts or (mdp.reward_rate, mdp.reward)
+        per_pair = {amount: lumps * mdp.duration if lumps.any() or steady is None else None, f"{amount}_rate": steady}
     else:
         columns["probability"] = mdp.rows.data
     if mdp.initial is not None:
@@ -156,7 +154,7 @@ def _check_columns(table: Table) -> None:
 
 def _amounts(pairs: _Pairs, weights: Floats, numbers: dict[str, Floats]) -> dict[str, Any]:
     """Each pair's reward, duration and reward rate."""
-    amounts = {"reward": np.zeros(len(pairs.state))}
+    amounts = dict.fromkeys(("reward", "lump_sum"), np.zeros(len(pairs.state)))
     if "reward_rate" in numbers:
         amounts["reward_rate"] = pairs.constant(numbers["reward_rate"], "amount per unit of time")
     if "reward" in numbers:
