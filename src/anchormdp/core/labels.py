@@ -84,6 +84,10 @@ def _named(fields: tuple[str, ...], parts: Sequence[Any]) -> tuple[Any, ...]:
 
 @cache
 def _kind(fields: tuple[str, ...]) -> Any:
-    kind: Any = namedtuple("State", fields, rename=True)  # type: ignore[misc]
-    kind.__reduce__ = lambda self: (_named, (fields, tuple(self)))  # pickle cannot import a class made on the spot
-    return kind
+    class State(namedtuple("State", fields, rename=True)):  # type: ignore[misc]
+        __slots__ = ()
+
+        def __reduce__(self) -> tuple[Any, ...]:  # pickle cannot import a class made on the spot
+            return _named, (fields, tuple(self))
+
+    return State

@@ -17,7 +17,7 @@ from anchormdp.core.arrays import Floats
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.labels import TupleLabels
 from anchormdp.gallery.tabulation import branches, column, tabulate
-from anchormdp.model.arrays import labels
+from anchormdp.model.arguments import labels
 from anchormdp.model.mdp import MDP
 
 

@@ -56,7 +56,7 @@ def _subsets(rng: np.random.Generator, count: int, total: int, size: int) -> Int
     if 4 * size > total:
         everything = np.tile(np.arange(total, dtype=number), (count, 1))
         return everything if size == total else np.sort(rng.permuted(everything, axis=1)[:, :size])
-    chosen: Ints = rng.integers(total, size=(count, size), dtype=number)  # type: ignore[call-overload]
+    chosen: Ints = rng.integers(total, size=(count, size), dtype=number)
     chosen.sort()
     clashing = np.flatnonzero((chosen[:, 1:] == chosen[:, :-1]).any(axis=1))
     while len(clashing):

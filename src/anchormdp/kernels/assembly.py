@@ -8,17 +8,17 @@ import math
 import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, Ints
-from anchormdp.kernels.jit import kernel
+from anchormdp.kernels.jit import lean_kernel
 
 FREE_MISS = 1e-9  # by which any row may miss a sum of 1
 LARGEST_MISS = 0.01  # by which rounding may
 
 _SINGLE = 2.0**-23
-_MOST_DIGITS = 14
+_POWERS = 10.0 ** np.arange(15)
 _TINY = 5e-324
 
 
-@kernel
+@lean_kernel
 def copy_rows(
     start: int,
     stop: int,
@@ -40,21 +40,20 @@ def copy_rows(
     """
     at, worst = np.uint64(room[start]), 0.0
     for row in range(start, stop):
-        first, previous, ordered, valid = at, -1, True, True
+        first, previous, ordered, valid, total, lost = at, -1, True, True, 0.0, 0.0
         for k in range(np.uint64(begin[row]), np.uint64(end[row])):
-            successor = int(k) - int(begin[row]) if indices is None else int(indices[k])
-            out_indices[at], out_data[at] = successor, data[k]
-            at += np.uint64(data[k] != 0)
-            valid &= (data[k] >= 0) & (successor >= 0) & (successor < n_states)
-            ordered &= successor > previous
-            previous = successor
+            entry = np.float64(data[k])
+            if entry != 0:
+                successor = int(np.int64(k) - begin[row] if indices is None else indices[k])
+                valid &= bool(entry > 0) & (0 <= successor < n_states)
+                ordered &= successor > previous
+                out_indices[at], out_data[at], previous = successor, entry, successor
+                total, lost = _add(total, lost, entry)
+                at += np.uint64(1)
         if not ordered:
-            at = np.uint64(_sort_and_merge(out_indices, out_data, np.int64(first), np.int64(at)))
-        total, lost = 0.0, 0.0
-        for k in range(first, at):  # a compensated sum, so that a stored row is never rescaled a second time
-            larger, smaller = max(total, out_data[k]), min(total, out_data[k])
-            total += out_data[k]
-            lost += smaller - (total - larger)
+            at, total, lost = np.uint64(_sort_and_merge(out_indices, out_data, np.int64(first), np.int64(at))), 0.0, 0.0
+            for k in range(first, at):
+                total, lost = _add(total, lost, out_data[k])
         total += lost
         if not (valid and total < math.inf and (total > 0 or len(totals) > 0)):
             return row, worst
@@ -71,8 +70,15 @@ def copy_rows(
     return -1, worst
 
 
-@kernel
-def _sort_and_merge(indices: Ints, data: Floats, first: int, last: int) -> int:
+@lean_kernel
+def _add(total: float, lost: float, entry: float) -> tuple[float, float]:
+    """One step of a compensated sum, which is exact enough that a stored row is never rescaled a second time."""
+    rounded = total + entry
+    return rounded, lost + (min(total, entry) - (rounded - max(total, entry)))
+
+
+@lean_kernel
+def _sort_and_merge(indices: Ints, data: Floats, first: np.int64, last: np.int64) -> np.int64:
     """Shell-sort one row by successor and add up repeats. Returns its new end."""
     gap = 1
     while 9 * gap < last - first:
@@ -95,7 +101,7 @@ def _sort_and_merge(indices: Ints, data: Floats, first: int, last: int) -> int:
     return at
 
 
-@kernel
+@lean_kernel
 def weigh_rows(start: int, stop: int, begin: Ints, end: Ints, data: Floats, values: Floats, means: Floats) -> None:
     """Each row's mean of `values` under the weights `data`; exact where the values agree, zero for an empty row."""
     for row in range(start, stop):
@@ -108,7 +114,7 @@ def weigh_rows(start: int, stop: int, begin: Ints, end: Ints, data: Floats, valu
         means[row] = 0.0 if total == 0 else low if low == high and weighted == weighted else weighted / total
 
 
-@kernel
+@lean_kernel
 def first_unexplained(start: int, stop: int, begin: Ints, end: Ints, data: Floats) -> int:
     """The first row that misses a sum of 1 by more than the rounding of its entries explains, or -1."""
     for row in range(start, stop):
@@ -119,39 +125,63 @@ def first_unexplained(start: int, stop: int, begin: Ints, end: Ints, data: Float
         miss = abs(total - 1)
         if miss <= FREE_MISS:
             continue
+        entries, slack = data[begin[row] : end[row]], _SINGLE if single else 2 * EPS
+        single_error = (2 + math.sqrt(length)) * _SINGLE  # the row may also have been normalised in single precision
+        rest = miss - FREE_MISS - (single_error if single else 0.0)
         # The entries of a geometric law, such as 0.8, 0.16, 0.032, can be short enough to pass for rounded ones.
         geometric = length > 2 and abs((1 - largest) ** length - (1 - total)) <= 1e-6 * miss
         if geometric or miss > LARGEST_MISS + FREE_MISS:
             return row
-        single_error = (2 + math.sqrt(length)) * _SINGLE  # the row may also have been normalised in single precision
-        if single and miss <= single_error:
+        if rest <= 0 or rest <= length * _decimal_error(entries, slack) or rest <= _digit_error(entries, slack):
             continue
-        if miss > _written_error(data[begin[row] : end[row]], single, single_error) + FREE_MISS:
+        if not (miss <= 2 * single_error and _printed_single(entries)):
             return row
     return -1
 
 
-@kernel
-def _written_error(row: Floats, single: bool, single_error: float) -> float:
-    """The most that rounding to the row's own number of decimals, or of significant digits, can move its sum."""
-    slack = _SINGLE if single else 2 * EPS
-    decimals, digits, length, magnitudes = 0, 3, 0, 0.0
-    for entry in row:
+@lean_kernel
+def _decimal_error(entries: Floats, slack: float) -> float:
+    """Half a unit in the last decimal that any entry shows, if that is the third or later."""
+    decimals = 0
+    for entry in entries:
+        decimals = _places(np.float64(entry), decimals, slack)
+    return 0.5 / _POWERS[decimals] if decimals >= 3 else 0.0
+
+
+@lean_kernel
+def _digit_error(entries: Floats, slack: float) -> float:
+    """The most that rounding to the row's number of significant digits, three at least, can move its sum."""
+    digits, magnitudes = 3, 0.0
+    for entry in entries:
         if entry > 0:
-            magnitude = 10.0 ** math.ceil(math.log10(entry))
-            decimals, digits = _places(entry, decimals, slack), _places(entry / magnitude, digits, slack + EPS)
-            length, magnitudes = length + 1, magnitudes + magnitude
-    by_decimals = length * 0.5 * 10.0**-decimals if decimals >= 3 else 0.0
-    by_digits = magnitudes * 0.5 * 10.0**-digits
-    printed_single = single_error if digits <= 9 else 0.0  # as 0.33333334 is
-    return max(by_decimals, by_digits, printed_single) + (single_error if single else 0.0)
+            magnitude = _magnitude(np.float64(entry))
+            digits, magnitudes = _places(entry / magnitude, digits, slack + EPS), magnitudes + magnitude
+    return magnitudes * 0.5 / _POWERS[digits]
 
 
-@kernel
+@lean_kernel
+def _printed_single(entries: Floats) -> bool:
+    """Whether each entry is a single-precision number written in a few digits, as 0.33333334 is."""
+    for entry in entries:
+        if entry > 0:
+            magnitude = _magnitude(np.float64(entry))
+            digits = _places(entry / magnitude, 0, 3 * EPS)
+            if digits > 9 or abs(np.float32(entry) - entry) > 0.501 * magnitude / _POWERS[digits]:
+                return False
+    return True
+
+
+@lean_kernel
+def _magnitude(value: float) -> float:
+    """The least power of ten above `value`."""
+    return 10.0 ** (math.floor(math.log10(value)) + 1)
+
+
+@lean_kernel
 def _places(value: float, least: int, slack: float) -> int:
     """The fewest decimals, from `least` up, that write `value`."""
-    for places in range(least, _MOST_DIGITS):
-        scaled = value * 10.0**places
+    for places in range(least, len(_POWERS)):
+        scaled = value * _POWERS[places]
         if abs(scaled - np.rint(scaled)) <= slack * scaled:
             return places
-    return _MOST_DIGITS
+    return len(_POWERS) - 1

@@ -3,12 +3,12 @@
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
-from anchormdp.kernels.jit import kernel
+from anchormdp.kernels.jit import lean_kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-@kernel
+@lean_kernel
 def number_tuples(keys: Ints, weights: Floats, table: Ints, known: Ints, count: int, numbers: Ints) -> int:
     """Look up each column of `keys` among the first `count` rows of `known`, and append those that are new.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,8 +9,8 @@ import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints, index_type
 from anchormdp.core.errors import ModelError, did_you_mean
-from anchormdp.core.labels import TupleLabels
 from anchormdp.core.space import number_actions
+from anchormdp.model.arguments import Amounts, in_order, labels, numbers
 from anchormdp.model.assemble import assemble
 from anchormdp.model.mdp import MDP
 from anchormdp.model.transitions import RawRows
@@ -55,7 +54,7 @@ class Matrix(NamedTuple):
     def expect(self, values: Matrix) -> Floats:
         """Each row's expectation of `values`, which has the same shape."""
         width = self.shape[-1]
-        table = values.data.reshape(-1, width) if values.indices is None else values._sparse()
+        table: Any = values.data.reshape(-1, width) if values.indices is None else values._sparse()
         if self.indices is None:
             aligned = (table if values.indices is None else table.toarray()).reshape(-1)
         else:
@@ -68,31 +67,6 @@ class Matrix(NamedTuple):
 
         rows: Any = (self.data, self.indices, self.indptr)
         return csr_array(rows, shape=(len(self.indptr) - 1, self.shape[-1]), copy=True)
-
-
-class Amounts(NamedTuple):
-    """What the pairs pay, under either of its names."""
-
-    reward: Any
-    reward_rate: Any
-    minimize: bool
-
-    @classmethod
-    def of(cls, reward: Any, cost: Any, reward_rate: Any, cost_rate: Any, minimize: bool | None) -> Amounts:
-        rewards, costs = reward is not None or reward_rate is not None, cost is not None or cost_rate is not None
-        if rewards and costs:
-            raise ModelError("Both rewards and costs are given. Give one kind: a cost is a negative reward.")
-        if costs and minimize is False:
-            raise ModelError("Costs are given with minimize=False. To maximise them, give them as rewards.")
-        return cls(cost, cost_rate, True) if costs else cls(reward, reward_rate, bool(minimize))
-
-    @property
-    def name(self) -> str:
-        return "cost" if self.minimize else "reward"
-
-    def require(self) -> None:
-        if self.reward is None and self.reward_rate is None:
-            raise ModelError("The model pays nothing. Give reward= or cost=.")
 
 
 def from_arrays(
@@ -166,20 +140,21 @@ def from_pairs(
         raise ModelError(f"P has shape {matrix.shape}. Give one row per pair, or use MDP.from_arrays.")
     state_labels = labels("states", states, matrix.shape[1])
     action_labels = None if actions is None else labels("actions", actions)
-    if action is not None and action_labels is None and not _are_numbers(action := _column(action), 2**31):
-        distinct = list(dict.fromkeys(action))
-        action_labels = number_actions(label.item() if isinstance(label, np.generic) else label for label in distinct)[
-            1
-        ]
+    if action is not None:
+        action = _column("action", action, matrix.shape[0])
+        if action_labels is None:
+            action, action_labels = _own_numbers(action)
+        else:
+            action = _numbered("action", action, action_labels)
     return assemble(
-        state=_numbered("state", state, state_labels, matrix.shape[0]),
-        action=None if action is None else _numbered("action", action, action_labels, matrix.shape[0], actions is None),
+        state=_numbered("state", _column("state", state, matrix.shape[0]), state_labels),
+        action=action,
         indptr=matrix.indptr,
         indices=matrix.indices,
         data=matrix.data,
-        reward=per_pair(amounts.name, 0.0 if amounts.reward is None else amounts.reward, matrix),
-        reward_rate=per_pair(f"{amounts.name}_rate", amounts.reward_rate, matrix, by_successor=False),
-        duration=per_pair("duration", duration, matrix),
+        reward=_per_pair(amounts.name, 0.0 if amounts.reward is None else amounts.reward, matrix),
+        reward_rate=_per_pair(f"{amounts.name}_rate", amounts.reward_rate, matrix, by_successor=False),
+        duration=_per_pair("duration", duration, matrix),
         states=state_labels,
         actions=action_labels,
         minimize=amounts.minimize,
@@ -188,7 +163,7 @@ def from_pairs(
     )
 
 
-def per_pair(name: str, given: Any, matrix: Matrix, by_successor: bool = True) -> Any:
+def _per_pair(name: str, given: Any, matrix: Matrix, by_successor: bool = True) -> Any:
     """One number for each row of `matrix`, from one in all, one per row, or one per row and successor."""
     if given is None:
         return None
@@ -198,44 +173,6 @@ def per_pair(name: str, given: Any, matrix: Matrix, by_successor: bool = True) -
     if _is_sparse(values) or values.shape not in ((), (count,), (count, 1)):
         raise ModelError(f"{name} has shape {values.shape}. It needs one number for each of the {count} pairs.")
     return np.broadcast_to(values.reshape(-1), count)
-
-
-def numbers(name: str, given: Any) -> Floats:
-    """An array of real numbers, which is `given` itself where that is one."""
-    try:
-        array = np.asarray(given)
-        if array.dtype.kind == "O":
-            array = np.array(array.tolist(), float)
-    except (TypeError, ValueError) as error:
-        raise ModelError(f"{name} is not a rectangular array of numbers: {error}") from None
-    if array.dtype.kind not in "biuf":
-        raise ModelError(f"{name} holds values of type {array.dtype}. It must hold real numbers.")
-    return array
-
-
-def labels(name: str, given: Iterable[Hashable] | None, count: int | None = None) -> Sequence[Hashable]:
-    """The model's own copy of distinct labels, of which there must be `count`."""
-    own: Sequence[Hashable]
-    if given is None or isinstance(given, range | TupleLabels):
-        own = range(count or 0) if given is None else given
-    else:
-        try:
-            own = tuple(_plain(given))
-            repeated = [] if len(set(own)) == len(own) else Counter(own).most_common(1)
-        except TypeError as error:
-            raise ModelError(f"{name} must list labels such as numbers, strings or tuples: {error}.") from None
-        for label, times in repeated:
-            raise ModelError(f"{name} lists {label!r} {times} times. Each label must be different.")
-    if count is not None and len(own) != count:
-        raise ModelError(f"{name} has {len(own)} labels, but P has {count} {name}. Give one label for each.")
-    return own
-
-
-def _plain(given: Any) -> Any:
-    """An array's entries as Python's own numbers and strings, and its rows as tuples."""
-    if not isinstance(given, np.ndarray):
-        return given
-    return list(map(tuple, given.tolist())) if given.ndim == 2 else given.tolist()
 
 
 def _layout(shape: tuple[int, ...], layout: str | None) -> str:
@@ -257,36 +194,40 @@ def _layout(shape: tuple[int, ...], layout: str | None) -> str:
     raise ModelError(f"P has shape {shape}, which does not fit {wanted}. {advice}")
 
 
-def _column(given: Any) -> Any:
-    """An integer array where `given` holds whole numbers, and otherwise a list of its labels."""
-    if not hasattr(given, "__array__"):
-        given = list(given) if isinstance(given, Iterable) else [given]
-        if not all(isinstance(entry, int | np.integer) for entry in given):
-            return given
-    array = np.atleast_1d(given)
-    if array.ndim == 1 and array.dtype.kind in "iu":
-        return array
-    return _plain(array)
-
-
-def _are_numbers(column: Any, count: int) -> bool:
-    return isinstance(column, np.ndarray) and column.min(initial=0) >= 0 and int(column.max(initial=0)) < count
-
-
-def _numbered(name: str, given: Any, known: Sequence[Hashable] | None, count: int, named: bool = False) -> Ints:
-    """The number of each row's state or action. Whole numbers are taken as they are, unless they are `named`."""
-    column = _column(given)
+def _column(name: str, given: Any, count: int) -> Any:
+    """An entry per row: an integer array where `given` holds integers, and otherwise a list of labels."""
+    if hasattr(given, "__array__"):
+        column: Any = np.atleast_1d(given)
+        column = column if column.ndim == 1 and column.dtype.kind in "iu" else in_order(column)
+    else:
+        column = list(given) if isinstance(given, Iterable) else [given]
+        column = np.array(column, int) if all(isinstance(entry, int | np.integer) for entry in column) else column
     if len(column) != count:
         raise ModelError(f"{name} has {len(column)} entries, but P has {count} rows. Give one for each row.")
-    if known is None or (isinstance(column, np.ndarray) and not named):
+    return column
+
+
+def _own_numbers(column: Any) -> tuple[Ints, Sequence[Hashable] | None]:
+    """The number of each row's action, and the labels, where none were listed."""
+    if isinstance(column, np.ndarray) and column.min(initial=0) >= 0 and column.max(initial=0) < 2**31:
+        return column, None
+    column = in_order(column)
+    distinct = list(dict.fromkeys(column))
+    whole = all(isinstance(label, float) and label.is_integer() for label in distinct)
+    own, actions = number_actions(map(int, distinct) if whole else distinct)
+    number = dict(zip(distinct, own, strict=True))
+    return np.array([number[label] for label in column]), actions
+
+
+def _numbered(name: str, column: Any, known: Sequence[Hashable]) -> Ints:
+    if isinstance(column, np.ndarray):
         return column
     number = {label: k for k, label in enumerate(known)}
-    try:
-        return np.array([number[label] for label in _plain(column)], np.int64)
-    except KeyError as error:
-        label = error.args[0]
-        advice = did_you_mean(label, known) or f" Give numbers, or list every label in {name}s=."
-        raise ModelError(f"{name} holds {label!r}, which is not one of the {name}s.{advice}") from None
+    for label in column:
+        if not isinstance(label, Hashable) or label not in number:
+            advice = did_you_mean(label, known) or f" Give numbers, or list every label in {name}s=."
+            raise ModelError(f"{name} holds {label!r}, which is not one of the {name}s.{advice}")
+    return np.array([number[label] for label in column], np.int64)
 
 
 def _is_sparse(given: Any) -> bool:

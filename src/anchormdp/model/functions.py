@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +18,7 @@ from anchormdp.core.labels import TupleLabels
 from anchormdp.core.progress import counter
 from anchormdp.core.space import Space, number_actions
 from anchormdp.model import plain, vectorized
-from anchormdp.model.arrays import Amounts, labels
+from anchormdp.model.arguments import Amounts, labels
 from anchormdp.model.assemble import assemble
 from anchormdp.model.mdp import MDP
 from anchormdp.model.rules import END, Found, Rules, state_list
@@ -40,10 +41,10 @@ def from_rules(
     if not (rules.terminal is None or callable(rules.terminal)):
         rules = replace(rules, terminal=labels("terminal", state_list(rules.terminal)))
     caller = vectorized if in_batches else plain
-    listed, first = _listed(states, shape), () if start is None else labels("start", state_list(start))
+    limit = check_count("max_states", caller.MAX_STATES if max_states is None else max_states)
+    listed, first = _listed(states, shape, limit), () if start is None else labels("start", state_list(start))
     if not (first if listed is None else listed):
         raise ModelError("There is no state to begin with. Give start=[...], or all the states in states= or shape=.")
-    limit = check_count("max_states", caller.MAX_STATES if max_states is None else max_states)
     with counter("Exploring", progress) as show:
         if listed is None:
             found = _sorted(caller.explore(rules, first, limit, show), len(first))
@@ -83,17 +84,25 @@ def pair_amounts(name: str, given: Any, pairs: Found | Space, in_batches: bool) 
     return values
 
 
-def _listed(states: Any, shape: Any) -> Sequence[Hashable] | None:
-    if shape is None:
-        if isinstance(states, Real):
-            return range(check_count("states", states))
-        return None if states is None else labels("states", states)
-    if states is not None:
+def _listed(states: Any, shape: Any, limit: int) -> Sequence[Hashable] | None:
+    """All the states, where the user names them."""
+    if states is not None and shape is not None:
         raise ModelError("Both states= and shape= are given. Give one of them.")
-    if isinstance(shape, Real):
-        return range(check_count("shape", shape))
-    fields, sizes = (tuple(shape), shape.values()) if isinstance(shape, Mapping) else ((), shape)
-    return TupleLabels.product([check_count("A side of shape", size) for size in sizes], fields)
+    if shape is None or isinstance(shape, Real):
+        given = states if shape is None else shape
+        if given is None:
+            return None
+        listed = range(check_count("states", given)) if isinstance(given, Real) else labels("states", given)
+        _check_size(len(listed), limit)
+        return listed
+    sides = [check_count("A side of shape", side) for side in (shape.values() if isinstance(shape, Mapping) else shape)]
+    _check_size(math.prod(sides), limit)
+    return TupleLabels.product(sides, tuple(shape) if isinstance(shape, Mapping) else ())
+
+
+def _check_size(count: int, limit: int) -> None:
+    if count > limit:
+        raise ModelError(f"The model has {count:,} states, more than max_states={limit:,}. If so meant, raise it.")
 
 
 def _places(first: Sequence[Hashable], listed: Sequence[Hashable]) -> Ints | None:

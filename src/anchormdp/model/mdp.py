@@ -12,6 +12,8 @@ from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Space
 from anchormdp.kernels.rows import Rows, signed
+from anchormdp.model.arguments import Amounts
+from anchormdp.model.rules import Rules
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -98,7 +100,7 @@ class MDP:
         `available[s, a]` is false. `states` and `actions` are labels. `duration` makes the model semi-Markov, and
         `reward_rate` or `cost_rate` is then paid per unit of time. `normalize` divides each row by its sum.
         """
-        from anchormdp.model.arrays import Amounts, from_arrays
+        from anchormdp.model.arrays import from_arrays
 
         amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
         return from_arrays(P, amounts, layout, available, duration, states, actions, normalize)
@@ -124,7 +126,7 @@ class MDP:
         `action[i]` is that action's number or label; by default each state's rows count from 0. `reward` or `cost`
         has an entry per row, or is shaped like `P`. The other arguments are those of `from_arrays`.
         """
-        from anchormdp.model.arrays import Amounts, from_pairs
+        from anchormdp.model.arrays import from_pairs
 
         amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
         return from_pairs(state, P, amounts, action, duration, states, actions, normalize)
@@ -150,17 +152,15 @@ class MDP:
     ) -> MDP:
         """A model from `transitions(state, action)`, which gives (probability, next state, reward) triples.
 
-        The states are those reached from the list `start`, up to `max_states` (a million; ten million if
-        vectorized). Or they are listed in `states`, or are all the tuples below `shape`. `actions` is a list or a
+        The states are those reached from the list `start`, those listed in `states`, or all the tuples below
+        `shape`: at most `max_states`, by default a million, or ten million if vectorized. `actions` is a list or a
         function of the state, and `available(state, action)` may narrow it. `terminal` lists or tests for the
         states in which the process ends. With `minimize`, the amounts are costs. `duration`, `reward_rate` and
         `cost_rate` make a semi-Markov model: each is a number, or a function of the state or of state and action.
 
         With `vectorized`, each function gets an array of states, or a tuple of arrays, and one action.
         """
-        from anchormdp.model.arrays import Amounts
         from anchormdp.model.functions import from_rules
-        from anchormdp.model.rules import Rules
 
         return from_rules(
             Rules(outcomes=transitions, rates=False, actions=actions, available=available, terminal=terminal),
@@ -195,9 +195,7 @@ class MDP:
         `reward_rate` or `cost_rate` is paid per unit of time. Lump sums are costs with `cost_rate` or `minimize`.
         A state may have no events. The other arguments are those of `from_function`.
         """
-        from anchormdp.model.arrays import Amounts
         from anchormdp.model.functions import from_rules
-        from anchormdp.model.rules import Rules
 
         rules = Rules(outcomes=events, rates=True, actions=actions, available=available, terminal=terminal)
         amounts = Amounts.of(None, None, reward_rate, cost_rate, minimize)
@@ -236,7 +234,6 @@ class MDP:
         `self.P`, and leave each pair's expected reward as it is. The amounts are numbers, functions, or arrays by
         pair, by state, or by state and action.
         """
-        from anchormdp.model.arrays import Amounts
         from anchormdp.model.replacement import replaced
 
         if minimize is None and cost is None and cost_rate is None:

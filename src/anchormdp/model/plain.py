@@ -107,11 +107,12 @@ class _Recorder:
         )
 
     def _add(self, state: Hashable, action: Hashable, successor: Hashable) -> int:
+        successor = _native(successor)
         if self.limit is None:
             raise self.rules.unlisted(state, action, successor, self.states)
         if len(self.states) >= self.limit:
             raise too_many(self.limit, successor)
-        self.states.append(successor := _native(successor))
+        self.states.append(successor)
         return self.numbers.setdefault(successor, len(self.numbers))
 
 

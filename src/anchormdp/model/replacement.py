@@ -9,7 +9,8 @@ import numpy as np
 from anchormdp.core.arrays import Floats
 from anchormdp.core.errors import ModelError
 from anchormdp.model import plain, vectorized
-from anchormdp.model.arrays import Amounts, Matrix, numbers
+from anchormdp.model.arguments import Amounts, numbers
+from anchormdp.model.arrays import Matrix
 from anchormdp.model.assemble import finish
 from anchormdp.model.functions import pair_amounts
 from anchormdp.model.mdp import MDP

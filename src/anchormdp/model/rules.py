@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable, Iterable, Sequence, Set
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.model.arguments import in_order
 
 END = "(end)"  # the one action of a terminal state: stay, and pay nothing
 
@@ -41,7 +42,8 @@ class Rules:
             raise
 
     def malformed(self, state: Any, action: Hashable, fault: str) -> ModelError:
-        name, form = ("events", "rate, next state, lump sum") if self.rates else ("transitions", _TRANSITION)
+        name = "events" if self.rates else "transitions"
+        form = "rate, next state, lump sum" if self.rates else "probability, next state, reward"
         return ModelError(f"{name} must give a list of ({form}) triples. For {_shown((state, action))}, {fault}.")
 
     def unlisted(
@@ -51,9 +53,6 @@ class Rules:
             f"State {state!r}, action {action!r} leads to {successor!r}, which is not one of the model's states."
             f"{did_you_mean(successor, states)} Keep it within them, or build the model from start= alone."
         )
-
-
-_TRANSITION = "probability, next state, reward"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,15 +102,9 @@ def action_list(given: Any) -> list[Hashable]:
     return in_order(given)
 
 
-def in_order(labels: Iterable[Any]) -> list[Any]:
-    if isinstance(labels, np.ndarray):
-        return list(map(tuple, labels.tolist())) if labels.ndim == 2 else labels.tolist()
-    return sorted(labels, key=repr) if isinstance(labels, set | frozenset) else list(labels)
-
-
 def state_list(given: Any) -> list[Hashable]:
-    """States from a list, set or range of them. A tuple, a string or a number is one state."""
-    several = isinstance(given, Set) or (isinstance(given, Iterable) and not isinstance(given, tuple | str | bytes))
+    """States from a list, set or range of them. A tuple, a frozen set, a string or a number is one state."""
+    several = isinstance(given, Iterable) and not isinstance(given, tuple | frozenset | str | bytes)
     return in_order(given) if several else [given]
 
 

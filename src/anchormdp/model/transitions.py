@@ -130,4 +130,4 @@ def _fault(raw: RawRows, pair: int, space: Space, what: str, where: str) -> str:
 def _view(array: np.ndarray, *types: type) -> np.ndarray:
     """Contiguous, read-only and of one of `types` (the last, failing the others), so that few kernels are compiled."""
     array = np.asarray(array)
-    return read_only(np.require(array, array.dtype if array.dtype in types else types[-1], "CA"))
+    return read_only(np.require(array, array.dtype if array.dtype in types else types[-1], ["C", "A"]))

@@ -90,7 +90,8 @@ class _Recorder:
         self.rules, self.open, self.form = rules, limit is not None, _Form(states)
         self.actions: dict[Hashable, int] = {}
         self.blocks: list[tuple[np.ndarray, ...]] = []
-        self._index(self.form.parts, len(states))
+        self.count = len(states)
+        self._index(self.form.parts, self.count)
 
     def label(self, number: int) -> Hashable:
         return self.form.labels(self.known[number : number + 1])[0]
@@ -145,7 +146,7 @@ class _Recorder:
         self.table = np.full(1 << (2 * capacity).bit_length(), -1, index_type(capacity))
         self.known = np.empty((capacity, parts.shape[1]), np.int64)
         keys, numbers = np.array(parts.T, np.int64, order="C"), np.empty(len(parts), self.table.dtype)
-        self.count = number_tuples(keys, np.ones(len(parts)), self.table, self.known, 0, numbers)
+        number_tuples(keys, np.ones(len(parts)), self.table, self.known, 0, numbers)
 
 
 def _offers(rules: Rules, rows: _Recorder, batch: Ints) -> Iterator[tuple[Hashable, Ints]]:

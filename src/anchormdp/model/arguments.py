@@ -1,0 +1,76 @@
+"""Reading the arguments that all builders share: amounts, numbers and labels."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats
+from anchormdp.core.errors import ModelError
+from anchormdp.core.labels import TupleLabels
+
+
+class Amounts(NamedTuple):
+    """What the pairs pay, under either of its names."""
+
+    reward: Any
+    reward_rate: Any
+    minimize: bool
+
+    @classmethod
+    def of(cls, reward: Any, cost: Any, reward_rate: Any, cost_rate: Any, minimize: bool | None) -> Amounts:
+        rewards, costs = reward is not None or reward_rate is not None, cost is not None or cost_rate is not None
+        if rewards and costs:
+            raise ModelError("Both rewards and costs are given. Give one kind: a cost is a negative reward.")
+        if costs and minimize is False:
+            raise ModelError("Costs are given with minimize=False. To maximise them, give them as rewards.")
+        return cls(cost, cost_rate, True) if costs else cls(reward, reward_rate, bool(minimize))
+
+    @property
+    def name(self) -> str:
+        return "cost" if self.minimize else "reward"
+
+    def require(self) -> None:
+        if self.reward is None and self.reward_rate is None:
+            raise ModelError("The model pays nothing. Give reward= or cost=.")
+
+
+def numbers(name: str, given: Any) -> Floats:
+    """An array of real numbers, which is `given` itself where that is one."""
+    try:
+        array = np.asarray(given)
+        if array.dtype.kind == "O":
+            array = np.array(array.tolist(), float)
+    except (TypeError, ValueError) as error:
+        raise ModelError(f"{name} is not a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ModelError(f"{name} holds values of type {array.dtype}. It must hold real numbers.")
+    return array
+
+
+def labels(name: str, given: Iterable[Hashable] | None, count: int | None = None) -> Sequence[Hashable]:
+    """The model's own copy of distinct labels, of which there must be `count`. By default they are numbers."""
+    own: Sequence[Hashable]
+    if given is None or isinstance(given, range | TupleLabels):
+        own = range(count or 0) if given is None else given
+    else:
+        try:
+            own = tuple(in_order(given))
+            repeated = [] if len(set(own)) == len(own) else Counter(own).most_common(1)
+        except TypeError as error:
+            raise ModelError(f"{name} must list labels such as numbers, strings or tuples: {error}.") from None
+        for label, times in repeated:
+            raise ModelError(f"{name} lists {label!r} {times} times. Each label must be different.")
+    if count is not None and len(own) != count:
+        raise ModelError(f"{name} has {len(own)} labels, but P has {count} {name}. Give one label for each.")
+    return own
+
+
+def in_order(given: Iterable[Any]) -> list[Any]:
+    """Labels in an order that is the same on every run. An array gives Python's own values, and its rows as tuples."""
+    if isinstance(given, np.ndarray):
+        return list(map(tuple, given.tolist())) if given.ndim == 2 else given.tolist()
+    return sorted(given, key=repr) if isinstance(given, set | frozenset) else list(given)

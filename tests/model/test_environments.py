@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+import anchormdp as am
+
+gym = pytest.importorskip("gymnasium")
+
+
+def start_value(mdp, **criterion):
+    return am.solve(mdp, tol=1e-10, **criterion).value[mdp.initial].item()
+
+
+def test_frozen_lake_adds_repeated_successors_and_does_not_cycle():
+    mdp = am.MDP.from_gymnasium(gym.make("FrozenLake-v1"))
+    assert mdp.P.toarray()[0, [0, 4]] == pytest.approx([2 / 3, 1 / 3])
+    assert start_value(mdp, discount=0.99) == pytest.approx(0.5420259320, abs=1e-9)
+    assert am.solve(mdp, discount=0.99, method="policy-iteration").iterations < 15
+
+
+def test_the_end_of_an_episode_absorbs():
+    mdp = am.MDP.from_gymnasium("CliffWalking-v1")
+    assert mdp.states == (*range(48), "end")
+    assert start_value(mdp, discount=0.9) == pytest.approx(-7.458134, abs=1e-6)
+    assert start_value(mdp, discount=1) == pytest.approx(-13)
+
+
+def test_episodes_restart_on_request():
+    mdp = am.MDP.from_gymnasium(gym.make("FrozenLake-v1", is_slippery=False), restart=True)
+    assert mdp.n_states == 16
+    assert start_value(mdp) == pytest.approx(1 / 6)
+
+
+def test_a_restart_follows_the_environments_own_law():
+    env = gym.make("FrozenLake-v1", desc=["SS", "HG"], is_slippery=False)
+    down_from_1 = am.MDP.from_gymnasium(env, restart=True).P.toarray()[4 * 1 + 1]
+    assert np.array_equal(down_from_1, [0.5, 0.5, 0, 0])
+
+
+def test_an_environment_without_a_table_points_to_the_simulator():
+    with pytest.raises(am.ModelError, match="Simulator"):
+        am.MDP.from_gymnasium(gym.make("Blackjack-v1"))
