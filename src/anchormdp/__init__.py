@@ -10,10 +10,11 @@ if TYPE_CHECKING:
     from anchormdp.analysis.occupancy import occupancy
     from anchormdp.analysis.trajectories import simulate
     from anchormdp.analysis.verification import verify
-    from anchormdp.api import compare, evaluate
+    from anchormdp.api import evaluate
     from anchormdp.core.errors import ModelError, NotConverged
     from anchormdp.core.solution import Solution
     from anchormdp.formats import load, load_solution, save
+    from anchormdp.learning.comparison import compare
     from anchormdp.learning.learn import learn
     from anchormdp.learning.simulator import Simulator
     from anchormdp.model.mdp import MDP
@@ -30,7 +31,7 @@ _HOMES = {
     "Simulator": "learning.simulator",
     "Solution": "core.solution",
     "action_losses": "analysis.actions",
-    "compare": "api",
+    "compare": "learning.comparison",
     "evaluate": "api",
     "gallery": "gallery",
     "inspect": "analysis.inspection",

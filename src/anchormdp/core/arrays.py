@@ -1,4 +1,4 @@
-"""Array types, and the one floating-point constant that every bound uses."""
+"""Array types, and the floating-point constants that every bound uses."""
 
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ Ints = NDArray[Any]  # any integer width: 32 bits where they suffice, unsigned i
 Flags = NDArray[np.bool_]
 
 EPS = 2.0**-52  # twice the unit roundoff
+UNDERFLOW = 1e-305  # more than any row can lose to products too small to represent
 
 _Array = TypeVar("_Array", bound=np.ndarray)
 

@@ -121,6 +121,20 @@ class Run:
         if self.max_seconds is not None and self.seconds >= self.max_seconds:
             raise Stop("max_seconds")
 
+    def tick(self) -> None:
+        """Count an iteration that leaves the bounds as they were."""
+        self._accept(self._step())
+
+    def unbounded(self, pairs: Ints) -> Step:
+        """The step that stands until there is a better one: this policy, and nothing proved of it."""
+
+        def answer() -> Answer:
+            infinite = np.full(self.space.n_states, np.inf)
+            shape = (self.criterion.horizon, len(infinite)) if self.criterion.horizon else infinite.shape
+            return Answer(pairs=np.broadcast_to(pairs, shape), lower=-infinite, upper=infinite)
+
+        return Step(-math.inf, math.inf, math.inf, self.tol or 0.0, answer)
+
     def drive(self, steps: Steps) -> Solution:
         """Take steps until the gap is within `tol`, a limit is met, or the method ends."""
         try:
@@ -186,13 +200,7 @@ class Run:
             raise Stop("max_iterations")
 
     def _step(self) -> Step:
-        return self.last or Step(-math.inf, math.inf, math.inf, self.tol or 0.0, self._nothing_known)
-
-    def _nothing_known(self) -> Answer:
-        unbounded, pairs = np.full(self.space.n_states, np.inf), self.space.state_ptr[:-1]
-        if self.criterion.horizon:
-            pairs = np.broadcast_to(pairs, (self.criterion.horizon, len(pairs)))
-        return Answer(pairs=pairs, lower=-unbounded, upper=unbounded)
+        return self.last or self.unbounded(self.space.state_ptr[:-1])
 
     def _record(self) -> Record:
         step = self._step()

@@ -25,11 +25,16 @@ def kernel(function: _Function) -> _Function:
     return _compile(function)
 
 
+def lean_kernel(function: _Function) -> _Function:
+    """A `kernel` that allocates nothing. It counts no references, which can cost 30 ns for each call of a helper."""
+    return _compile(function, _nrt=False)
+
+
 def summing_kernel(function: _Function) -> _Function:
-    """A `kernel` that may reorder sums and fuse products, for loops whose error bound holds in any order."""
-    return _compile(function, fastmath={"reassoc", "contract"})
+    """A `lean_kernel` that may reorder sums and fuse products, for loops whose error bound holds in any order."""
+    return _compile(function, _nrt=False, fastmath={"reassoc", "contract"})
 
 
 def inlined(function: _Function) -> _Function:
-    """A helper that is compiled into each kernel that calls it."""
-    return cast(_Function, numba.njit(inline="always")(function))
+    """A `lean_kernel` that is compiled into each kernel that calls it."""
+    return _compile(function, _nrt=False, forceinline=True)

@@ -26,6 +26,17 @@ def as_rows(state_ptr: Ints, indptr: Ints, indices: Ints, data: Floats) -> Rows:
     return Rows(_unsigned(state_ptr, pointer), _unsigned(indptr, pointer), _unsigned(indices, successor), data)
 
 
+def empty_rows(state_ptr: Ints, room: int) -> Rows:
+    """Rows for a kernel to fill with at most `room` nonzeros."""
+    indptr, indices = np.empty(int(state_ptr[-1]) + 1, index_type(room)), np.empty(room, index_type(len(state_ptr)))
+    return as_rows(state_ptr, indptr, indices, np.empty(room))
+
+
+def trimmed(rows: Rows) -> Rows:
+    """Filled `empty_rows`, without the room left over."""
+    return rows._replace(indices=rows.indices[: rows.indptr[-1]], data=rows.data[: rows.indptr[-1]])
+
+
 def signed(indices: Ints) -> Ints:
     """The same memory as signed integers, which NumPy and SciPy prefer."""
     return indices.view(f"i{indices.itemsize}")

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, Floats, Ints
-from anchormdp.kernels.jit import inlined, kernel, summing_kernel
+from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
+from anchormdp.kernels.jit import inlined, lean_kernel, summing_kernel
 from anchormdp.kernels.rows import Rows
 
 Extremes = tuple[float, float, float]  # the least and greatest residual, and the largest |entry| of the vector
@@ -30,7 +30,7 @@ def _expectation(indptr: Ints, indices: Ints, data: Floats, row: int, vector: Fl
     return total
 
 
-@kernel
+@lean_kernel
 def backup(
     start: int, stop: int, rows: Rows, reward: Floats, discount: float, vector: Floats, improved: Floats, pairs: Ints
 ) -> Extremes:
@@ -52,7 +52,7 @@ def backup(
     return low + poison, high + poison, size
 
 
-@kernel
+@lean_kernel
 def screened_backup(
     start: int,
     stop: int,
@@ -88,7 +88,7 @@ def screened_backup(
     return low + poison, high + poison, size
 
 
-@kernel
+@lean_kernel
 def sweep(
     start: int,
     stop: int,
@@ -110,30 +110,28 @@ def sweep(
     return low, high
 
 
-@kernel
+@lean_kernel
 def ordered_backup(
-    order: Ints, rows: Rows, reward: Floats, discount: float, gain: Floats, vector: Floats, pairs: Ints, margin: float
-) -> int:
-    """Back up the states in `order`, in place. A state leaves its pair only for one better by `margin`.
-
-    Returns how many did.
-    """
+    order: Ints, backwards: bool, rows: Rows, reward: Floats, discount: float, gain: Floats, vector: Floats, pairs: Ints
+) -> tuple[int, float]:
+    """Back up the states in `order`, in place, less their `gain`. Returns the pairs changed and the largest step."""
     state_ptr, indptr, indices, data = rows
-    changes = 0
-    for state in order:
-        choice = held = np.uint64(pairs[state])
-        best = -np.inf
-        for row in range(np.uint64(state_ptr[state]), np.uint64(state_ptr[np.uint64(state) + np.uint64(1)])):
+    changes, largest = 0, 0.0
+    for i in range(len(order)):
+        state = order[np.uint64(len(order) - 1 - i if backwards else i)]
+        best, choice = -np.inf, np.uint64(state_ptr[state])
+        for row in range(choice, np.uint64(state_ptr[state + np.uint64(1)])):
             value = reward[row] + discount * _expectation(indptr, indices, data, row, vector)
-            value -= 0.0 if row == held else margin
             choice = row if value > best else choice
             best = value if value > best else best
-        changes += choice != held
-        vector[state], pairs[state] = best + (0.0 if choice == held else margin) - gain[state], choice
-    return changes
+        best -= gain[state]
+        changes += choice != pairs[state]
+        largest = max(largest, abs(best - vector[state]))
+        vector[state], pairs[state] = best, choice
+    return changes, largest
 
 
-@kernel
+@lean_kernel
 def shape(
     start: int,
     stop: int,
@@ -153,18 +151,20 @@ def shape(
     for state in range(start, stop):
         here = vector[state]
         for row in range(state_ptr[state], state_ptr[state + 1]):
-            change, travel = 0.0, 0.0
+            change, travel, exact = 0.0, 0.0, reward[row] == 0 and (leak == 0 or here == 0)
             for k in range(indptr[row], indptr[row + 1]):
                 term = data[k] * (vector[indices[k]] - here)
                 change += term
                 travel += abs(term)
+                exact &= vector[indices[k]] == here
             length = indptr[row + 1] - indptr[row]
             error = EPS * (4.0 * length + 16.0) * (travel + abs(reward[row]) + leak * abs(here))
+            error += 0.0 if exact else UNDERFLOW
             most[row] = reward[row] + discount * change - leak * here + error
             width[row] = 2.0 * error
 
 
-@kernel
+@lean_kernel
 def row_offsets(indptr: Ints, pairs: Ints, offsets: Ints) -> None:
     """Where each of `pairs` starts in a compact copy."""
     total = offsets[0] = 0
@@ -173,7 +173,7 @@ def row_offsets(indptr: Ints, pairs: Ints, offsets: Ints) -> None:
         offsets[i + 1] = total
 
 
-@kernel
+@lean_kernel
 def copy_rows(start: int, stop: int, rows: Rows, pairs: Ints, copy: Rows) -> None:
     _, indptr, indices, data = rows
     _, offsets, new_indices, new_data = copy
@@ -183,7 +183,7 @@ def copy_rows(start: int, stop: int, rows: Rows, pairs: Ints, copy: Rows) -> Non
             new_indices[target + k], new_data[target + k] = indices[source + k], data[source + k]
 
 
-@kernel
+@lean_kernel
 def longest_row(indptr: Ints) -> int:
     longest = 0
     for row in range(len(indptr) - 1):

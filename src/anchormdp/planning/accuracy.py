@@ -1,25 +1,56 @@
-"""The accuracy that `solve` aims at when no `tol` is given."""
+"""The accuracy that a run aims at."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.driver import Answer, Run, Step, Steps, Stop
 
 DIGITS = 1e-6  # of the answer's largest magnitude
-FLOOR = 1e-9  # of the policy's typical reward, for answers near zero
+NEAR_ZERO = 1e-9  # of the smallest nonzero reward, while the bounds allow an answer of zero
+LAST_RESORT = 1e-12  # of the policy's largest reward, where rounding allows no better
+OVERFLOW = "The values pass the range of floating point. Scale the rewards down."
 
 
-def proven_size(lower: float, upper: float) -> float:
-    """How large an answer certainly is, given its greatest lower bound and its least upper bound."""
-    return max(lower, -upper, 0.0)
+def proven_size(greatest_lower: float, least_upper: float) -> float:
+    """A magnitude that some state's value certainly has."""
+    return max(greatest_lower, -least_upper, 0.0)
 
 
-def default_tol(size: float, gap: float, policy_rewards: Callable[[], Floats]) -> float:
-    """Six digits of `size`. Where the answer may be zero, a share of the policy's median nonzero reward."""
-    if size > gap:
-        return DIGITS * size
-    rewards = abs(policy_rewards())
-    rewards = rewards[rewards > 0]
-    middle = (len(rewards) - 1) // 2
-    return max(DIGITS * size, FLOOR * float(np.partition(rewards, middle)[middle]) if len(rewards) else 0.0)
+@dataclass(frozen=True)
+class Accuracy:
+    """The user's `tol`, or else six digits of the answer. Large rewards that go unused loosen nothing."""
+
+    given: float | None
+    reward: Floats
+
+    @cached_property
+    def _smallest_reward(self) -> float:
+        smallest = float(abs(self.reward).min(where=self.reward != 0, initial=np.inf))
+        return smallest if smallest < np.inf else 0.0
+
+    def tol(self, size: float, gap: float = np.inf) -> float:
+        if self.given is not None:
+            return self.given
+        return DIGITS * size if size > gap else max(DIGITS * size, NEAR_ZERO * self._smallest_reward)
+
+    def step(self, answer: Answer) -> Step:
+        step = Step.of(answer, 0.0)
+        return step._replace(tol=self.tol(proven_size(answer.lower.max(), answer.upper.min()), step.gap))
+
+    def or_last_resort(self, steps: Steps, run: Run, used: Callable[[Ints], Floats]) -> Steps:
+        """`steps`, with a floor for an answer too near zero for six digits. `used` gives a policy's rewards."""
+        try:
+            yield from steps
+        except Stop as stop:
+            if stop.status != "precision" or run.last is None:
+                raise
+            if self.given is None:
+                floor = LAST_RESORT * float(abs(used(run.last.answer().pairs)).max())
+                run.last = run.last._replace(tol=floor) if run.last.gap <= floor else run.last
+            raise Stop("precision", "That is all that floating point can prove on this model. Raise tol.") from None

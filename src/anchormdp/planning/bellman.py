@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, Floats
+from anchormdp.core.arrays import EPS, UNDERFLOW, Floats
+from anchormdp.core.errors import ModelError
 from anchormdp.kernels.operator import CpuOperator, Operator, Vector, enclose_residuals
 from anchormdp.kernels.rows import Rows, signed
 from anchormdp.planning.problem import Problem
-
-_UNDERFLOW = 1e-305
 
 
 class Backup(NamedTuple):
@@ -47,6 +47,7 @@ class Bellman:
         self.rebases, self.origin_size = 0, 0.0  # which bound the rounding in `origin`
         self.goal = 0.0  # the span of residuals that would meet `tol`, once the run knows it
         self.remark = ""  # what the planner chose, and why
+        self.pulse: Callable[[], None] = lambda: None  # for a long iteration to call, so that limits are heard
         self._uncertainty = None if problem.uncertainty is None else self.operator.upload(problem.uncertainty)
         self._precision = EPS * (4 * (self.operator.longest_row + problem.blur) + 16)
 
@@ -73,7 +74,7 @@ class Bellman:
         # A pair's error is a multiple of |its value| + size. Value plus error rises with the value, so only the
         # best pair's error counts, and a huge penalty on an unused action does not enter.
         magnitude = size + max(abs(low), abs(high))
-        rounding = self._precision * magnitude + (_UNDERFLOW if magnitude else 0.0)
+        rounding = self._precision * magnitude + (UNDERFLOW if magnitude else 0.0)
         if self._uncertainty is not None:
             rounding += float(self._uncertainty[pairs].max()) * (1 + 8 * EPS)
         return Backup(vector, improved, pairs, low - rounding, high + rounding, rounding, size)
@@ -96,16 +97,22 @@ class Bellman:
         other = Bellman(problem, self.operator.with_reward(problem.reward))
         other.origin = base if self.origin is None else self.origin + base
         other.rebases, other.origin_size = self.rebases + 1, self.origin_size + float(abs(base).max())
-        other.goal, other.remark = self.goal, self.remark
+        other.goal, other.remark, other.pulse = self.goal, self.remark, self.pulse
         return other
+
+
+def on_device(problem: Problem, device: str) -> Bellman:
+    if device != "cpu":
+        raise ModelError(f"device is {device!r}. It must be 'cpu' or 'cuda'.")
+    return Bellman(problem)
 
 
 def shaped(problem: Problem, vector: Floats) -> Problem:
     """The problem whose values are those of `problem` less `vector`, and whose gain is the same."""
     most, width = enclose_residuals(problem.rows, problem.reward, problem.discount, problem.leak, vector)
     if problem.blur:
-        most += width * (problem.blur / 4)
-        width *= 1 + problem.blur / 2
+        most += width * (problem.blur / 16)
+        width *= 1 + problem.blur / 8
     if problem.uncertainty is not None:
         width += problem.uncertainty * (1 + 8 * EPS)
     return replace(problem, reward=most, uncertainty=width)

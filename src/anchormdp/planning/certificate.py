@@ -8,12 +8,12 @@ import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats
 from anchormdp.core.driver import Answer, Step
-from anchormdp.planning.accuracy import default_tol, proven_size
+from anchormdp.planning.accuracy import Accuracy, proven_size
 from anchormdp.planning.bellman import Backup, Bellman
 
 
-def certify(bellman: Bellman, backup: Backup, tol: float | None, reward: Floats) -> Step:
-    """The bounds that `backup` proves. `reward`, the problem's own, sets the floor of the default `tol`."""
+def certify(bellman: Bellman, backup: Backup, accuracy: Accuracy) -> Step:
+    """The bounds that `backup` proves."""
     if bellman.leak == 0:
         lower, upper, gap = backup.low, backup.high, backup.span
         size = proven_size(lower, upper)
@@ -28,9 +28,7 @@ def certify(bellman: Bellman, backup: Backup, tol: float | None, reward: Floats)
         gap = above - below + 2 * EPS * max(upper, -lower)
         size = proven_size(most + below, least + above)
         answer = partial(_discounted, bellman, backup, centre, below, above)
-    if tol is None:
-        tol = default_tol(size, gap, lambda: reward[bellman.operator.download(backup.pairs)])
-    return Step(lower, upper, gap, tol, answer)
+    return Step(lower, upper, gap, accuracy.tol(size, gap), answer)
 
 
 def _discounted_offsets(bellman: Bellman, backup: Backup, magnitude: float) -> tuple[float, float]:

@@ -12,7 +12,8 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import chosen_pairs
 from anchormdp.core.space import Space
 from anchormdp.kernels.operator import take_rows
-from anchormdp.kernels.rows import Rows, as_rows, signed
+from anchormdp.kernels.rewiring import leaving_mass, slow_down
+from anchormdp.kernels.rows import Rows, as_rows, empty_rows, signed, trimmed
 from anchormdp.model.mdp import MDP
 
 
@@ -113,14 +114,15 @@ def _under_policy(
 
 def _uniformized(problem: Problem, moving: Floats | None, clock: Floats, *, discounted: bool) -> Problem:
     """Equal steps, short enough for the fastest pair; slower pairs mostly stay put. Values do not change."""
-    from anchormdp.kernels.rewiring import leaving_mass, slow_down
-
-    rows = problem.rows
+    rows, leaving = problem.rows, np.empty(len(clock))
+    leaving_mass(rows, leaving)
     rate = 1 / clock if moving is None else moving / clock
-    fastest = float((rate * leaving_mass(rows)).max()) * (1 + 2.0**-10) or 1.0
+    fastest = float((rate * leaving).max()) * (1 + 2.0**-10) or 1.0
     per_step = 1 / (clock * (fastest + 1)) if discounted else 1 / clock
+    slowed = empty_rows(rows.state_ptr, len(rows.data) + len(clock))
+    slow_down(rows, rate / fastest, slowed)
     return Problem(
-        as_rows(rows.state_ptr, *slow_down(rows, rate / fastest)),
+        trimmed(slowed),
         problem.reward * per_step,
         fastest / (fastest + 1) if discounted else 1.0,
         1 / (fastest + 1) if discounted else 0.0,

@@ -1,0 +1,28 @@
+"""`evaluate`, which takes either a model or a simulator."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from anchormdp.core.policies import Policy
+from anchormdp.core.solution import Solution
+from anchormdp.model.mdp import MDP
+
+if TYPE_CHECKING:
+    from anchormdp.learning.simulator import Simulator
+
+
+def evaluate(source: MDP | Simulator, policy: Policy, **settings: Any) -> Solution:
+    """An interval that holds the value of `policy`.
+
+    The policy is a `Solution`, an array of action numbers, an array of probabilities by state and action, or a
+    mapping or function from a state's label to an action's label or to probabilities by label. The settings are
+    those of `solve` for a model, and those of `learn` for a simulator.
+    """
+    if isinstance(source, MDP):
+        from anchormdp.planning.solve import evaluate_model
+
+        return evaluate_model(source, policy, **settings)
+    from anchormdp.learning.evaluation import evaluate_simulator
+
+    return evaluate_simulator(source, policy, **settings)

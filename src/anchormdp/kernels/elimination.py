@@ -1,0 +1,194 @@
+"""State elimination on one policy's chain: an LU factorisation of `leak + discount * (I - P)` that never subtracts.
+
+A pivot is the sum of what leaves its state (Grassmann, Taksar and Heyman), so tiny probabilities keep their digits.
+Strong components are eliminated apart, which makes no fill between them. Small entries may be dropped; the factors
+then serve as a preconditioner.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.kernels.jit import inlined, lean_kernel, summing_kernel
+from anchormdp.kernels.rows import Rows
+
+
+class Factors(NamedTuple):
+    """Row i, of state `order[i]`, has lower entries ptr[2i]:ptr[2i + 1] and upper entries up to ptr[2i + 2]."""
+
+    order: Ints
+    starts: Ints  # of the strong components in `order`
+    ptr: Ints
+    columns: Ints  # positions in `order`
+    weights: Floats  # divided by the row's pivot
+    scale: Floats  # 1 / pivot
+
+
+class Scratch(NamedTuple):
+    position: Ints  # each state's place in `order`
+    escape: Floats  # the share of an eliminated row that leaves its component
+    row: Floats  # the row at hand; zero between rows
+    pending: Ints  # a heap of its lower columns
+    ahead: Ints  # its upper columns
+
+
+@inlined
+def _push(heap: Ints, size: int, column: int) -> None:
+    while size and heap[np.uint64((size - 1) >> 1)] > column:
+        heap[np.uint64(size)] = heap[np.uint64((size - 1) >> 1)]
+        size = (size - 1) >> 1
+    heap[np.uint64(size)] = column
+
+
+@inlined
+def _pop(heap: Ints, size: int) -> np.uint64:
+    """Remove the least column. `size` is the heap's size afterwards."""
+    least, last, hole = np.uint64(heap[0]), heap[np.uint64(size)], 0
+    while 2 * hole + 1 < size:
+        child = 2 * hole + 1
+        child += heap[np.uint64(child + 1)] < heap[np.uint64(child)]
+        if heap[np.uint64(child)] >= last:
+            break
+        heap[np.uint64(hole)], hole = heap[np.uint64(child)], child
+    heap[np.uint64(hole)] = last
+    return least
+
+
+@lean_kernel
+def eliminate(
+    start: int,
+    chain: Rows,
+    discount: float,
+    leak: float,
+    drop: float,
+    allowance: float,
+    lost: float,
+    component: Ints,
+    factors: Factors,
+    scratch: Scratch,
+    work: int,
+    pause: int,
+) -> tuple[int, int, bool]:
+    """Factor rows from `start` until all are done, `work` passes `pause`, or the next might not fit.
+
+    Entries under `drop` times their row's moves are dropped, but only once the work exceeds `allowance` per nonzero
+    seen, and a little. The share `lost` of them counts as leaving; the rest as staying put.
+    Returns the next row, the work so far, and whether nothing was dropped.
+    """
+    _, indptr, indices, data = chain
+    order, starts, ptr, columns, weights, scale = factors
+    position, escape, row, pending, ahead = scratch
+    n, exact, one = len(order), True, np.uint64(1)
+    for i in range(np.uint64(start), np.uint64(n)):
+        state, size = order[i], np.uint64(ptr[i + i])
+        block, length = component[state], indptr[state + one] - indptr[state]
+        if work > pause or np.int64(size) + np.int64(starts[block + one] - starts[block]) + np.int64(length) > len(
+            weights
+        ):
+            return np.int64(i), work, exact
+        first = starts[block]
+        lower, upper, leaving, moves, dropped = 0, 0, leak, leak, 0.0
+        for k in range(indptr[state], indptr[state + one]):
+            column, weight = position[indices[k]], discount * data[k] + 1e-300
+            if column != i:
+                moves += weight
+                if column < first:
+                    columns[size], weights[size] = column, weight
+                    size += one
+                    leaving += weight
+                else:
+                    row[column] = weight
+                    if column < i:
+                        _push(pending, lower, column)
+                        lower += 1
+                    else:
+                        ahead[upper] = column
+                        upper += 1
+        cutoff = drop * moves if work > allowance * (len(data) * (i + 1.0) / n + 5_000) else 0.0
+        while lower:
+            lower -= 1
+            pivot = _pop(pending, lower)
+            weight, row[pivot] = row[pivot], 0.0
+            work += 4
+            if weight < cutoff:
+                dropped += weight
+                continue
+            columns[size], weights[size] = pivot, weight
+            size += one
+            leaving += weight * escape[pivot]
+            begin, end = np.uint64(ptr[pivot + pivot + one]), np.uint64(ptr[pivot + pivot + one + one])
+            work += np.int64(end - begin)
+            for entry in range(begin, end):
+                column = columns[entry]
+                if row[column] == 0.0:
+                    if column < i:
+                        _push(pending, lower, column)
+                        lower += 1
+                    elif column > i:
+                        ahead[upper] = column
+                        upper += 1
+                row[column] += weight * weights[entry] + 1e-300
+        row[i], ptr[i + i + one], total = 0.0, size, 0.0
+        for j in range(upper):
+            column = ahead[j]
+            weight, row[column] = row[column], 0.0
+            if weight < cutoff:
+                dropped += weight
+            else:
+                columns[size], weights[size] = column, weight
+                size += one
+                total += weight
+        leaving += lost * dropped
+        exact &= dropped == 0
+        scale[i] = inverse = 1.0 / (leaving + total)
+        escape[i], ptr[i + i + one + one] = leaving * inverse, size
+        for entry in range(np.uint64(ptr[i + i]), size):
+            weights[entry] *= inverse
+    return n, work, exact
+
+
+@lean_kernel
+def substitute(factors: Factors, right: Floats, ordered: Floats, out: Floats) -> None:
+    """Solve with the factors, one strong component after another. `ordered` is scratch space."""
+    order, starts, ptr, columns, weights, scale = factors
+    one = np.uint64(1)
+    for block in range(len(starts) - 1):
+        first, last = np.uint64(starts[block]), np.uint64(starts[block + 1])
+        for i in range(first, last):
+            total = right[order[i]] * scale[i]
+            for k in range(np.uint64(ptr[i + i]), np.uint64(ptr[i + i + one])):
+                total += weights[k] * ordered[columns[k]]
+            ordered[i] = total
+        for back in range(last - first):
+            i = last - one - back
+            total = ordered[i]
+            for k in range(np.uint64(ptr[i + i + one]), np.uint64(ptr[i + i + one + one])):
+                total += weights[k] * ordered[columns[k]]
+            ordered[i] = out[order[i]] = total
+
+
+@lean_kernel
+def apply(start: int, stop: int, chain: Rows, discount: float, leak: float, vector: Floats, out: Floats) -> None:
+    """`out = leak * vector + discount * (vector - P vector)`, from differences, which keep their digits."""
+    _, indptr, indices, data = chain
+    for state in range(np.uint64(start), np.uint64(stop)):
+        here, change = vector[state], 0.0
+        for k in range(indptr[state], indptr[state + np.uint64(1)]):
+            change += data[k] * (here - vector[indices[k]])
+        out[state] = leak * here + discount * change
+
+
+@summing_kernel
+def dot(left: Floats, right: Floats) -> float:
+    """BLAS would give other digits on another number of threads."""
+    total = 0.0
+    for i in range(len(left)):
+        total += left[i] * right[i]
+    return total
+
+
+@lean_kernel
+def combine(out: Floats, first: Floats, factor: float, second: Floats) -> None:
+    for i in range(len(out)):
+        out[i] = first[i] + factor * second[i]

@@ -1,0 +1,176 @@
+"""Graph searches over a model's rows."""
+
+import numpy as np
+
+from anchormdp.core.arrays import Flags, Ints
+from anchormdp.kernels.jit import lean_kernel
+from anchormdp.kernels.rows import Rows
+
+
+@lean_kernel
+def strong_components(
+    ptr: Ints, successors: Ints, component: Ints, order: Ints, starts: Ints, path: Ints, edge: Ints
+) -> int:
+    """Tarjan's search, without recursion and with one mark per state (Pearce). Returns the number of components.
+
+    Components are numbered successors first. Component c is `order[starts[c]:starts[c + 1]]`, in the order that
+    the search left its states. `component` must be zero; `path` and `edge` are scratch space.
+    """
+    n = len(component)
+    mark = component  # 0 unseen; up to n, the earliest open visit that it reaches; above n, its component
+    clock, count, placed, waiting = 0, 0, 0, n  # states that await their root are stacked at the end of `order`
+    visit = starts  # by depth, from its far end, which finished components never reach
+    for root in range(n):
+        if mark[root]:
+            continue
+        depth, state, k = 0, np.uint64(root), np.uint64(ptr[root])
+        clock += 1
+        mark[state] = visit[n] = low = clock
+        while True:
+            end, unseen = np.uint64(ptr[state + np.uint64(1)]), False
+            while k < end and not unseen:
+                seen = np.int64(mark[successors[k]])
+                unseen = seen == 0
+                low = low if unseen else min(low, seen)
+                k += np.uint64(1)
+            mark[state] = low
+            if unseen:
+                path[depth], edge[depth] = state, k
+                depth += 1
+                clock += 1
+                state = np.uint64(successors[k - np.uint64(1)])
+                mark[state] = visit[n - depth] = low = clock
+                k = np.uint64(ptr[state])
+                continue
+            waiting -= 1
+            order[waiting] = state
+            if low == visit[n - depth]:
+                first = placed
+                while waiting < n and mark[order[waiting]] >= low:
+                    order[placed] = member = order[waiting]
+                    mark[member] = 2 * n - count
+                    placed, waiting = placed + 1, waiting + 1
+                for i in range((placed - first) // 2):
+                    order[first + i], order[placed - 1 - i] = order[placed - 1 - i], order[first + i]
+                starts[count] = first
+                count += 1
+            if depth == 0:
+                break
+            depth -= 1
+            state, k = np.uint64(path[depth]), np.uint64(edge[depth])
+            low = min(low, np.int64(mark[state]))
+    for i in range(n):
+        component[i] = 2 * n - mark[i]
+    starts[count] = n
+    return count
+
+
+@lean_kernel
+def drop_leaving(rows: Rows, component: Ints, active: Flags, enabled: Flags, changed: Flags) -> None:
+    """Disable each pair of an active state that can leave its component, and flag that component."""
+    state_ptr, indptr, indices, _ = rows
+    for state in range(len(component)):
+        if active[state]:
+            for row in range(state_ptr[state], state_ptr[state + 1]):
+                if enabled[row]:
+                    for k in range(indptr[row], indptr[row + 1]):
+                        if component[indices[k]] != component[state]:
+                            enabled[row], changed[component[state]] = False, True
+                            break
+
+
+@lean_kernel
+def enabled_edges(rows: Rows, active: Flags, enabled: Flags, ptr: Ints, successors: Ints) -> None:
+    """Each active state's successors under its enabled pairs."""
+    state_ptr, indptr, indices, _ = rows
+    size = ptr[0] = 0
+    for state in range(len(active)):
+        if active[state]:
+            for row in range(state_ptr[state], state_ptr[state + 1]):
+                if enabled[row]:
+                    for k in range(indptr[row], indptr[row + 1]):
+                        successors[size] = indices[k]
+                        size += 1
+        ptr[state + 1] = size
+
+
+@lean_kernel
+def transpose(rows: Rows, enabled: Flags, ptr: Ints, pairs: Ints) -> None:
+    """For each state, the enabled pairs that can lead to it. `ptr` must be zero, with two more entries than states."""
+    _, indptr, indices, _ = rows
+    for row in range(len(enabled)):
+        if enabled[row]:
+            for k in range(indptr[row], indptr[row + 1]):
+                ptr[indices[k] + 2] += 1
+    for i in range(2, len(ptr)):
+        ptr[i] += ptr[i - 1]
+    for row in range(len(enabled)):
+        if enabled[row]:
+            for k in range(indptr[row], indptr[row + 1]):
+                pairs[ptr[indices[k] + 1]] = row
+                ptr[indices[k] + 1] += 1
+
+
+@lean_kernel
+def drop_stranded(
+    rows: Rows, owner: Ints, ptr: Ints, pairs: Ints, active: Flags, enabled: Flags, exits: Ints, queue: Ints
+) -> None:
+    """Disable pairs that can lead to a state with no enabled way out, until there is none. Such states go inactive."""
+    state_ptr, indptr, indices, _ = rows
+    size = 0
+    for state in range(len(active)):
+        if active[state]:
+            exits[state] = 0
+            for row in range(state_ptr[state], state_ptr[state + 1]):
+                exits[state] += enabled[row] and (indptr[row + 1] - indptr[row] > 1 or indices[indptr[row]] != state)
+            if exits[state] == 0:
+                queue[size] = state
+                size += 1
+    while size:
+        size -= 1
+        stranded = queue[size]
+        active[stranded] = False
+        for k in range(ptr[stranded], ptr[stranded + 1]):
+            row = pairs[k]
+            if enabled[row] and owner[row] != stranded:
+                enabled[row] = False
+                exits[owner[row]] -= 1
+                if exits[owner[row]] == 0:
+                    queue[size] = owner[row]
+                    size += 1
+
+
+@lean_kernel
+def distances(owner: Ints, ptr: Ints, pairs: Ints, distance: Ints, queue: Ints) -> None:
+    """Breadth-first search backwards from the states at distance 0. The others must be at -1."""
+    size = 0
+    for state in range(len(distance)):
+        if distance[state] == 0:
+            queue[size] = state
+            size += 1
+    head = 0
+    while head < size:
+        state = queue[head]
+        head += 1
+        for k in range(ptr[state], ptr[state + 1]):
+            source = owner[pairs[k]]
+            if distance[source] < 0:
+                distance[source] = distance[state] + 1
+                queue[size] = source
+                size += 1
+
+
+@lean_kernel
+def approach(rows: Rows, enabled: Flags, distance: Ints, choice: Ints) -> None:
+    """Of a state's enabled pairs that can bring it nearer, choose the one of least expected distance."""
+    state_ptr, indptr, indices, data = rows
+    for state in range(len(distance)):
+        best = np.inf
+        for row in range(state_ptr[state], state_ptr[state + 1]):
+            if enabled[row] and distance[state] > 0:
+                nearer, expected = False, 0.0
+                for k in range(indptr[row], indptr[row + 1]):
+                    nearer |= 0 <= distance[indices[k]] < distance[state]
+                    expected += data[k] * (distance[indices[k]] if distance[indices[k]] >= 0 else len(distance))
+                if nearer and expected < best:
+                    best, choice[state] = expected, row

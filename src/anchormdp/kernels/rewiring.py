@@ -1,0 +1,98 @@
+"""New rows from old: slowed down to equal steps, or with states merged."""
+
+import numpy as np
+
+from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
+from anchormdp.kernels.jit import lean_kernel
+from anchormdp.kernels.rows import Rows
+
+
+@lean_kernel
+def leaving_mass(rows: Rows, mass: Floats) -> None:
+    """Each pair's probability of changing state, summed so that nothing cancels."""
+    state_ptr, indptr, indices, data = rows
+    for state in range(len(state_ptr) - 1):
+        for row in range(state_ptr[state], state_ptr[state + 1]):
+            mass[row] = 0.0
+            for k in range(indptr[row], indptr[row + 1]):
+                mass[row] += data[k] if indices[k] != state else 0.0
+
+
+@lean_kernel
+def slow_down(rows: Rows, factor: Floats, slowed: Rows) -> None:
+    """Scale each pair's moves by its factor, and let it stay put otherwise."""
+    state_ptr, indptr, indices, data = rows
+    _, new_indptr, new_indices, new_data = slowed
+    size = new_indptr[0] = 0
+    for state in range(len(state_ptr) - 1):
+        for row in range(state_ptr[state], state_ptr[state + 1]):
+            stay, moved = -1, 0.0
+            for k in range(indptr[row], indptr[row + 1]):
+                if stay < 0 and indices[k] >= state:
+                    stay, size = size, size + 1
+                if indices[k] != state:
+                    new_indices[size], new_data[size] = indices[k], max(factor[row] * data[k], 5e-324)
+                    moved += new_data[size]
+                    size += 1
+            if stay < 0:
+                stay, size = size, size + 1
+            new_indices[stay], new_data[stay] = state, 1.0 - moved
+            new_indptr[row + 1] = size
+
+
+@lean_kernel
+def relabel(rows: Rows, pairs: Ints, label: Ints, slot: Ints, copy: Rows) -> None:
+    """Copy `pairs` with successors renamed by `label`, and merged where that makes them one.
+
+    A pair of -1 becomes a sure step to state 0. `slot` must be -1 for every label.
+    """
+    _, old_indptr, old_indices, old_data = rows
+    _, indptr, indices, data = copy
+    size = indptr[0] = 0
+    for i in range(len(pairs)):
+        first = size
+        if pairs[i] < 0:
+            indices[size], data[size] = 0, 1.0
+            size += 1
+        else:
+            for k in range(old_indptr[pairs[i]], old_indptr[pairs[i] + 1]):
+                successor = label[old_indices[k]]
+                if slot[successor] < first:
+                    slot[successor], indices[size], data[size] = size, successor, 0.0
+                    size += 1
+                data[slot[successor]] += old_data[k]
+        for k in range(first + 1, size):  # labels mostly keep the order, so an insertion sort has little to do
+            hole, successor, probability = k, indices[k], data[k]
+            while hole > first and indices[hole - 1] > successor:
+                indices[hole], data[hole] = indices[hole - 1], data[hole - 1]
+                hole -= 1
+            indices[hole], data[hole] = successor, probability
+        indptr[i + 1] = size
+
+
+@lean_kernel
+def ceilings(
+    rows: Rows, reward: Floats, precision: float, component: Ints, order: Ints, starts: Ints, ceiling: Floats
+) -> None:
+    """An upper bound on the total reward, constant on each strong component, and tight where none has two states.
+
+    Component 0 must be the sink. A constant c will do if every pair has reward + Σ_out p·ceiling ≤ c·Σ_out p, the
+    sums being over successors in other components.
+    """
+    state_ptr, indptr, indices, data = rows
+    ceiling[0] = 0.0
+    for c in range(1, len(starts) - 1):
+        best = -np.inf
+        for i in range(starts[c], starts[c + 1]):
+            for row in range(state_ptr[order[i]], state_ptr[order[i] + 1]):
+                total, size, mass = reward[row], abs(reward[row]), 0.0
+                for k in range(indptr[row], indptr[row + 1]):
+                    if component[indices[k]] != c:
+                        term = data[k] * ceiling[component[indices[k]]]
+                        total, size, mass = total + term, size + abs(term), mass + data[k]
+                        total += UNDERFLOW if abs(term) < UNDERFLOW and ceiling[component[indices[k]]] != 0 else 0.0
+                if mass > 0:
+                    best = max(best, (total + (2 * precision + 4 * EPS) * size) / mass)
+                elif total > 0:
+                    best = np.inf
+        ceiling[c] = best if best > -np.inf else np.inf  # with no way out, nothing is known

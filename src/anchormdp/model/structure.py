@@ -1,0 +1,125 @@
+"""The graph of a model: strong components, end components and reachability. Probabilities play no part."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from anchormdp.core.arrays import Flags, Ints
+from anchormdp.kernels import graphs
+from anchormdp.kernels.rows import Rows, signed
+
+
+class Components(NamedTuple):
+    """Strong components, numbered so that every transition leads to the same or a lower number."""
+
+    of: Ints  # each state's component
+    order: Ints  # the states, component by component; within one, mostly successors first
+    starts: Ints  # component c is order[starts[c]:starts[c + 1]]
+
+    @property
+    def size(self) -> int:
+        return len(self.starts) - 1
+
+
+class EndComponents(NamedTuple):
+    """The maximal sets of states in which some policy can stay for ever and visit every state."""
+
+    of: Ints  # each state's end component; -1 where it is transient under every policy
+    inside: Flags  # the pairs that keep to their end component
+    size: int
+
+
+def owners(rows: Rows) -> Ints:
+    """Each pair's state."""
+    state_ptr = signed(rows.state_ptr)
+    return np.repeat(np.arange(len(state_ptr) - 1, dtype=signed(rows.indices).dtype), np.diff(state_ptr))
+
+
+def strong_components(rows: Rows) -> Components:
+    """Of the graph in which a state leads wherever any of its pairs can."""
+    single = len(rows.state_ptr) == len(rows.indptr)
+    return _search(rows.indptr if single else rows.indptr[rows.state_ptr], rows.indices)
+
+
+def closed_components(rows: Rows, components: Components) -> Flags:
+    """The components that no pair leaves: under one policy, the recurrent classes."""
+    left = np.zeros(components.size, bool)
+    graphs.drop_leaving(rows, components.of, _all(len(components.of)), _all(len(rows.indptr) - 1), left)
+    return ~left
+
+
+def end_components(rows: Rows, allowed: Flags | None = None) -> EndComponents:
+    """The maximal end components that use only `allowed` pairs."""
+    n = len(rows.state_ptr) - 1
+    inside = _all(len(rows.indptr) - 1) if allowed is None else allowed.copy()
+    active, label = _all(n), np.zeros(n, np.int64)  # active states lie in a component that may still split
+    components = strong_components(rows) if allowed is None else _search_among(rows, active, inside)
+    labels_used, backwards = 0, None
+    while True:
+        changed = np.zeros(components.size, bool)
+        graphs.drop_leaving(rows, components.of, active, inside, changed)
+        np.copyto(label, components.of + np.int64(labels_used), where=active)
+        labels_used += components.size
+        active &= (changed & (np.diff(components.starts) > 1))[components.of]
+        if not active.any():
+            break
+        backwards = backwards or _Backwards.of(rows, inside)
+        was_active = active.copy()
+        graphs.drop_stranded(rows, *backwards, active, inside, *np.empty((2, n), np.int64))
+        np.copyto(label, np.arange(labels_used, labels_used + n), where=was_active)
+        labels_used += n
+        if not active.any():
+            break
+        components = _search_among(rows, active, inside)
+    members = np.zeros(n, bool)
+    members[backwards.owner[inside] if backwards else owners(rows)[inside]] = True
+    distinct, numbers = np.unique(label[members], return_inverse=True)
+    of = np.full(n, -1)
+    of[members] = numbers
+    return EndComponents(of, inside, len(distinct))
+
+
+def distances_to(rows: Rows, targets: Flags, allowed: Flags | None = None) -> Ints:
+    """The fewest steps in which each state can reach a target; -1 where it cannot."""
+    distance = np.where(targets, 0, -1)
+    backwards = _Backwards.of(rows, _all(len(rows.indptr) - 1) if allowed is None else allowed)
+    graphs.distances(*backwards, distance, np.empty_like(distance))
+    return distance
+
+
+def steer(rows: Rows, targets: Flags, allowed: Flags, pairs: Ints) -> Ints:
+    """`pairs`, changed so that each state that can reach a target by `allowed` pairs heads for one."""
+    steered = pairs.astype(np.int64)
+    graphs.approach(rows, allowed, distances_to(rows, targets, allowed), steered)
+    return steered
+
+
+class _Backwards(NamedTuple):
+    owner: Ints
+    ptr: Ints
+    pairs: Ints  # those that can lead to state s are pairs[ptr[s]:ptr[s + 1]]
+
+    @classmethod
+    def of(cls, rows: Rows, enabled: Flags) -> _Backwards:
+        ptr, pairs = np.zeros(len(rows.state_ptr) + 1, rows.indptr.dtype), np.empty(len(rows.data), rows.indptr.dtype)
+        graphs.transpose(rows, enabled, ptr, pairs)
+        return cls(owners(rows), ptr, pairs)
+
+
+def _all(size: int) -> Flags:
+    return np.ones(size, bool)
+
+
+def _search_among(rows: Rows, active: Flags, enabled: Flags) -> Components:
+    ptr, successors = np.empty_like(rows.state_ptr), np.empty_like(rows.indices)
+    graphs.enabled_edges(rows, active, enabled, ptr, successors)
+    return _search(ptr, successors)
+
+
+def _search(ptr: Ints, successors: Ints) -> Components:
+    n, index = len(ptr) - 1, successors.dtype
+    of, order, starts = np.zeros(n, index), np.empty(n, index), np.empty(n + 1, index)
+    count = graphs.strong_components(ptr, successors, of, order, starts, np.empty(n, index), np.empty(n, ptr.dtype))
+    return Components(of, order, starts[: count + 1])

@@ -1,0 +1,62 @@
+"""The best gain inside each end component, all of them at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.driver import Run
+from anchormdp.model.structure import EndComponents
+from anchormdp.planning.bellman import Bellman, shaped
+from anchormdp.planning.linear import Blocks
+from anchormdp.planning.policy_search import PolicySearch
+from anchormdp.planning.problem import Problem
+from anchormdp.planning.quotient import regroup
+
+_MOST_STEPS = 300
+_MOST_REBASES = 3
+
+
+class Gains(NamedTuple):
+    lower: Floats  # by component: `pairs` earn at least this
+    upper: Floats  # and no policy that stays earns more than this
+    bias: Floats  # by state; zero outside the components, as is `pairs`
+    pairs: Ints
+
+
+def component_gains(problem: Problem, ends: EndComponents, run: Run, enough: Callable[[Floats, Floats], bool]) -> Gains:
+    """Solve each component to the rounding of its bias, and beyond that until `enough(lower, upper)`."""
+    members = np.flatnonzero(ends.of >= 0)
+    members = members[np.argsort(ends.of[members], kind="stable")]
+    label = np.zeros(problem.n_states, np.int64)
+    label[members] = np.arange(len(members))
+    inner = regroup(problem, label, ends.inside)
+    blocks = Blocks(np.r_[0, np.cumsum(np.bincount(ends.of[members]))])
+    current, total = inner.problem, np.zeros(len(members))
+    for _ in range(_MOST_REBASES):
+        vector, choice = _settle(current, blocks, run)
+        current, total = shaped(current, vector), total + vector
+        assert current.uncertainty is not None
+        lower = blocks.least(current.reward[choice] - current.uncertainty[choice])
+        upper = np.maximum.reduceat(current.reward, current.rows.state_ptr[blocks.first])
+        if enough(lower, upper):
+            break
+    bias, pairs = np.zeros(problem.n_states), np.zeros(problem.n_states, np.int64)
+    bias[members], pairs[members] = total, inner.source[choice]
+    return Gains(lower, upper, bias, pairs)
+
+
+def _settle(problem: Problem, blocks: Blocks, run: Run) -> tuple[Floats, Ints]:
+    bellman = Bellman(problem)
+    bellman.pulse = run.pulse
+    search = PolicySearch(bellman, blocks)
+    backup = bellman.backup(np.zeros(problem.n_states))
+    for _ in range(_MOST_STEPS):
+        if not search.span(backup) > backup.rounding:
+            break
+        backup = bellman.backup(search.step(backup, 0.0))
+        run.tick()
+    return backup.vector, backup.pairs

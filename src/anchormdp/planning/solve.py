@@ -1,0 +1,124 @@
+"""`solve`, and `evaluate` on a known model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats
+from anchormdp.core.criterion import Criterion
+from anchormdp.core.driver import Answer, Progress, Run, Steps
+from anchormdp.core.errors import ModelError
+from anchormdp.core.policies import Policy, chosen_pairs, pair_weights
+from anchormdp.core.progress import reporter
+from anchormdp.core.solution import Solution
+from anchormdp.model.mdp import MDP
+from anchormdp.planning.methods import choose_planner
+from anchormdp.planning.planner import Planner
+from anchormdp.planning.problem import pose
+from anchormdp.planning.routes import planning_steps
+from anchormdp.planning.vectors import StateValues, start_vector, state_vector
+
+
+def solve(
+    mdp: MDP,
+    *,
+    discount: float | None = None,
+    discount_rate: float | None = None,
+    sojourn: Literal["exponential", "fixed"] | None = None,
+    horizon: int | None = None,
+    terminal: StateValues | None = None,
+    tol: float | None = None,
+    minimize: bool | None = None,
+    method: str | Planner = "auto",
+    start: Solution | StateValues | None = None,
+    max_iterations: int | None = None,
+    max_seconds: float | None = None,
+    device: str = "cpu",
+    progress: bool | Callable[[Progress], object] | None = None,
+) -> Solution:
+    """The best policy, with an interval that holds both its value and the optimum.
+
+    The criterion is the long-run average unless one of these is given:
+
+    - `discount`: per step. With 1, the total reward.
+    - `discount_rate`: per unit of time, for a timed model. `sojourn` says how semi-Markov durations are distributed.
+    - `horizon`: a number of steps, after which each state is worth its `terminal` value.
+
+    `tol` is the widest interval that will do, in the units of the value; by default, six digits of the answer.
+    `minimize` follows the model unless given. `start` is an earlier solution, matched by label, or a value per state.
+    `max_iterations` and `max_seconds` end the run early, with valid bounds. Any other shortfall raises `NotConverged`.
+    """
+    return _plan(None, **locals())
+
+
+def evaluate_model(mdp: MDP, policy: Policy, **settings: Any) -> Solution:
+    """Bounds on one policy's value. The settings are those of `solve`."""
+    defaults = solve.__kwdefaults__ or {}
+    for name in settings.keys() - defaults.keys():
+        raise ModelError(f"{name}= does not apply to a known model, whose policies are evaluated without sampling.")
+    return _plan(policy, mdp=mdp, **defaults | settings)
+
+
+def _plan(
+    policy: Policy | None,
+    *,
+    mdp: MDP,
+    terminal: StateValues | None,
+    minimize: bool | None,
+    method: str | Planner,
+    start: Solution | StateValues | None,
+    device: str,
+    progress: bool | Callable[[Progress], object] | None,
+    discount: float | None,
+    discount_rate: float | None,
+    sojourn: Literal["exponential", "fixed"] | None,
+    horizon: int | None,
+    **limits: Any,
+) -> Solution:
+    if not isinstance(mdp, MDP):
+        raise ModelError(
+            f"This needs an MDP, not a {type(mdp).__name__}. Use load for a file, or learn for a simulator."
+        )
+    criterion = Criterion(
+        discount, discount_rate, horizon, sojourn, mdp.minimize if minimize is None else bool(minimize)
+    )
+    if terminal is not None and horizon is None:
+        raise ModelError("terminal values need a horizon. Give horizon= as well.")
+    planner = choose_planner(method)
+    with reporter(progress) as callback, np.errstate(all="ignore"):
+        run = Run(
+            space=mdp.space,
+            criterion=criterion,
+            method=planner.name,
+            evaluated=policy is not None,
+            progress=callback,
+            **limits,
+        )
+        if horizon is not None:
+            from anchormdp.planning.horizon import horizon_steps
+
+            final = np.zeros(mdp.n_states) if terminal is None else state_vector(mdp.space, terminal, "terminal")
+            return run.drive(horizon_steps(mdp, policy, criterion.sign * final, planner, device, run))
+        weights = None if policy is None else pair_weights(mdp.space, policy)
+        problem = pose(mdp, criterion, weights)
+        steps = planning_steps(problem, planner, start_vector(mdp.space, start, criterion, problem), device, run)
+        return run.drive(steps if weights is None else _of_policy(steps, mdp, weights, run))
+
+
+def _of_policy(steps: Steps, mdp: MDP, weights: Floats, run: Run) -> Steps:
+    """The steps of a problem with one pair per state, told in the model's own pairs."""
+    pairs = chosen_pairs(mdp.space, weights)
+    details = {} if np.count_nonzero(weights) == len(pairs) else {"pair_probabilities": weights}
+
+    def renumbered(answer: Callable[[], Answer]) -> Answer:
+        found = answer()
+        return replace(found, pairs=pairs, details={**found.details, **details})
+
+    run.last = run.unbounded(pairs)
+    for step in steps:
+        yield step._replace(answer=partial(renumbered, step.answer))

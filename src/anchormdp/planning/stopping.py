@@ -1,0 +1,117 @@
+"""Problems that end: the total reward until state 0, where no policy can put that off for free."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from anchormdp.core.arrays import EPS, Floats, Ints, read_only
+from anchormdp.core.driver import Run
+from anchormdp.kernels.operator import take_rows
+from anchormdp.kernels.rewiring import ceilings
+from anchormdp.kernels.sweeps import longest_row
+from anchormdp.model.structure import Components, owners, strong_components
+from anchormdp.planning.bellman import Backup, Bellman, shaped
+from anchormdp.planning.policy_search import PolicySearch, back_up_in_order
+from anchormdp.planning.problem import Problem
+from anchormdp.planning.quotient import regroup
+
+_MOST_STEPS = 200
+_MOST_PASSES = 60
+_FIRST_BONUS = 1e-7  # of the slack, per step: enough for runs of millions of steps
+
+
+class Stopping:
+    """The rows of such a problem, which serve for several rewards."""
+
+    def __init__(self, problem: Problem, run: Run) -> None:
+        self.problem, self._run = problem, run
+
+    @cached_property
+    def _components(self) -> Components:
+        return strong_components(self.problem.rows)
+
+    def settle(self, problem: Problem, goal: float = 0.0, done: Callable[[Backup], bool] = lambda _: False) -> Backup:
+        """Solve `problem`, which has these rows, until its residuals are within `goal` or rounding. Proves nothing."""
+        bellman = Bellman(replace(problem, uncertainty=None))
+        bellman.pulse = self._run.pulse
+        search = PolicySearch(bellman, None)
+        backup = bellman.backup(self._passes(bellman, goal))
+        for _ in range(_MOST_STEPS):
+            self._run.tick()
+            if not search.span(backup) > max(goal, backup.rounding / 8) or done(backup):
+                break
+            backup = bellman.backup(search.step(backup, goal))
+        return backup
+
+    def _passes(self, bellman: Bellman, goal: float) -> Floats:
+        """Back up in place, successors first, for as long as that converges fast. Without cycles, once will do."""
+        n = bellman.n_states
+        vector, pairs, steps = np.zeros(n), np.zeros(n, bellman.rows.state_ptr.dtype), [np.inf] * 3
+        no_gain = np.zeros(n)
+        while len(steps) < _MOST_PASSES:
+            steps.append(back_up_in_order(bellman, self._components, False, no_gain, vector, pairs)[1])
+            if steps[-1] <= max(goal, EPS * steps[3]) or steps[-1] > 0.3 * steps[-4]:
+                break
+        return vector
+
+    def upper_bound(self, problem: Problem, estimate: Floats, slack: float) -> Floats:
+        """A proven upper bound on the optimum of `problem`, within `slack` of a good `estimate` if possible.
+
+        Any U with TU ≤ U will do. Where the ceiling is not already close, U is the estimate plus the value of
+        a problem whose rewards are the estimate's residuals and a small bonus per step, which absorbs rounding.
+        """
+        ceiling = self._ceiling(problem)
+        loose = ~(ceiling - estimate <= slack / 4)
+        if not loose.any():
+            return ceiling
+        base = np.where(loose, estimate, ceiling)
+        rest, label, solver = shaped(problem, base), np.arange(len(base)), self
+        if np.count_nonzero(loose) < len(base) - 1:
+            label = np.cumsum(loose) * loose
+            rest = regroup(rest, label, loose[owners(problem.rows)], np.zeros(1, np.int64)).problem
+            solver = Stopping(rest, self._run)
+        correction = solver._correction(replace(rest, uncertainty=None), slack / 2)
+        if correction is None:
+            return ceiling
+        bound = base + correction[label]
+        return np.minimum(ceiling, bound + EPS * abs(bound))
+
+    def lower_bound(self, problem: Problem, pairs: Ints, estimate: Floats, slack: float) -> Floats:
+        """A proven lower bound on the value of the policy `pairs`: the upper bound of its mirror image."""
+        least = (
+            problem.reward[pairs] if problem.uncertainty is None else problem.reward[pairs] - problem.uncertainty[pairs]
+        )
+        mirror = replace(problem, rows=take_rows(problem.rows, pairs), reward=-least, uncertainty=None)
+        return 0 - Stopping(mirror, self._run).upper_bound(mirror, -estimate, slack)
+
+    def _ceiling(self, problem: Problem) -> Floats:
+        components, ceiling = self._components, np.empty(self._components.size)
+        precision = EPS * (longest_row(problem.rows.indptr) + problem.blur + 4)
+        ceilings(problem.rows, read_only(problem.reward), precision, *components, ceiling)
+        return ceiling[components.of]
+
+    def _correction(self, problem: Problem, slack: float) -> Floats | None:
+        """The least w found with reward + P w < w for every pair, in exact arithmetic."""
+
+        def holds(backup: Backup) -> bool:
+            likely = backup.high <= 2 * bonus + 2 * backup.rounding and backup.vector[0] == 0
+            return likely and shaped(problem, backup.vector).reward[1:].max() < 0
+
+        best, bonus = None, _FIRST_BONUS * slack
+        for _ in range(4):
+            reward = problem.reward + 2 * bonus
+            reward[0] = 0.0
+            backup = self.settle(replace(problem, reward=reward), bonus, holds)
+            if holds(backup):
+                best = backup.vector if best is None else np.minimum(best, backup.vector)
+                if best.max() <= slack:
+                    break
+            smaller = max(bonus * slack / (4 * max(backup.size, slack)), 2 * EPS * min(backup.size, slack))
+            if not smaller < bonus:
+                break
+            bonus = smaller
+        return best

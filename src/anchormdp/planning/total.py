@@ -1,0 +1,82 @@
+"""The total reward: refuse it where it is not a number, and otherwise reduce it to a problem that ends."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+import numpy as np
+
+from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.core.driver import Answer, Run, Steps, Stop
+from anchormdp.core.errors import ModelError
+from anchormdp.model.structure import EndComponents, distances_to, end_components, owners, steer
+from anchormdp.planning.accuracy import Accuracy
+from anchormdp.planning.bellman import shaped
+from anchormdp.planning.gains import component_gains
+from anchormdp.planning.problem import Problem
+from anchormdp.planning.quotient import Quotient, merge_groups
+from anchormdp.planning.stopping import Stopping
+
+_ATTEMPTS = 3
+
+
+def total_steps(problem: Problem, run: Run, accuracy: Accuracy) -> Steps:
+    free = problem.reward == 0 if problem.uncertainty is None else (problem.reward == 0) & (problem.uncertainty == 0)
+    rests = end_components(problem.rows, free)  # a run may stay in one of these for nothing, which is to stop
+    quotient = merge_groups(problem, rests.of, ~rests.inside)
+    _check_finite(quotient, run)
+    ending, label = quotient.problem, quotient.label
+    stopping, value = Stopping(ending, run), np.zeros(ending.n_states)
+    for attempt in range(_ATTEMPTS):
+        backup = stopping.settle(shaped(ending, value) if attempt else ending)
+        value = value + backup.vector
+        slack = accuracy.tol(float(abs(value).max())) / 2.5
+        upper = stopping.upper_bound(ending, value, slack)[label]
+        lower = stopping.lower_bound(ending, backup.pairs, value, slack)[label]
+        pairs = _lifted(problem, rests, quotient.source[backup.pairs][label])
+        yield accuracy.step(Answer(pairs=pairs, lower=lower, upper=upper, value=value[label]))
+    raise Stop("precision")
+
+
+def _lifted(problem: Problem, rests: EndComponents, choice: Ints) -> Ints:
+    """The model's policy: within a free component, head for the state whose pair was chosen, or else stay."""
+    owner, members = owners(problem.rows), rests.of >= 0
+    pairs, inside = choice.copy(), np.flatnonzero(rests.inside)[::-1]
+    pairs[owner[inside]] = inside
+    leaves: Flags = members & (choice >= 0) & (owner[choice] == np.arange(len(choice)))
+    pairs[leaves] = choice[leaves]
+    return steer(problem.rows, leaves, rests.inside, pairs) if leaves.any() else pairs
+
+
+def _check_finite(quotient: Quotient, run: Run) -> None:
+    """Every state must be able to end, and every way of not ending must lose without limit."""
+    problem = quotient.problem
+    amount, better, worse = ("cost", "-∞", "+∞") if run.criterion.minimize else ("reward", "+∞", "-∞")
+
+    def refuse(states: Flags, verdict: str, why: str) -> NoReturn:
+        state = run.space.states[int(np.flatnonzero(states[quotient.label])[0])]
+        raise ModelError(
+            f"The total {amount} {verdict}: from state {state!r} {why}. "
+            f"For the long-run average {amount} per step, leave out discount=1."
+        )
+
+    loops = end_components(problem.rows)
+    if (problem.reward[loops.inside] > 0).any():
+
+        def decided(lower: Floats, upper: Floats) -> bool:
+            return bool((lower > 0).any() or (upper[1:] < 0).all())
+
+        gains = component_gains(problem, loops, run, decided)
+        paying = np.zeros(loops.size, bool)
+        paying[loops.of[owners(problem.rows)[loops.inside & (problem.reward > 0)]]] = True
+        if (gains.lower > 0).any():
+            refuse(
+                np.r_[gains.lower > 0, False][loops.of],
+                f"is infinite ({better})",
+                "a policy can go on gaining for ever",
+            )
+        if (unsettled := paying & (gains.upper >= 0)).any():
+            why = "a policy can circle for ever while gains and losses cancel, to within rounding"
+            refuse(np.r_[unsettled, False][loops.of], "is undefined", why)
+    if loops.size > 1 and (endless := distances_to(problem.rows, loops.of == 0) < 0).any():
+        refuse(endless, f"is infinite ({worse})", "the run never reaches a point after which nothing is paid")

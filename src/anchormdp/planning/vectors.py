@@ -1,0 +1,54 @@
+"""Values by state, as users give them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from anchormdp.core.arrays import Floats
+from anchormdp.core.criterion import Criterion
+from anchormdp.core.errors import ModelError
+from anchormdp.core.solution import Solution
+from anchormdp.core.space import Space
+from anchormdp.planning.problem import Problem
+
+StateValues = Mapping[Any, float] | Callable[[Any], float] | ArrayLike
+
+
+def state_vector(space: Space, given: StateValues, name: str) -> Floats:
+    """From a number, an array, a function of the label, or a mapping in which missing states are worth zero."""
+    if isinstance(given, Mapping):
+        numbered = {space.state_number(state): value for state, value in given.items()}
+        given = [numbered.get(state, 0.0) for state in range(space.n_states)]
+    elif callable(given):
+        given = [given(state) for state in space.states]
+    try:
+        vector = np.array(np.broadcast_to(np.asarray(given, float), space.n_states))
+    except (TypeError, ValueError):
+        raise ModelError(f"{name} must give one number for each of the {space.n_states:,} states.") from None
+    for state in np.flatnonzero(~np.isfinite(vector))[:1]:
+        raise ModelError(f"{name} is {vector[state]} for state {space.states[state]!r}. It must be finite.")
+    return vector
+
+
+def start_vector(space: Space, start: Solution | StateValues | None, criterion: Criterion, problem: Problem) -> Floats:
+    """Where a method begins, in the problem's sign and steps."""
+    if start is None:
+        return np.zeros(space.n_states)
+    if isinstance(start, Solution):
+        start = _matched(space, start.space, start.value if start.bias is None else start.bias)
+    return state_vector(space, start, "start") * (criterion.sign * (problem.steps_per_time if problem.leak == 0 else 1))
+
+
+def _matched(space: Space, earlier: Space, values: Floats) -> Floats:
+    """A new state takes the value of the last known state before it, which is usually a neighbour."""
+    if earlier is space or earlier.states == space.states:
+        return values
+    found = np.array([-1 if (number := earlier.find_state(state)) is None else number for state in space.states])
+    if found.max() < 0:
+        raise ModelError("start is a solution of a model that shares no state label with this one.")
+    known = np.flatnonzero(found >= 0)
+    return values[found[known[np.maximum(np.searchsorted(known, np.arange(len(found)), side="right") - 1, 0)]]]
