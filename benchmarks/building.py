@@ -11,8 +11,6 @@ import numpy as np
 
 import anchormdp as am
 from anchormdp import gallery
-from anchormdp.planning.bellman import Bellman
-from anchormdp.planning.problem import Problem
 
 SIDE = 500
 RATES = [(first, second) for first in (1.2, 2.0) for second in (1.2, 2.0)]
@@ -37,10 +35,9 @@ def from_arrays(name, mdp):
     state, P, reward, vector = mdp.space.state, mdp.P.copy(), mdp.reward.copy(), np.ones(mdp.n_states)
     _, build = timed(lambda: am.MDP.from_pairs(state, P, reward), 5)
     _, copy = timed(lambda: (state.copy(), P.copy(), reward.copy()), 5)
-    bellman = Bellman(Problem(mdp.rows, reward, 0.9))
-    _, backup = timed(lambda: bellman.backup(vector), 5)
+    _, backup = timed(lambda: np.maximum.reduceat(reward + P @ vector, mdp.space.state_ptr[:-1]), 5)
     detail = f"{mdp.n_transitions:,} nonzeros in {1000 * build:.0f} ms"
-    report(f"from_pairs, {name}: backups beyond one copy", (build - copy) / backup, 5, detail)
+    report(f"from_pairs, {name}: SciPy backups beyond one copy", (build - copy) / backup, 5, detail)
     tracemalloc.start()
     am.MDP.from_pairs(state, P, reward)
     peak = tracemalloc.get_traced_memory()[1]

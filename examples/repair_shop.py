@@ -6,7 +6,7 @@ Run this file, or: anchormdp solve examples/repair_shop.py
 import anchormdp as am
 
 ARRIVALS, REPAIRS = 4.0, 1.5  # jobs per hour; repairs per mechanic and hour
-WAGE, WAITING, TURNED_AWAY = 40.0, 6.0, 300.0  # per mechanic and hour; per job and hour; per job
+WAGE, WAITING, TURNED_AWAY = 40.0, 2.0, 300.0  # per mechanic and hour; per job and hour; per job
 CAP = 30  # the real queue has no limit, but a model needs one
 
 

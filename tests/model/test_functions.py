@@ -1,4 +1,5 @@
 import pickle
+from enum import Enum
 from itertools import product
 from typing import NamedTuple
 
@@ -165,6 +166,32 @@ def test_the_state_limit_can_be_raised(vectorized):
 def test_wrong_transitions_are_named(returned, message, vectorized):
     with pytest.raises(ModelError, match=message):
         MDP.from_function(lambda s, a: returned, actions=["go"], states=2, vectorized=vectorized)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"actions": {0: ["a", "b"]}}, "actions is a mapping"),
+        ({"actions": ["a", "a"]}, "lists 'a' 2 times"),
+        ({"actions": lambda s: None}, "given as None"),
+        ({"actions": lambda s: [0], "vectorized": True}, "available="),
+        ({"terminal": (0, 4)}, "one state or several"),
+        ({"start": None}, "no state to begin with"),
+        ({"start": [[0, 0]]}, "unhashable"),
+        ({"start": ["a"], "vectorized": True}, "whole numbers"),
+        ({"start": [3], "states": 2}, "start holds 3"),
+        ({"states": 2, "shape": 2}, "Both"),
+    ],
+)
+def test_unclear_arguments_are_refused(arguments, message):
+    with pytest.raises(ModelError, match=message):
+        MDP.from_function(lambda s, a: [(1, s, 0)], **{"actions": 1, "start": [0], **arguments})
+
+
+def test_an_enum_lists_actions():
+    Gear = Enum("Gear", "low high")
+    mdp = MDP.from_function(lambda s, a: [(1, a, a.value)], actions=Gear, start=Gear.low)
+    assert am.solve(mdp).action(Gear.low) is Gear.high
 
 
 def test_an_error_in_the_users_function_says_where():

@@ -40,6 +40,8 @@ class Amounts(NamedTuple):
 
 def numbers(name: str, given: Any) -> Floats:
     """An array of real numbers, which is `given` itself where that is one."""
+    if getattr(given, "mask", None) is not None and np.ma.is_masked(given):
+        raise ModelError(f"{name} has masked entries. Fill them: a reward of -inf marks an action as unavailable.")
     try:
         array = np.asarray(given)
         if array.dtype.kind == "O":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from numbers import Real
@@ -21,7 +21,7 @@ from anchormdp.model import plain, vectorized
 from anchormdp.model.arguments import Amounts, labels
 from anchormdp.model.assemble import assemble
 from anchormdp.model.mdp import MDP
-from anchormdp.model.rules import END, Found, Rules, state_list
+from anchormdp.model.rules import END, Found, Rules, action_list, state_list
 
 
 def from_rules(
@@ -36,10 +36,7 @@ def from_rules(
 ) -> MDP:
     """`extent` holds the arguments start, states and shape."""
     start, states, shape = extent
-    if in_batches and callable(rules.actions):
-        raise ModelError("With vectorized=True, actions must be a list. Say where each is offered with available=.")
-    if not (rules.terminal is None or callable(rules.terminal)):
-        rules = replace(rules, terminal=labels("terminal", state_list(rules.terminal)))
+    rules = _settled(rules, in_batches)
     caller = vectorized if in_batches else plain
     limit = check_count("max_states", caller.MAX_STATES if max_states is None else max_states)
     listed, first = _listed(states, shape, limit), () if start is None else labels("start", state_list(start))
@@ -82,6 +79,26 @@ def pair_amounts(name: str, given: Any, pairs: Found | Space, in_batches: bool) 
         ended = pairs.action == pairs.actions.index(END)
         values[ended] = np.nanmax(values, initial=0) or 1.0 if name == "duration" else 0.0
     return values
+
+
+def _settled(rules: Rules, in_batches: bool) -> Rules:
+    """The same rules, with the actions and the terminal states each a function or a checked list."""
+    actions, terminal = rules.actions, rules.terminal
+    if not callable(rules.outcomes):
+        raise ModelError(
+            f"The first argument is a {type(rules.outcomes).__name__}. Give a function of state and action."
+        )
+    if isinstance(actions, Mapping):
+        raise ModelError("actions is a mapping. Pass its .get if it is by state, or a list of its keys if by action.")
+    if isinstance(actions, Iterable) or not callable(actions):  # an Enum is both
+        actions = labels("actions", action_list(actions))
+    elif in_batches:
+        raise ModelError("With vectorized=True, actions must be a list. Say where each is offered with available=.")
+    if isinstance(terminal, tuple):
+        raise ModelError(f"terminal is {terminal!r}, which could be one state or several. Give a list of states.")
+    if not (terminal is None or callable(terminal)):
+        terminal = set(labels("terminal", state_list(terminal)))
+    return replace(rules, actions=actions, terminal=terminal)
 
 
 def _listed(states: Any, shape: Any, limit: int) -> Sequence[Hashable] | None:

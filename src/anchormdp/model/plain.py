@@ -20,15 +20,13 @@ MAX_STATES = 1_000_000
 def explore(rules: Rules, states: Sequence[Hashable], limit: int | None, show: Callable[[str], None]) -> Found:
     """The rows of `states`, and of up to `limit` states in all that they lead to. Without a limit, of no others."""
     rows = _Recorder(rules, states, limit)
-    fixed = None if callable(rules.actions) else action_list(rules.actions)
-    ended = None if callable(rules.terminal) else set(rules.terminal or ())
     for number, state in enumerate(rows.states):  # the list grows as it is read
         if number % 256 == 0:
             show(f"{number:,} of {len(rows.states):,} states, {len(rows.data):,} transitions")
-        if ask(rules.terminal, state) if ended is None else state in ended:
+        if ask(rules.terminal, state) if callable(rules.terminal) else state in (rules.terminal or ()):
             offered: list[Hashable] = [END]
         else:
-            offered = action_list(ask(rules.actions, state)) if fixed is None else fixed
+            offered = action_list(ask(rules.actions, state)) if callable(rules.actions) else rules.actions
             if rules.available is not None:
                 offered = [action for action in offered if ask(rules.available, state, action)]
         if not offered:

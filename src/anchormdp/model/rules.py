@@ -24,7 +24,7 @@ class Rules:
     rates: bool
     actions: Any = ()  # labels, or a function from a state to labels
     available: Callable[[Any, Any], Any] | None = None
-    terminal: Any = None  # a list of states, or a test
+    terminal: Any = None  # states, or a test for them
 
     @property
     def end_weight(self) -> float:

@@ -12,7 +12,7 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.space import Space
 from anchormdp.kernels.numbering import number_tuples
-from anchormdp.model.rules import END, Found, Rules, action_list, ask, no_action, takes_action, too_many
+from anchormdp.model.rules import END, Found, Rules, ask, no_action, takes_action, too_many
 from anchormdp.model.transitions import RawRows
 
 MAX_STATES = 10_000_000
@@ -158,7 +158,7 @@ def _offers(rules: Rules, rows: _Recorder, batch: Ints) -> Iterator[tuple[Hashab
         if len(batch := batch[~ended]) == 0:
             return
     served = np.zeros(len(batch), bool)
-    for action in action_list(rules.actions):
+    for action in rules.actions:
         offered = True if rules.available is None else ask(rules.available, rows.arrays(batch), action)
         offered = _per_state("available", offered, len(batch)).astype(bool)
         served |= offered
@@ -171,8 +171,7 @@ def _offers(rules: Rules, rows: _Recorder, batch: Ints) -> Iterator[tuple[Hashab
 def _ended(terminal: Any, rows: _Recorder, batch: Ints) -> Flags:
     if callable(terminal):
         return _per_state("terminal", ask(terminal, rows.arrays(batch)), len(batch)).astype(bool)
-    listed = set(terminal)
-    return np.array([state in listed for state in rows.form.labels(rows.known[batch])])
+    return np.array([state in terminal for state in rows.form.labels(rows.known[batch])])
 
 
 def _per_state(name: str, value: Any, size: int) -> np.ndarray:
