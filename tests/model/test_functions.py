@@ -238,6 +238,7 @@ def test_replacing_one_part_of_a_continuous_model_keeps_the_others(vectorized):
 def test_replacing_rates_by_a_matrix():
     mdp = MDP.from_rates(lambda s, a: [(1, 1 - s, 0)], actions=1, states=2, reward_rate=lambda s: s)
     assert am.solve(mdp.replace(rates=[[0, 3], [1, 0]])).value == pytest.approx([0.75, 0.75])
+    assert mdp.replace(rates=[[0, 0], [1, 0]]).P.toarray().tolist() == [[1, 0], [1, 0]]
 
 
 def test_replaced_amounts_come_by_pair_state_or_table():

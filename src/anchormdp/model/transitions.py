@@ -24,7 +24,7 @@ class RawRows:
     end: Ints
     indices: Ints | None
     data: Floats
-    room: Ints  # where each row would start if they all lay end to end
+    room: Ints  # where each row would start if they all lay end to end, dense ones without their zeros
 
     @classmethod
     def of(cls, indptr: Ints, indices: Ints | None, data: Floats) -> RawRows:
@@ -32,15 +32,15 @@ class RawRows:
         size = len(data) if indices is None else min(len(data), len(indices))
         if indptr[0] != 0 or indptr[-1] > size or (indptr[1:] < indptr[:-1]).any():
             raise ModelError(f"The row pointers do not rise from 0 to at most {size}: the sparse matrix is damaged.")
-        indices = None if indices is None else _view(indices, np.int32, np.int64)
-        return cls(indptr[:-1], indptr[1:], indices, data, indptr)
+        if indices is not None:
+            return cls(indptr[:-1], indptr[1:], _view(indices, np.int32, np.int64), data, indptr)
+        lengths = np.count_nonzero(data.reshape(len(indptr) - 1, -1), axis=1)
+        return cls(indptr[:-1], indptr[1:], None, data, _room(lengths, indptr.dtype))
 
     def take(self, rows: Ints | slice, least: int = 0) -> RawRows:
         """These rows in this order, each with room for at least `least` entries."""
-        begin, end = read_only(self.begin[rows]), read_only(self.end[rows])
-        room = np.zeros(len(begin) + 1, np.result_type(begin, index_type(len(self.data) + least * len(begin))))
-        np.cumsum(np.maximum(end - begin, least), out=room[1:])
-        return RawRows(begin, end, self.indices, self.data, read_only(room))
+        room = _room(np.maximum(np.diff(self.room)[rows], least), self.room.dtype)
+        return RawRows(read_only(self.begin[rows]), read_only(self.end[rows]), self.indices, self.data, room)
 
     def means(self, values: Floats) -> Floats:
         """Each row's expectation of `values`, which has one entry for each of `data`."""
@@ -71,7 +71,7 @@ def checked_rates(
     A pair without events jumps to its own state. Any sojourn would do for it: the longest slows no method.
     """
     totals = np.empty(space.n_pairs)
-    roomy = raw if (raw.end > raw.begin).all() else raw.take(slice(None), least=1)
+    roomy = raw if np.diff(raw.room).all() else raw.take(slice(None), least=1)
     rows, _ = _copy(roomy, space, totals, describe)
     idle = np.flatnonzero(totals == 0)
     for pair in idle[reward[idle] != 0][:1].tolist():
@@ -125,6 +125,12 @@ def _fault(raw: RawRows, pair: int, space: Space, what: str, where: str) -> str:
         f"The probabilities of {where} sum to 0, not 1. Leave the action out if it is not available there, "
         "or let it lead back to its own state if the process ends there."
     )
+
+
+def _room(lengths: Ints, narrowest: np.dtype) -> Ints:
+    room = np.zeros(len(lengths) + 1, np.result_type(narrowest, index_type(int(lengths.sum()))))
+    np.cumsum(lengths, out=room[1:])
+    return read_only(room)
 
 
 def _view(array: np.ndarray, *types: type) -> np.ndarray:
