@@ -86,9 +86,8 @@ def _tuple_names(kind: type) -> dict[str, Any]:
 @cache
 def _tuple_type(name: str, fields: tuple[str, ...]) -> Any:
     """A type that stands for the writer's named tuple, and whose instances equal the writer's."""
-    kind: Any = namedtuple(name, fields, rename=True)  # type: ignore[misc]
-    kind.__reduce__ = lambda self: (named_tuple, (name, fields, tuple(self)))
-    return kind
+    methods = {"__slots__": (), "__reduce__": lambda self: (named_tuple, (name, fields, tuple(self)))}  # for pickle
+    return type(name, (namedtuple(name, fields, rename=True),), methods)
 
 
 def named_tuple(name: str, fields: Sequence[str], parts: Iterable[Any]) -> Any:

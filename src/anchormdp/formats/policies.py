@@ -111,10 +111,7 @@ def _from_table(path: Path, options: Options) -> _Rows:
     from anchormdp.formats.tables.numbers import read_numbers
 
     table = read_table(path, Layout([["state"], ["action"]], ["probability"]), options)
-    states, actions = (
-        [table.restore(cell) if isinstance(cell, str) else cell for cell in table.filled(role).to_list()]
-        for role in ("state", "action")
-    )
+    states, actions = (table.labels(table.filled(role)) for role in ("state", "action"))
     if "probability" not in table:
         return _Rows(states, actions, None, table.locate)
     probabilities = read_numbers(table, ["probability"], options.decimal)["probability"]

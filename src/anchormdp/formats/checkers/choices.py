@@ -14,6 +14,7 @@ from anchormdp.core.space import number_actions
 from anchormdp.formats.reading import Options
 from anchormdp.model.assemble import assemble
 from anchormdp.model.mdp import MDP
+from anchormdp.model.transitions import RawRows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +50,10 @@ class Choices:
             normalize=options.normalize,
             locate=self.locate,
         )
+
+    def mean(self, values: Floats) -> Floats:
+        """Each choice's expectation of a value per transition."""
+        return RawRows.of(self.indptr, self.indices, self.data).means(values)
 
     def _actions(self) -> tuple[Ints | None, Sequence[Hashable] | None]:
         """Names, where there are any. A choice without one, or with one already taken, is known by its place."""

@@ -19,7 +19,6 @@ from anchormdp.formats.checkers.sections import Sections, Structure
 from anchormdp.formats.documents import named_tuple
 from anchormdp.formats.reading import MAX_STATES, Options, check_declared, check_states, damaged
 from anchormdp.model.mdp import MDP
-from anchormdp.model.transitions import RawRows
 
 _MOST_DEADLOCKS = 1_000_000  # beyond one per transition
 _WORDS = {"true": True, "false": False}
@@ -126,7 +125,7 @@ def _rewards(structure: Structure, choices: Choices, counts: list[int] | None) -
         reward += np.bincount(lines.integers("state", n_states), lines.reals("reward"), n_states)[choices.state]
     if (lines := structure.lines("transition")) is not None:
         lines = _entries(lines, counts and counts[:2]).split(" ", "state", "choice", "target", "reward")
-        reward += RawRows.of(choices.indptr, None, choices.data).means(_by_transition(lines, choices))
+        reward += choices.mean(_by_transition(lines, choices))
     return reward
 
 

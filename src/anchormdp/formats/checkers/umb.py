@@ -26,7 +26,6 @@ from anchormdp.formats.reading import (
     library_errors,
 )
 from anchormdp.model.mdp import MDP
-from anchormdp.model.transitions import RawRows
 
 _DOUBLE = {"type": "double", "size": 64}
 _AN_MDP = {"time": "discrete", "#players": 1, "#observations": 0}
@@ -185,6 +184,6 @@ def _rewards(archive: _Archive, choices: Choices) -> Floats:
             continue  # the format reads an absent file as zeros
         values = archive.reals(name, archive.annotation["type"], counts[entity])
         if entity == "branches":
-            values = RawRows.of(choices.indptr, None, choices.data).means(values)
+            values = choices.mean(values)
         reward += values[choices.state] if entity == "states" else values
     return reward

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -21,7 +22,6 @@ _SEPARATORS = ",;\t|"
 _BATCH = 100_000
 _FORMULA = r"'*[=+\-@\t\r]"  # a spreadsheet runs text that starts like this, unless an apostrophe comes first
 _NEGATIVE_NUMBER = r"-[0-9]+(\.[0-9]+)?$"
-_ESCAPED = re.compile(f"'(?!{_NEGATIVE_NUMBER}){_FORMULA}")
 
 
 class _Text(NamedTuple):
@@ -54,16 +54,14 @@ def read(path: Path, layout: Layout, options: Options) -> Table:
 
 def write(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
     text = pl.col(pl.String)
-    risky = text.str.contains(f"^{_FORMULA}") & ~text.str.contains(f"^{_NEGATIVE_NUMBER}")
-    escaped = frame.lazy().with_columns(pl.when(risky).then("'" + text).otherwise(text).name.keep())
+    escaped = frame.lazy().with_columns(pl.when(_risky(text)).then("'" + text).otherwise(text).name.keep())
     escaped.sink_csv(file, separator="," if suffix == ".csv" else "\t")
 
 
 def _read(path: Path, layout: Layout, options: Options) -> Table:
     text, header_end, header = _find_header(path, layout, options.encoding)
     roles = layout.roles(header)
-    typed = text.separator != ";" and options.decimal != ","
-    frame = _regular(text, header_end, len(header), roles, typed)
+    frame = _regular(text, header_end, len(header), roles, options.decimal)
     if frame is None:
         frame = pl.concat(_irregular(text, header_end, header, roles))
 
@@ -85,13 +83,17 @@ def _find_header(path: Path, layout: Layout, encoding: str) -> tuple[_Text, int,
     return max(found, key=lambda entry: entry[0])[1:] if found else (text, 0, [])
 
 
-def _regular(text: _Text, header_end: int, width: int, roles: Mapping[str, int], typed: bool) -> pl.DataFrame | None:
+def _regular(
+    text: _Text, header_end: int, width: int, roles: Mapping[str, int], decimal: str | None
+) -> pl.DataFrame | None:
     """The columns, if every record is as wide as the header and is either whole or empty."""
     with text.path.open(encoding=text.encoding, newline="") as file:
-        if any(line.endswith("\r") or f'{text.separator} "' in line for line in islice(file, 2 * HEADER_DEPTH)):
-            return None  # Polars would take a lone carriage return, or quotes after a space, for part of a cell
+        head = "".join(islice(file, 2 * HEADER_DEPTH))
+    if re.search("\r(?!\n)", head) or f'{text.separator} "' in head:
+        return None  # Polars would take a lone carriage return, or quotes after a space, for part of a cell
+    mark = _only_mark(text, head, decimal)
     numeric = {place for role, place in roles.items() if role not in (*LABELS, "initial")}
-    for kind in (pl.Float64, pl.String) if typed else (pl.String,):
+    for kind in (pl.Float64, pl.String) if mark else (pl.String,):
         with suppress(pl.exceptions.PolarsError, OSError):
             frame = pl.read_csv(
                 text.path.resolve(),
@@ -100,10 +102,21 @@ def _regular(text: _Text, header_end: int, width: int, roles: Mapping[str, int],
                 separator=text.separator,
                 schema={str(place): kind if place in numeric else pl.String for place in range(width)},
                 encoding="utf8" if text.encoding == "utf-8" else text.encoding,
+                decimal_comma=mark == ",",
                 glob=False,
             ).select(pl.nth(place).alias(role) for role, place in roles.items())
             return frame if len({column.null_count() for column in frame if column.name != "initial"}) == 1 else None
     return None
+
+
+def _only_mark(text: _Text, head: str, decimal: str | None) -> str | None:
+    """The decimal mark under which Polars may parse the numbers itself, because no cell can be in doubt."""
+    shown = re.search(r"[;\t|]-?0([.,])\d", head)
+    mark = decimal or (shown[1] if shown else None if text.separator == ";" else ".")
+    if mark != ",":
+        return mark  # a cell with a comma then fails to parse
+    with text.path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+        return mark if text.separator != "," and content.find(b".") < 0 else None  # Polars would accept a point too
 
 
 def _irregular(text: _Text, header_end: int, header: list[str], roles: Mapping[str, int]) -> Iterator[pl.DataFrame]:
@@ -129,5 +142,12 @@ def _fit(line: int, cells: list[str], header: list[str], separator: str) -> list
     return cells + [""] * (len(header) - len(cells))
 
 
-def _unescape(label: str) -> str:
-    return label[1:] if label.startswith("'") and _ESCAPED.match(label) else label
+def _risky(text: pl.Expr) -> pl.Expr:
+    return text.str.contains(f"^{_FORMULA}") & ~text.str.contains(f"^{_NEGATIVE_NUMBER}")
+
+
+def _unescape(labels: pl.Series) -> list[Hashable]:
+    if labels.str.starts_with("'").any():
+        bare = pl.first().str.strip_prefix("'")
+        labels = labels.to_frame().select(pl.when(_risky(bare)).then(bare).otherwise(pl.first())).to_series()
+    return labels.to_list()

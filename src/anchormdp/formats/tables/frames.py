@@ -11,9 +11,8 @@ import polars as pl
 from anchormdp.core.errors import ModelError
 from anchormdp.formats.reading import Options, library_errors
 from anchormdp.formats.tables.columns import LABELS, Layout
+from anchormdp.formats.tables.parquet_sizes import check_sizes
 from anchormdp.formats.tables.table import Table
-
-_CELL_BYTES = 8
 
 
 def read(source: Any, layout: Layout, options: Options) -> Table:
@@ -29,7 +28,11 @@ def read(source: Any, layout: Layout, options: Options) -> Table:
     else:
         raise ModelError(f"load takes a path, or a pandas or Polars data frame, not a {type(source).__name__}.")
     frame = pl.DataFrame({role: _simple(column, role in LABELS, objects) for role, column in columns.items()})
-    return Table(frame, lambda row: f"row {row} (counted from 0)", lambda text: objects.get(text, text))
+
+    def restore(column: pl.Series) -> list[Hashable]:
+        return [objects.get(text, text) for text in column]
+
+    return Table(frame, lambda row: f"row {row} (counted from 0)", restore if objects else pl.Series.to_list)
 
 
 def write(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
@@ -38,13 +41,8 @@ def write(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
 
 def _from_parquet(path: Path, layout: Layout, options: Options) -> dict[str, pl.Series]:
     with library_errors(Exception, pl.exceptions.PanicException):
+        check_sizes(path, options)
         scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
-        schema = scan.collect_schema()
-        roles = layout.roles(schema.names())
-        options.check_unpacked(_CELL_BYTES * len(roles) * scan.select(pl.len()).collect().item(), path)
-        for role, place in roles.items():
-            if schema.dtypes()[place].is_nested():  # the count of rows would not bound its size
-                raise ModelError(f"The {role} column has the type {schema.dtypes()[place]}. Store text or numbers.")
         return _from_polars(scan, layout)
 
 

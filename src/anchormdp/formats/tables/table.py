@@ -14,7 +14,7 @@ from anchormdp.core.errors import ModelError
 class Table:
     frame: pl.DataFrame  # a column per role
     locate: Callable[[int], str]  # where a row came from, such as "line 12"
-    restore: Callable[[str], Hashable] = str  # the label that a cell's text stands for
+    restore: Callable[[pl.Series], list[Hashable]] = pl.Series.to_list  # the labels that cells of text stand for
     semicolons: bool = False  # a hint that the decimal mark may be a comma
 
     def __contains__(self, role: str) -> bool:
@@ -22,6 +22,9 @@ class Table:
 
     def fault(self, row: int, complaint: str) -> ModelError:
         return ModelError(f"On {self.locate(int(row))}, {complaint}")
+
+    def labels(self, column: pl.Series) -> list[Hashable]:
+        return self.restore(column) if column.dtype == pl.String else column.to_list()
 
     def tidy(self) -> Table:
         """Without its empty rows. There is at least one other."""

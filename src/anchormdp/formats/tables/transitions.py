@@ -50,11 +50,12 @@ def read_model(source: Any, options: Options) -> MDP:
         place = int(np.argmax(weights < 0))
         kind = "rate" if "rate" in table else "probability"
         raise table.fault(pairs.row(place), f"the {kind} is {weights[place]}. It cannot be negative.")
+    successors = pairs.arrange(labels.successor)
     return assemble(
         state=pairs.state,
         action=pairs.action,
         indptr=pairs.indptr,
-        indices=pairs.arrange(labels.successor),
+        indices=successors,
         data=weights,
         states=labels.states,
         actions=labels.actions,
@@ -63,7 +64,7 @@ def read_model(source: Any, options: Options) -> MDP:
         initial=_initial(table, labels) if "initial" in table else None,
         normalize=options.normalize,
         locate=lambda pair: table.locate(pairs.row(pairs.indptr[pair])),
-        **_amounts(pairs, weights, numbers),
+        **_amounts(pairs, RawRows.of(pairs.indptr, successors, weights), numbers),
     )
 
 
@@ -108,7 +109,7 @@ class _Pairs:
         bounds = np.append(labels.starts, table.frame.height)
         if (key[1:] > key[:-1]).all():
             return cls(table, labels.state, labels.action, bounds, None)
-        runs = pl.Series(key).arg_sort().to_numpy()
+        runs = _stable_order(key)
         key, lengths = key[runs], np.diff(bounds)[runs]
         bounds = np.append(0, np.cumsum(lengths))
         order = np.repeat(labels.starts[runs] - bounds[:-1], lengths) + np.arange(bounds[-1])
@@ -128,10 +129,6 @@ class _Pairs:
         changed[self.indptr[:-1]] = False
         return changed
 
-    def mean(self, column: Floats, weights: Floats) -> Floats:
-        """Each pair's expectation, which is exact where its entries are equal."""
-        return RawRows.of(self.indptr, None, weights).means(column)
-
     def constant(self, column: Floats, name: str) -> Floats:
         """Each pair's one value."""
         for place in np.flatnonzero(self.changes(column))[:1]:
@@ -143,6 +140,14 @@ class _Pairs:
         return column[self.indptr[:-1]]
 
 
+def _stable_order(key: Ints) -> Ints:
+    """A stable argsort. Where each key fits in one word with its place, a plain sort is several times faster."""
+    bits = len(key).bit_length()
+    if int(key.max()).bit_length() + bits > 63:
+        return np.argsort(key, kind="stable")
+    return np.sort(key << bits | np.arange(len(key))) & (2**bits - 1)
+
+
 def _check_columns(table: Table) -> None:
     for first, second, advice in _CLASHES:
         if first in table and second in table:
@@ -152,13 +157,13 @@ def _check_columns(table: Table) -> None:
             raise ModelError(f"The column {role} is an amount per unit of time. Add a duration column, or use rates.")
 
 
-def _amounts(pairs: _Pairs, weights: Floats, numbers: dict[str, Floats]) -> dict[str, Any]:
+def _amounts(pairs: _Pairs, rows: RawRows, numbers: dict[str, Floats]) -> dict[str, Any]:
     """Each pair's reward, duration and reward rate."""
     amounts = dict.fromkeys(("reward", "lump_sum"), np.zeros(len(pairs.state)))
     if "reward_rate" in numbers:
         amounts["reward_rate"] = pairs.constant(numbers["reward_rate"], "amount per unit of time")
     if "reward" in numbers:
-        amounts["lump_sum" if "rate" in numbers else "reward"] = pairs.mean(numbers["reward"], weights)
+        amounts["lump_sum" if "rate" in numbers else "reward"] = rows.means(numbers["reward"])
     if "duration" in numbers:
         durations = numbers["duration"]
         for place in np.flatnonzero(durations < 0)[:1]:
@@ -169,7 +174,7 @@ def _amounts(pairs: _Pairs, weights: Floats, numbers: dict[str, Floats]) -> dict
                 "Long-run averages are unchanged, but discounted values are those of the new model.",
                 stacklevel=4,
             )
-        amounts["duration"] = pairs.mean(durations, weights)
+        amounts["duration"] = rows.means(durations)
     return amounts
 
 

@@ -19,7 +19,7 @@ from anchormdp.formats.tables.table import Table
 
 _MOST_ROWS, _LONGEST_TEXT = 2**20 - 1, 32_767  # Excel's own limits
 _CELL_BYTES = 32
-_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,9})([0-9]{1,12})["'][^<>]*[^<>/]?(?<!/)>""")
+_CELL = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{1,9})([0-9]{1,12})["'][^<>]{0,200}(?<!/)>""")
 
 
 def read(path: Path, layout: Layout, options: Options) -> Table:
