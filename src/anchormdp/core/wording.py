@@ -36,6 +36,9 @@ class Digits(NamedTuple):
     def interval(self, lower: float, upper: float) -> str:
         return f"[{self.down(lower)}, {self.up(upper)}]"
 
+    def between(self, lower: float, upper: float) -> str:
+        return f"between {self.down(lower)} and {self.up(upper)}"
+
     def _round(self, number: float, rounding: str) -> str:
         if not math.isfinite(number):
             return str(float(number))
@@ -63,7 +66,7 @@ def confidence(delta: float) -> str:
 
 def count(number: int, noun: str) -> str:
     """Such as '1 state', '12,000 samples' or '1.8e+14 samples'."""
-    return f"{number:,} {noun}{'s' * (number != 1)}" if number < 10**12 else f"{number:.3g} {noun}s"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}" if number < 10**12 else f"{number:.3g} {noun}s"
 
 
 def time_span(seconds: float) -> str:

@@ -1,0 +1,162 @@
+"""A model's size and structure."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+import numpy as np
+
+from anchormdp.analysis.starts import Start, start_weights
+from anchormdp.core.arrays import Flags, Ints
+from anchormdp.core.errors import ModelError, NotConverged
+from anchormdp.core.export import plain
+from anchormdp.core.wording import aligned, count, printable
+from anchormdp.kernels import graphs
+from anchormdp.kernels.rows import Rows, signed
+from anchormdp.model.mdp import MDP
+from anchormdp.model.structure import EndComponents, distances_to, end_components
+
+_MEANINGS = {
+    "communicating": "some policy leads from any state to any other",
+    "weakly communicating": "the best gain is the same from every state",
+    "multichain": "the best gain can depend on the starting state",
+}
+_UNICHAIN = {
+    True: "yes: every policy has one recurrent class",
+    False: "no: some policy has several recurrent classes",
+    None: "not decided",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Inspection:
+    """What `inspect` found. States are given by number, in arrays."""
+
+    n_states: int
+    n_pairs: int
+    n_transitions: int
+    time: Literal["discrete", "semi-Markov", "continuous"]
+    minimize: bool
+    kind: Literal["communicating", "weakly communicating", "multichain"]
+    unichain: bool | None  # None where neither of two quick tests settles it
+    end_component: Ints  # each state's maximal end component; -1 where it has none
+    periods: Ints | None  # of each end component, over all the pairs that keep to it; None in continuous time
+    transient: Ints  # the states that every policy leaves for good
+    absorbing: Ints  # the states that no action leaves
+    start: Ints
+    unreachable: Ints  # from `start`, under any policy
+    bias_span: float | None  # H, of the bias that `solve` returns; None if not asked for, or not found
+    states: Sequence[Hashable] = field(repr=False)
+
+    @property
+    def n_end_components(self) -> int:
+        return int(self.end_component.max()) + 1
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain data that `json.dumps` accepts."""
+        names = [*(entry.name for entry in fields(self)), "n_end_components"]
+        return {name: plain(getattr(self, name)) for name in names}
+
+    def __repr__(self) -> str:
+        sizes = np.bincount(self.end_component[self.end_component >= 0])
+        counts = count(self.n_states, "state"), count(self.n_pairs, "pair"), count(self.n_transitions, "transition")
+        rows = [
+            ["Size", ", ".join(counts)],
+            ["Amounts", f"{'costs' if self.minimize else 'rewards'}, in {self.time} time"],
+            ["Class", f"{self.kind}: {_MEANINGS[self.kind]}"],
+            ["Unichain", _UNICHAIN[self.unichain]],
+            ["End components", f"{len(sizes):,}, {'the largest ' * (len(sizes) > 1)}of {count(sizes.max(), 'state')}"],
+            *([] if self.periods is None else [["Period", self._periods(self.periods)]]),
+            ["Transient", self._listed(self.transient)],
+            ["Absorbing", self._listed(self.absorbing)],
+            ["Start", self._listed(self.start)],
+            ["Unreachable", self._listed(self.unreachable)],
+            *([] if self.bias_span is None else [["Bias span H", f"{self.bias_span:.7g}"]]),
+        ]
+        return "\n".join(aligned(rows, left=2))
+
+    def _listed(self, states: Ints) -> str:
+        names = [printable(self.states[state], 40) for state in states[:3].tolist()] + ["..."] * (len(states) > 3)
+        return f"{count(len(states), 'state')}: {', '.join(names)}" if names else "none"
+
+    @staticmethod
+    def _periods(periods: Ints) -> str:
+        distinct = np.unique(periods).tolist()
+        if distinct == [1]:
+            return "1 (single policies may still be periodic)"
+        return ", ".join(map(str, distinct[:10])) + (", by end component" if len(distinct) > 1 else "")
+
+
+def inspect(mdp: MDP, *, start: Start = None, span: bool = True) -> Inspection:
+    """The size, class, end components, periods, and transient and unreachable states of a model.
+
+    The bias span H takes a `solve`; `span=False` leaves it out. `start` is as for `occupancy`.
+    """
+    if not isinstance(mdp, MDP):
+        raise ModelError(f"inspect needs a known model, and was given a {type(mdp).__name__}. Pass an MDP.")
+    ends, first = end_components(mdp.rows), start_weights(mdp, start) > 0
+    transient = np.flatnonzero(ends.of < 0)
+    alone = (np.bincount(ends.of + 1) == 1)[ends.of + 1] & (ends.of >= 0)
+    return Inspection(
+        n_states=mdp.n_states,
+        n_pairs=mdp.n_pairs,
+        n_transitions=mdp.n_transitions,
+        time="continuous" if mdp.continuous else "discrete" if mdp.duration is None else "semi-Markov",
+        minimize=mdp.minimize,
+        kind="multichain" if ends.size > 1 else "weakly communicating" if len(transient) else "communicating",
+        unichain=False if ends.size > 1 else _unichain(mdp, ends),
+        end_component=ends.of,
+        periods=None if mdp.continuous else _periods(mdp, ends),
+        transient=transient,
+        absorbing=np.flatnonzero(alone & np.logical_and.reduceat(ends.inside, mdp.space.state_ptr[:-1])),
+        start=np.flatnonzero(first),
+        unreachable=np.flatnonzero(~reachable(mdp.rows, first)),
+        bias_span=_bias_span(mdp) if span else None,
+        states=mdp.states,
+    )
+
+
+def reachable(rows: Rows, sources: Flags) -> Flags:
+    """The states that some policy can reach from a source."""
+    distance, successors = np.where(sources, 0, -1), rows.indices
+    themselves = np.arange(len(sources), dtype=signed(successors).dtype)
+    graphs.distances(themselves, rows.indptr[rows.state_ptr], successors, distance, np.empty_like(distance))
+    return distance >= 0
+
+
+def _unichain(mdp: MDP, ends: EndComponents) -> bool | None:
+    """Yes if no policy can avoid some one state; no if two end components are disjoint. In general it is NP-hard."""
+    state = mdp.space.state
+    inflow = np.bincount(signed(mdp.rows.indices), mdp.rows.data, mdp.n_states)
+    for hub in dict.fromkeys([np.where(ends.of < 0, -1, inflow).argmax(), ends.of.argmax()]):
+        avoiding = end_components(mdp.rows, ends.inside & (state != hub))
+        if avoiding.size == 0:
+            return True
+        if avoiding.size > 1 or end_components(mdp.rows, ends.inside & (avoiding.of[state] < 0)).size:
+            return False
+    return None
+
+
+def _periods(mdp: MDP, ends: EndComponents) -> Ints:
+    """The greatest common divisor of the cycle lengths, which is that of each edge's detour from a shortest path."""
+    rows, state = mdp.rows, mdp.space.state
+    components, members = np.unique(ends.of, return_index=True)
+    roots = np.zeros(mdp.n_states, bool)
+    roots[members[components >= 0]] = True
+    distance = distances_to(rows, roots, ends.inside).astype(signed(rows.indices).dtype)
+    detours = distance[signed(rows.indices)] - np.repeat(distance[state] - 1, np.diff(signed(rows.indptr)))
+    periods = np.zeros(ends.size, distance.dtype)
+    np.gcd.at(periods, ends.of[state[ends.inside]], np.gcd.reduceat(detours, signed(rows.indptr)[:-1])[ends.inside])
+    return periods
+
+
+def _bias_span(mdp: MDP) -> float | None:
+    from anchormdp.planning.solve import solve
+
+    try:
+        bias = solve(mdp).bias
+    except NotConverged:
+        return None
+    return None if bias is None else float(np.ptp(bias))
