@@ -101,7 +101,7 @@ class Export:
             raise ModelError(f"A {suffix} file cannot hold durations or rates. Save the model as .npz or as a table.")
         used, name = np.unique(mdp.space.action, return_inverse=True)
         names = [str(mdp.actions[number]) for number in used.tolist()]
-        if not all(label in (number, str(number)) for number, label in enumerate(mdp.states)):
+        if mdp.states != range(mdp.n_states) and any(str(label) != str(n) for n, label in enumerate(mdp.states)):
             warnings.warn(
                 f"A {suffix} file has no state labels. Its states are numbered in the order of mdp.states.",
                 stacklevel=4,

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from anchormdp.core.errors import ModelError
 from anchormdp.formats.checkers.lines import LINE, Lines
+from anchormdp.formats.reading import damaged
 
 _HEADINGS = {
     "# transitions": "transitions",
@@ -74,6 +75,8 @@ class Sections:
                 raise lines.fault(start, "the heading is not one of an MDP's sections. Remove it.")
         if "transitions" not in found:
             raise ModelError("It has no section '# Transitions (MDP)'. Export the model again, with its headings.")
+        if structures and "transition" not in structures[-1].parts:
+            raise damaged("its last reward structure has no section '# Transition rewards'")
         return cls(found["transitions"], found.get("states"), found.get("labels"), structures)
 
 

@@ -22,13 +22,14 @@ _SYNONYMS = {
     "rate": "transition rate",
     "reward": "r, rewards, profit, payoff, expected reward, immediate reward",
     "cost": "costs, expected cost, immediate cost",
-    "duration": "time, mean duration, sojourn, sojourn time, mean time",
+    "duration": "durations, mean duration, sojourn, sojourn time, mean time",
     "reward_rate": "",
     "cost_rate": "",
     "initial": "is initial",
 }
 _AMOUNTS = {"reward", "cost", "reward_rate", "cost_rate"}
-_AMOUNT_WORDS = re.compile("reward|cost|profit|payoff|revenue|penalt|duration")
+_AMOUNT_WORDS = re.compile("reward|cost|profit|payoff|revenue|penalt|income|utility|lump")
+_TIME_WORDS = re.compile("duration|sojourn|^(holding|transition|expected)?time$")
 _UNIT = re.compile(r"[(\[](?![^)\]]*(?:/|\bper\b))[^)\]]*[)\]]\s*$")  # "(EUR)", but not "(per hour)"
 
 
@@ -81,11 +82,12 @@ class Layout:
             if place in roles.values() or (self.chosen and _AMOUNT_WORDS.search(_key(name))):
                 continue
             near = get_close_matches(_key(name), [*absent, "reward", "cost"], n=1, cutoff=0.75)
-            if near or _AMOUNT_WORDS.search(_key(name)):
+            if near or _AMOUNT_WORDS.search(_key(name)) or _TIME_WORDS.search(_key(name)):
                 meant = f" Did you mean {absent.get(near[0], near[0])!r}?" if near else ""
                 raise ModelError(
                     f"The column {name!r} would be ignored, but it seems to be part of the model.{meant} "
-                    "Rename or remove it, or name the one column of rewards or costs with reward=."
+                    f"Remove it, or rename it to {', '.join(absent.values())} or something unlike these. "
+                    "Of several columns of rewards or costs, choose one with reward=."
                 )
 
     def _candidates(self, header: Sequence[object]) -> dict[str, list[int]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -199,4 +200,6 @@ def _writable(labels: Sequence[Hashable]) -> pl.Series:
                 f"A table cannot hold the label {labels[place]!r}, which is empty, has spaces around it or reads "
                 "like another. Rename it, or save the model as .npz."
             )
+        for label in islice((label for label in labels if not isinstance(label, str)), 1):
+            warnings.warn(f"A table holds labels such as {label!r} as text. An .npz file keeps them.", stacklevel=4)
     return column
