@@ -2,77 +2,191 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+import time
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import is_jitted
 
-from anchormdp.core.space import Space, number_actions
+from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.checks import check_count, check_number
+from anchormdp.core.errors import ModelError
+from anchormdp.core.space import Space
+from anchormdp.core.wording import count
+from anchormdp.kernels.rows import signed
+from anchormdp.learning.adapters import EnvironmentStep, ModelStep
+from anchormdp.learning.declarations import declared_range, declared_space, declared_successors, expected_amounts
+from anchormdp.learning.drawing.counts import Counts
+from anchormdp.learning.drawing.dispatch import Dispatcher
+from anchormdp.learning.drawing.probe import probe
+from anchormdp.learning.drawing.workers import Workers
+from anchormdp.model.arguments import Amounts
+from anchormdp.model.mdp import MDP
 
-if TYPE_CHECKING:
-    from anchormdp.model.mdp import MDP
+_PLAIN_BLOCK, _COMPILED_BLOCK, _BATCHED_BLOCK, _LARGEST_BLOCK = 64, 1024, 2**15, 2**24
+
+
+class Checked(NamedTuple):
+    """What `Simulator.check` tried."""
+
+    pairs: int
+    samples: int
+    seconds: float
+
+    def __repr__(self) -> str:
+        return f"No fault in {count(self.samples, 'sample')} of {count(self.pairs, 'pair')} ({self.seconds:.2g} s)"
 
 
 class Simulator:
-    """`step(state, action, rng)` returns the next state; with `batched`, `step(state, action, rng, n)` returns n."""
+    """A function that draws the next state, with the states, actions and rewards that it is about.
+
+    step: `step(state, action, rng)` returns the next state, or `(next state, reward)` if a range is declared. It
+        speaks in labels, takes all its randomness from `rng`, and keeps nothing between calls. It may be compiled
+        with `numba.njit`.
+    states: their number, or their labels.
+    actions: their number, their labels, or a function of the state that gives either.
+    reward, cost: the expected amounts, as an array by state and action number or as a function of the labels. A
+        reward of -inf, or a cost of +inf, marks an action that is not available.
+    reward_range, cost_range: `(least, most)`, where the step returns random amounts.
+    clip: move an amount outside its range to the nearer end, and count it. Otherwise it is an error.
+    successors: `successors(state, action)` lists every possible next state, which saves samples.
+    batched: `step(state, action, rng, n)` returns n next states, or `(n next states, n rewards)`. Tuple states may
+        come as an (n, d) array.
+    minimize: the amounts given as rewards are costs.
+    block_size: the most draws from one random stream, and so the largest n.
+    """
+
+    space: Space
+    reward: Floats | None  # by pair; costs if `minimize`, as is `reward_range`
+    reward_range: tuple[float, float] | None
+    support: tuple[Ints, Ints] | None
 
     def __init__(
         self,
         step: Callable[..., Any],
         *,
-        states: Any,
-        actions: Any,
+        states: int | Iterable[Hashable],
+        actions: int | Iterable[Hashable] | Callable[[Any], Any],
         reward: Any = None,
         cost: Any = None,
-        reward_range: Any = None,
-        cost_range: Any = None,
-        successors: Any = None,
+        reward_range: tuple[float, float] | None = None,
+        cost_range: tuple[float, float] | None = None,
+        clip: bool = False,
+        successors: Callable[[Any, Any], Iterable[Hashable]] | None = None,
         batched: bool = False,
+        minimize: bool | None = None,
+        block_size: int | None = None,
     ) -> None:
-        labels = range(states) if isinstance(states, int) else tuple(states)
-        common = range(actions) if isinstance(actions, int) else actions
-        offered = [list(common(s) if callable(common) else common) for s in labels]
-        distinct = list(dict.fromkeys(a for row in offered for a in row))
-        numbers, names = number_actions(distinct)
-        number = dict(zip(distinct, numbers, strict=True))
-        action = np.array([n for row in offered for n in sorted(number[a] for a in row)])
-        self.space = space = Space(np.cumsum([0, *map(len, offered)]), action, labels, names)
-        self.step, self.batched = step, batched
-        self.minimize = cost is not None or cost_range is not None
-        amount = cost if reward is None else reward
-        pairs = [space.labels(p) for p in range(space.n_pairs)]
-        self.reward = None
-        if amount is not None:
-            self.reward = (
-                np.array([amount(*p) for p in pairs], float)
-                if callable(amount)
-                else np.asarray(amount, float)[space.state, space.action]
+        if not callable(step):
+            raise ModelError(f"step is a {type(step).__name__}. It must be a function step(state, action, rng).")
+        if sum(given is not None for given in (reward, cost, reward_range, cost_range)) != 1:
+            raise ModelError(
+                "Give exactly one of reward=, cost=, reward_range= and cost_range=: the expected amounts if the step "
+                "returns the next state alone, or a range if it returns (next state, amount)."
             )
-        self.reward_range = cost_range if reward_range is None else reward_range
-        self.support = None
-        if successors is not None:
-            rows = [sorted({space.state_number(s) for s in successors(*p)}) for p in pairs]
-            self.support = np.cumsum([0, *map(len, rows)]), np.concatenate(rows)
+        known = reward is not None or cost is not None
+        if clip and known:
+            raise ModelError("clip=True is for random amounts. Give reward_range= or cost_range=, or leave it out.")
+        rewards, costs = (reward, cost) if known else (reward_range, cost_range)
+        amounts = Amounts.of(rewards, costs, None, None, minimize)
+        self._set_step(step, batched, block_size)
+        self.minimize, self.clip = amounts.minimize, bool(clip)
+        self.space, self.reward, self.reward_range = declared_space(states, actions), None, None
+        if known:
+            self.space, expected = expected_amounts(self.space, amounts)
+            self.reward = read_only(expected)
+        else:
+            self.reward_range = declared_range(f"{self.amount}_range", amounts.reward)
+        self.support = None if successors is None else declared_successors(self.space, successors)
+
+    def _set_step(self, step: Callable[..., Any], batched: bool, block_size: int | None) -> None:
+        self.step, self.batched = step, bool(batched)
+        self.compiled = is_jitted(step) and not batched
+        usual = _BATCHED_BLOCK if batched else _COMPILED_BLOCK if self.compiled else _PLAIN_BLOCK
+        self.block_size = usual if block_size is None else check_count("block_size", block_size)
+        check_number("block_size", self.block_size, f"at most {_LARGEST_BLOCK:,}", lambda x: x <= _LARGEST_BLOCK)
 
     @classmethod
-    def from_model(cls, mdp: MDP) -> Simulator:
-        """A batched simulator that hides the model's probabilities."""
-        P, space = mdp.P, mdp.space
-        pair_of = {space.labels(p): p for p in range(space.n_pairs)}
-
-        def step(state: Any, action: Any, rng: np.random.Generator, n: int) -> Any:
-            row = slice(*P.indptr[pair_of[state, action] :][:2])
-            return [space.states[s] for s in rng.choice(P.indices[row], size=n, p=P.data[row])]
-
-        def reward(state: Any, action: Any) -> float:
-            return mdp.reward[pair_of[state, action]]
-
-        made = cls(
-            step,
-            states=space.states,
-            actions=lambda s: space.actions_of(space.state_number(s)),
-            reward=reward,
-            batched=True,
-        )
-        made.minimize = mdp.minimize
+    def from_model(cls, mdp: MDP, *, declare_successors: bool = False) -> Simulator:
+        """A batched simulator of a known model, which hides its probabilities and makes every draw."""
+        if not isinstance(mdp, MDP):
+            raise ModelError(f"from_model takes an MDP, not a {type(mdp).__name__}.")
+        refuse_timed(mdp)
+        made = cls.__new__(cls)
+        made._set_step(ModelStep(mdp), True, None)
+        made.space, made.minimize, made.clip = mdp.space, mdp.minimize, False
+        made.reward, made.reward_range, made.support = mdp.reward, None, None
+        if declare_successors:
+            made.support = signed(mdp.rows.indptr).astype(np.int64), signed(mdp.rows.indices).astype(np.int64)
         return made
+
+    @classmethod
+    def from_gymnasium(
+        cls,
+        env: Any,
+        *,
+        reward_range: tuple[float, float],
+        restart: bool = False,
+        states: int | Iterable[Hashable] | None = None,
+        set_state: Callable[[Any, Any], object] | None = None,
+        get_state: Callable[[Any], Hashable] | None = None,
+        **declared: Any,
+    ) -> Simulator:
+        """A simulator that steps copies of a Gymnasium environment, or of the one with that name.
+
+        An episode's end leads to a further state, "end", which pays nothing for ever; with `restart`, to the start
+        of a new episode. A time limit ends nothing. `set_state(env, state)` puts the unwrapped environment in a
+        state, by default by setting its `s`. `get_state(env)` reads the next one, by default the observation.
+        `states` and `actions` default to its discrete spaces. Other keywords are those of `Simulator`.
+        """
+        step = EnvironmentStep(env, restart, set_state, get_state)
+        low, high = declared_range("reward_range", reward_range)
+        if not restart:
+            low, high = min(low, 0.0), max(high, 0.0)
+        declared["actions"] = step.actions(declared.get("actions"))
+        return cls(step, states=step.states(states), reward_range=(low, high), **declared)
+
+    @property
+    def states(self) -> Sequence[Hashable]:
+        """The state labels, in array order."""
+        return self.space.states
+
+    @property
+    def actions(self) -> Sequence[Hashable]:
+        """The label of each action number."""
+        return self.space.actions
+
+    @property
+    def n_states(self) -> int:
+        return self.space.n_states
+
+    @property
+    def n_pairs(self) -> int:
+        return self.space.n_pairs
+
+    @property
+    def amount(self) -> str:
+        """What messages call the amounts."""
+        return "cost" if self.minimize else "reward"
+
+    def check(self, samples: int = 32) -> Checked:
+        """Draw about `samples` times from every pair, and again from the same streams. Raises the first fault."""
+        size, began = min(-(-check_count("samples", samples) // 2), self.block_size), time.perf_counter()
+        pairs = np.repeat(np.arange(self.n_pairs), -(-int(samples) // (2 * size)))
+        dispatcher = Dispatcher(Workers(self))
+        drawn = probe(self, lambda request: Counts.joined(list(dispatcher.draw(request))), pairs, size)
+        return Checked(self.n_pairs, 2 * drawn.samples, time.perf_counter() - began)
+
+    def __repr__(self) -> str:
+        kind = "batched" if self.batched else "compiled" if self.compiled else "plain"
+        pays = f"known {self.amount}s" if self.reward_range is None else f"{self.amount}s in {self.reward_range}"
+        return f"<Simulator: {count(self.n_states, 'state')}, {count(self.n_pairs, 'pair')}, {kind}, {pays}>"
+
+
+def refuse_timed(mdp: MDP) -> None:
+    if mdp.duration is not None:
+        raise ModelError(
+            "This model is in continuous time or has durations, and sampling is for steps of equal length. "
+            "Use solve, which needs no samples."
+        )

@@ -1,19 +1,38 @@
-"""Running any learner on a model or a simulator."""
+"""Running any learner on a model or a simulator: setting up, resuming, saving and failing."""
 
 from __future__ import annotations
 
+import os
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import numpy as np
-
+from anchormdp.core.checks import check_count
 from anchormdp.core.criterion import Criterion
-from anchormdp.core.driver import Run, Steps
+from anchormdp.core.driver import Progress, Run, Steps
+from anchormdp.core.errors import ModelError, NotConverged
+from anchormdp.core.files import PathLike
+from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
-from anchormdp.learning.sampler import Sampler
-from anchormdp.learning.simulator import Simulator
+from anchormdp.core.wording import count
+from anchormdp.learning import fingerprint
+from anchormdp.learning.checkpoint import Saver, Snapshot, read
+from anchormdp.learning.drawing.counts import Counts
+from anchormdp.learning.drawing.dispatch import Dispatcher, Request
+from anchormdp.learning.drawing.journal import Journal
+from anchormdp.learning.drawing.probe import replay, spot_check
+from anchormdp.learning.drawing.workers import hire
+from anchormdp.learning.errors import CheckpointError, LearningFailed
+from anchormdp.learning.sampler import Position, Sampler, stop_if_done
+from anchormdp.learning.simulator import Simulator, refuse_timed
 from anchormdp.learning.task import Learner, Task
 from anchormdp.model.mdp import MDP
+
+DELTA = 0.05
+RESUMED = "The solution in resume="
+_REPLAY_SECONDS = 10.0  # that replaying may take whatever max_seconds is: without it, earlier bounds are not known
 
 
 def train(
@@ -21,31 +40,215 @@ def train(
     learner: Learner,
     *,
     evaluated: bool = False,
-    delta: float = 0.05,
+    delta: float | None = None,
     seed: int | None = None,
     discount: float | None = None,
     minimize: bool | None = None,
     resume: Solution | None = None,
-    checkpoint: Any = None,
+    checkpoint: PathLike | None = None,
     workers: int | None = None,
     executor: Any = None,
+    progress: bool | Callable[[Progress], object] | None = None,
     **limits: Any,
 ) -> Solution:
-    """Takes every keyword of `learn` but `method`. `evaluated` marks bounds that hold a given policy alone."""
-    criterion = Criterion(discount=discount, minimize=source.minimize if minimize is None else minimize)
+    """Takes every keyword of `learn` but `method`. `evaluated` marks bounds that hold given policies alone."""
+    _check_source(source)
+    seed = None if seed is None else check_count("seed", seed, least=0)
+    workers = None if workers is None else check_count("workers", workers)
+    earlier = _earlier(resume, checkpoint)
+    if resume is not None:
+        delta = resume.delta if delta is None else delta
+        discount = resume.criterion.discount if discount is None else discount
+        minimize = resume.criterion.minimize if minimize is None else minimize
+    criterion = Criterion(discount=discount, minimize=bool(source.minimize if minimize is None else minimize))
+    if criterion.kind == "total":
+        raise ModelError(
+            "discount is 1, but samples cannot bound a total reward: one unseen transition could make it infinite. "
+            "Give a discount below 1, or none for the long-run average."
+        )
+    delta = DELTA if delta is None else delta
     run = Run(space=source.space, criterion=criterion, method=learner.name, delta=delta, evaluated=evaluated, **limits)
-    sampler = Sampler(source, run, seed or 0)
-    task = Task(sampler=sampler, run=run, seed=seed or 0, model=source if isinstance(source, MDP) else None)
-    kept: dict[str, np.ndarray] = {}
-    if resume is not None and resume.memory:
-        task.memory.update(resume.memory)
-        kept.update(resume.memory)
-        sampler.calls, run.samples, run.iterations = map(int, task.memory.pop("counters"))
-        run.history = list(resume.history)
+    problem = fingerprint.describe(source, learner, run)
+    for origin, snapshot in earlier.items():
+        if reason := fingerprint.difference(snapshot.problem, problem):
+            raise _refusal(origin, reason)
+    origin = max(earlier, key=lambda name: earlier[name].drawn, default="")
+    if origin and seed not in (None, earlier[origin].seed):
+        if resume is None:
+            raise _refusal(origin, f"seed was {earlier[origin].seed} and is now {seed}")
+        run.notes.append(f"A resumed run keeps its seed, {earlier[origin].seed}.")
+    with ExitStack() as stack:
+        run.progress = stack.enter_context(reporter(progress))
+        dispatcher = None
+        if isinstance(source, Simulator):
+            dispatcher = Dispatcher(stack.enter_context(closing(hire(source, workers, executor))))
+        seed = earlier[origin].seed if origin else seed or 0
+        training = _Training(source, run, problem, seed, dispatcher, checkpoint)
+        if origin:
+            training.restore(origin, earlier[origin])
+        return training.run(learner)
 
-    def steps() -> Steps:
-        for step in learner.steps(task):
-            kept.update(task.memory, counters=np.array([sampler.calls, run.samples, run.iterations + 1]))
-            yield step
 
-    return replace(run.drive(steps()), memory=kept)
+def _check_source(source: object) -> None:
+    if not isinstance(source, MDP | Simulator):
+        hint = " Wrap a step function: Simulator(step, states=..., actions=..., reward=...)." * callable(source)
+        raise ModelError(f"Samples come from a Simulator or an MDP, not from a {type(source).__name__}.{hint}")
+    if isinstance(source, MDP):
+        refuse_timed(source)
+
+
+def _earlier(resume: Solution | None, checkpoint: PathLike | None) -> dict[str, Snapshot]:
+    """The runs on offer, by the names that messages give them."""
+    if not isinstance(resume, Solution | None):
+        raise ModelError(f"resume is {resume!r}. It must be a solution from learn. For a file, use checkpoint=.")
+    if not isinstance(checkpoint, str | os.PathLike | None):
+        raise ModelError(f"checkpoint is {checkpoint!r}. It must be a path.")
+    found = {}
+    if resume is not None:
+        found[RESUMED] = Snapshot.of(resume.memory or {}, RESUMED)
+    if checkpoint is not None and os.path.exists(checkpoint):
+        found[f"The checkpoint {checkpoint}"] = read(checkpoint)
+    return found
+
+
+def _refusal(origin: str, reason: str) -> ModelError:
+    return ModelError(
+        f"{origin} is from another run: {reason}. Only tol, the limits and the workers may change on resuming. "
+        "Undo the change, or start afresh without it."
+    )
+
+
+class _Training:
+    """One run, and the last point from which it can go on."""
+
+    def __init__(
+        self,
+        source: MDP | Simulator,
+        run: Run,
+        problem: dict[str, Any],
+        seed: int,
+        dispatcher: Dispatcher | None,
+        checkpoint: PathLike | None,
+    ) -> None:
+        self._source, self._run, self._problem, self._dispatcher = source, run, problem, dispatcher
+        self._sampler = Sampler(source, run, seed, dispatcher)
+        self._task = Task(sampler=self._sampler, run=run, seed=seed, model=source if isinstance(source, MDP) else None)
+        self._probe = Counts.empty(source.reward is None)
+        self._origin = ""
+        self._mark(0)
+        self._saver = None if checkpoint is None else Saver(checkpoint, self._snapshot)
+
+    def restore(self, origin: str, earlier: Snapshot) -> None:
+        run, journal = self._run, Journal(earlier.ahead, self._source.space.n_states)
+        position = Position(earlier.samples, earlier.clipped, earlier.blocks, journal)
+        self._sampler.restore(position)
+        self._task.memory.update(earlier.memory)
+        run.iterations, run.history, run._stride = earlier.iterations, list(earlier.history), earlier.history_stride
+        self._origin, self._probe, self._marked = origin, earlier.probe, (earlier.memory, position, run.iterations)
+
+    def run(self, learner: Learner) -> Solution:
+        try:
+            return self._finish(self._run.drive(self._steps(learner)))
+        except NotConverged as error:
+            error.solution = self._finish(error.solution)
+            raise
+        except LearningFailed as error:
+            if error.solution is None:
+                error.solution = self._complete(self._run.solution("failed", str(error)))
+                self._save_quietly()
+            raise
+        except Exception:
+            self._save_quietly()
+            raise
+
+    def _steps(self, learner: Learner) -> Steps:
+        restored = self._run.iterations
+        try:
+            self._start()
+            with closing(learner.steps(self._task)) as steps:
+                for step in steps:
+                    if self._run.iterations == restored and self._origin:
+                        stop_if_done(self._run)
+                    self._mark(self._run.iterations + 1)
+                    yield step
+        finally:
+            self._sampler.count_unclaimed()
+
+    def _start(self) -> None:
+        """Test the simulator, or see that it is the one that the earlier samples came from."""
+        run, source = self._run, self._source
+        if len(self._probe.pair) and (pair := replay(self._probe, self._redraw)) is not None:
+            self._saver = None
+            other = "That is another simulator, or another version of NumPy"
+            raise _refusal(self._origin, f"replayed draws differ in {source.space.describe(pair)}. {other}")
+        if self._saver:
+            self._saver.save()  # a path that cannot be written should cost no samples
+            run.progress = partial(self._saver.on_pulse, run.progress)
+        if isinstance(source, Simulator) and not self._probe.samples and self._snapshot().drawn == 0:
+            self._probe = spot_check(source, self._draw, run.max_samples)
+            self._mark(run.iterations)
+
+    def _draw(self, request: Request) -> Counts:
+        assert self._dispatcher is not None
+        parts = [self._probe]
+        for counts in self._dispatcher.draw(request, self._run.pulse):
+            parts.append(counts)
+            self._run.samples += counts.samples
+        return Counts.joined(parts)
+
+    def _redraw(self, request: Request) -> Counts:
+        """These samples were counted when they were first drawn."""
+
+        def pulse() -> None:
+            if self._run.seconds > _REPLAY_SECONDS:
+                self._run.pulse()
+
+        assert self._dispatcher is not None
+        return Counts.joined(list(self._dispatcher.draw(request, pulse)))
+
+    def _mark(self, iterations: int) -> None:
+        """One assignment, so that Ctrl-C cannot part the learner's memory from the streams' position."""
+        self._marked = dict(self._task.memory), self._sampler.mark(), iterations
+
+    def _snapshot(self) -> Snapshot:
+        memory, position, iterations = self._marked
+        return Snapshot(
+            problem=self._problem,
+            seed=self._task.seed,
+            iterations=iterations,
+            samples=position.samples,
+            clipped=position.clipped,
+            history=self._run.history,
+            history_stride=self._run._stride,
+            blocks=position.blocks,
+            ahead=position.journal.contents(),
+            probe=self._probe,
+            memory=memory,
+        )
+
+    def _complete(self, solution: Solution) -> Solution:
+        source, clipped = self._source, self._sampler.clipped
+        solution = replace(solution, memory=self._snapshot().arrays())
+        if isinstance(source, MDP) or not (source.clip or clipped):
+            return solution
+        note = (
+            f"{count(clipped, source.amount)} in {count(solution.samples, 'sample')} had to be clipped to "
+            f"{source.reward_range}. The bounds are those of the system with clipped {source.amount}s."
+        )
+        return replace(solution, notes=(*solution.notes, note), details={**solution.details, "clipped": clipped})
+
+    def _finish(self, solution: Solution) -> Solution:
+        solution = self._complete(solution)
+        try:
+            if self._saver:
+                self._saver.save()
+        except CheckpointError as error:
+            error.solution = solution
+            raise
+        return solution
+
+    def _save_quietly(self) -> None:
+        """On the way out with another error, which is the one to report."""
+        with suppress(CheckpointError):
+            if self._saver:
+                self._saver.save()

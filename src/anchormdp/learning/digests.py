@@ -1,0 +1,35 @@
+"""Short digests of labels, arrays and settings, which are the same in every process."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping, Set
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+
+def digest(*values: object) -> str:
+    hashed = hashlib.sha256()
+    for piece in _pieces(values):
+        hashed.update(piece.encode() if isinstance(piece, str) else piece.data)
+    return hashed.hexdigest()[:15]
+
+
+def _pieces(value: Any) -> Iterator[str | np.ndarray]:
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        yield str(value.shape)
+        yield np.ascontiguousarray(value, np.int64 if value.dtype.kind in "iu" else value.dtype)
+    elif isinstance(value, Set):
+        yield str(sorted(map(digest, value)))
+    elif is_dataclass(value) and not isinstance(value, type):
+        yield from _pieces([(field.name, getattr(value, field.name)) for field in fields(value) if field.compare])
+    elif isinstance(value, Mapping | tuple | list | np.ndarray):
+        yield f"({len(value)}"
+        for part in value.items() if isinstance(value, Mapping) else value:
+            yield from _pieces(part)
+    else:
+        value = value.item() if isinstance(value, np.generic) else value
+        yield re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value)) + ","

@@ -1,0 +1,92 @@
+"""What blocks of samples come to, and how they are added up."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.kernels.counting import fold
+
+_ROW_FIELDS = 7
+
+
+def pointers(lengths: Ints) -> Ints:
+    """Where rows of these lengths start, and where the last one ends."""
+    ptr = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=ptr[1:])
+    return ptr
+
+
+class Counts(NamedTuple):
+    """A row for each run of consecutive blocks of one pair, and in each row an entry for each successor seen."""
+
+    pair: Ints
+    block: Ints  # the first of the run
+    size: Ints
+    clipped: Ints
+    vector: Ints  # zero, or the digest of a vector: the row then has no entries, but that vector's `total`
+    total: Floats
+    length: Ints
+
+    successor: Ints
+    times: Ints
+    moments: Floats  # the mean and scatter of random rewards, or no columns
+
+    @classmethod
+    def empty(cls, random_rewards: bool) -> Counts:
+        none = np.zeros(0, np.int64)
+        return cls(none, none, none, none, none, np.zeros(0), none, none, none, np.zeros((0, 2 * random_rewards)))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Counts]) -> Counts:
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @property
+    def samples(self) -> int:
+        return int(self.size.sum())
+
+    @property
+    def nbytes(self) -> int:
+        return sum(array.nbytes for array in self)
+
+    def rows(self, wanted: Flags) -> Counts:
+        entries = np.repeat(wanted, self.length)
+        return Counts(*(a[wanted] for a in self[:_ROW_FIELDS]), *(a[entries] for a in self[_ROW_FIELDS:]))
+
+    def varied(self) -> Flags:
+        """Whether a row's samples differ among themselves."""
+        varied = self.length > 1
+        if self.moments.shape[1]:
+            varied[np.repeat(np.arange(len(varied)), self.length)[self.moments[:, 1] > 0]] = True
+        return varied
+
+    def along(self, vector: Floats, digest: int) -> Counts:
+        """The same samples, kept only as the sum of `vector` over each row's successors."""
+        total = np.add.reduceat(vector[self.successor] * self.times, pointers(self.length)[:-1])
+        none = self.empty(bool(self.moments.shape[1]))
+        return Counts(*self[:4], np.full(len(total), digest), total, np.zeros_like(self.length), *none[_ROW_FIELDS:])
+
+    def by_pair(self, n_states: int) -> Counts:
+        """One row per pair, rising. Rows are added in order, so it does not matter how often this is done."""
+        if (self.pair[1:] > self.pair[:-1]).all():
+            return self
+        order = np.argsort(self.pair, kind="stable")
+        groups = np.flatnonzero(np.diff(self.pair[order], prepend=-1, append=-1))
+        starts, length = groups[:-1], np.empty(len(groups) - 1, np.int64)
+        entries = np.empty_like(self.successor), np.empty_like(self.times), np.empty_like(self.moments)
+        scratch = np.zeros(n_states, np.int64), np.empty((n_states, self.moments.shape[1]))
+        fold(order, groups, pointers(self.length), self.successor, self.times, self.moments, *scratch, length, *entries)
+        first, filled = order[starts], length.sum()
+        return Counts(
+            self.pair[first],
+            self.block[first],
+            np.add.reduceat(self.size[order], starts),
+            np.add.reduceat(self.clipped[order], starts),
+            self.vector[first],
+            np.bincount(np.repeat(np.arange(len(starts)), np.diff(groups)), self.total[order]).astype(float),
+            length,
+            *(a[:filled].copy() for a in entries),
+        )

@@ -1,0 +1,96 @@
+"""From the labels that a simulator returns to state numbers, many at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from anchormdp.core.arrays import Ints
+from anchormdp.core.labels import TupleLabels
+from anchormdp.kernels.counting import fill_table, look_up
+
+
+def label_array(labels: Sequence[Hashable]) -> np.ndarray | None:
+    """Labels that are all numbers or all text, or equally long tuples of these, as one array."""
+    if isinstance(labels, range):
+        return np.arange(labels.start, labels.stop, labels.step)
+    if isinstance(labels, TupleLabels):
+        return np.array(labels, np.int64, order="C")
+    with suppress(ValueError):
+        array = np.array(labels)
+        if array.dtype.kind in "biufU" and array.ndim <= 2 and array.size and as_labels(array) == list(labels):
+            return array.astype(np.int64) if array.dtype.kind in "biu" else array
+    return None
+
+
+def as_labels(array: np.ndarray) -> list[Any]:
+    return list(map(tuple, array.tolist())) if array.ndim == 2 else array.tolist()
+
+
+class Lookup:
+    """Gives a label that is no state a number outside `range(len(states))`."""
+
+    def __init__(self, states: Sequence[Hashable]) -> None:
+        self._states = states
+        self.array = label_array(states)
+        self._are_numbers = self.array is not None and np.array_equal(self.array, np.arange(len(states)))
+
+    def numbers(self, labels: Any) -> Ints:
+        if not isinstance(labels, np.ndarray):
+            try:
+                return np.fromiter(map(self._numbers.__getitem__, labels), np.int64, len(labels))
+            except (KeyError, TypeError):
+                return np.fromiter(map(self._number, labels), np.int64, len(labels))
+        words = self._words(labels)
+        if words is None:
+            return self.numbers(as_labels(labels))
+        if self._are_numbers:
+            return words.reshape(-1)
+        numbers = np.empty(len(words), np.int64)
+        look_up(*self._table, words, numbers)
+        return numbers
+
+    def _number(self, label: Any) -> int:
+        """A list or an array stands for the tuple of its parts."""
+        parts = label.tolist() if isinstance(label, np.ndarray) else label
+        try:
+            return self._numbers.get(tuple(parts) if isinstance(parts, list) else parts, -1)
+        except TypeError:
+            return -1
+
+    def _words(self, labels: np.ndarray) -> Ints | None:
+        """A row of 64-bit words per label, equal just where the labels are; None if their type allows none."""
+        if self.array is None or labels.shape[1:] != self.array.shape[1:]:
+            return None
+        kinds = self.array.dtype.kind + labels.dtype.kind
+        if kinds in ("ii", "iu", "ib"):
+            words = np.require(labels, np.int64, ["C", "W"])
+        elif kinds == "if":
+            with np.errstate(invalid="ignore"):
+                words = labels.astype(np.int64, order="C")
+            if not np.array_equal(words, labels):
+                return None
+        elif kinds == "ff":
+            words = np.add(labels, 0.0, dtype=float, order="C")  # -0.0 becomes 0.0
+        elif kinds == "UU":  # wider than any state, so that a longer text is not cut down to one
+            words = labels.astype(f"U{self.array.itemsize // 8 * 2 + 2}", order="C")
+        else:
+            return None
+        return words.reshape(len(labels), -1).view(np.int64)
+
+    @cached_property
+    def _numbers(self) -> dict[Hashable, int]:
+        return dict(zip(self._states, range(len(self._states)), strict=True))
+
+    @cached_property
+    def _table(self) -> tuple[Ints, Ints]:
+        assert self.array is not None
+        words = self._words(self.array)
+        assert words is not None
+        table = np.full(4 << len(words).bit_length(), -1, np.int32)
+        fill_table(table, words)
+        return table, words

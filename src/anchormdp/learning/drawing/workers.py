@@ -1,0 +1,135 @@
+"""Where blocks are drawn: here, on local threads or processes, or on the user's executor."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import secrets
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from anchormdp.core.errors import ModelError
+from anchormdp.kernels.threads import thread_count
+from anchormdp.learning.drawing import parcels
+from anchormdp.learning.drawing.stepper import Outcome, Stepper
+from anchormdp.learning.drawing.streams import Blocks
+
+if TYPE_CHECKING:
+    from anchormdp.learning.simulator import Simulator
+
+Pending = Future[Outcome | None]
+
+
+class Workers:
+    """The calling thread alone, and the base of every other kind."""
+
+    task_seconds = 0.02  # long beside a task's overhead, and short beside a person's patience
+
+    def __init__(self, simulator: Simulator) -> None:
+        self.simulator = simulator
+
+    @cached_property
+    def _stepper(self) -> Stepper:
+        return Stepper(self.simulator)
+
+    def slots(self) -> int:
+        """How many tasks can run at once."""
+        return 1
+
+    def backlog(self) -> int:
+        """How many tasks should wait their turn, so that no slot idles."""
+        return 0
+
+    def submit(self, blocks: Blocks, seconds: float, with_simulator: bool) -> Pending:
+        future: Pending = Future()
+        future.set_result(self._stepper.draw(blocks, seconds))
+        return future
+
+    def close(self) -> None:
+        """Give back what the run held."""
+
+
+class Borrowed(Workers):
+    """An executor that its owner shuts down."""
+
+    task_seconds = 0.25
+
+    def __init__(self, simulator: Simulator, executor: Executor, slots: int) -> None:
+        super().__init__(simulator)
+        self.executor, self._slots, self.token = executor, slots, secrets.token_hex(16)
+        parcels.deliver(self.token, simulator)  # threads of this process need no copy
+
+    @cached_property
+    def packed(self) -> bytes:
+        return parcels.pack(self.simulator)
+
+    def slots(self) -> int:
+        return self._slots
+
+    def backlog(self) -> int:
+        return self.slots()
+
+    def submit(self, blocks: Blocks, seconds: float, with_simulator: bool) -> Pending:
+        return self.executor.submit(parcels.work, self.token, blocks, seconds, self.packed if with_simulator else None)
+
+    def close(self) -> None:
+        parcels.discard(self.token)
+
+
+class _Threads(Borrowed):
+    task_seconds = Workers.task_seconds
+
+    def __init__(self, simulator: Simulator, count: int) -> None:
+        super().__init__(simulator, ThreadPoolExecutor(count, thread_name_prefix="anchormdp-sampling"), count)
+
+    def close(self) -> None:
+        self.executor.shutdown(cancel_futures=True)
+        super().close()
+
+
+class _Processes(Borrowed):
+    """Fresh interpreters: forking is unsafe beside threads, and `spawn` would run the user's script again."""
+
+    executor: Any
+
+    def __init__(self, simulator: Simulator, count: int) -> None:
+        super().__init__(simulator, Executor(), count)
+        self.executor = None
+
+    def submit(self, blocks: Blocks, seconds: float, with_simulator: bool) -> Pending:
+        from loky import ProcessPoolExecutor  # type: ignore[import-untyped]
+
+        if self.executor is None:
+            arguments = self.token, self.packed, os.getpid()
+            self.executor = ProcessPoolExecutor(
+                self.slots(), initializer=parcels.start_local_worker, initargs=arguments
+            )
+        try:
+            return super().submit(blocks, seconds, with_simulator)
+        except BrokenExecutor:  # a worker died, and took the pool with it
+            self.executor = None
+            return self.submit(blocks, seconds, with_simulator)
+
+    def close(self) -> None:
+        if self.executor is not None:
+            self.executor.shutdown(kill_workers=True)
+        super().close()
+
+
+def hire(simulator: Simulator, count: int | None, executor: Any) -> Workers:
+    """The workers that `learn(workers=count, executor=executor)` stands for."""
+    if any(kind.__module__.startswith("distributed.") for kind in type(executor).__mro__):
+        from anchormdp.learning.cluster import Cluster
+
+        return Cluster(simulator, executor, count)
+    if isinstance(executor, Executor):
+        return Borrowed(simulator, executor, count or getattr(executor, "_max_workers", thread_count()))
+    if executor is not None:
+        raise ModelError(f"executor is {executor!r}. It must be a concurrent.futures.Executor or a Dask client.")
+    count = count or (thread_count() if simulator.compiled else 1)
+    if count > 1 and simulator.compiled:
+        return _Threads(simulator, count)
+    if count > 1 and not multiprocessing.current_process().daemon:  # a daemon may have no children
+        return _Processes(simulator, count)
+    return Workers(simulator)
