@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
-from anchormdp.kernels.jit import lean_kernel
+from anchormdp.core.arrays import EPS, UNDERFLOW, Flags, Floats, Ints
+from anchormdp.kernels.jit import inlined, lean_kernel
+from anchormdp.kernels.prefetch import prefetch
 from anchormdp.kernels.rows import Rows
 
 
@@ -41,6 +42,59 @@ def slow_down(rows: Rows, factor: Floats, slowed: Rows) -> None:
 
 
 @lean_kernel
+def number_in_order(order: Ints, group: Ints, label: Ints, group_label: Ints) -> None:
+    """Number states from 1 in `order`; a group takes one number, at its first member. `group_label` must be zero."""
+    used = 0
+    for state in order:
+        if group[state] < 0 or group_label[group[state]] == 0:
+            used += 1
+            label[state] = used
+            if group[state] >= 0:
+                group_label[group[state]] = used
+        else:
+            label[state] = group_label[group[state]]
+
+
+@lean_kernel
+def sort_pairs(state_ptr: Ints, label: Ints, kept: Flags, stopping: Ints, starts: Ints, pairs: Ints) -> None:
+    """List the `kept` pairs by their state's label, after a -1 for each label in `stopping`.
+
+    `starts` must be zero, with two more entries than labels; it ends as the new `state_ptr` and a spare entry.
+    """
+    for state in stopping:
+        starts[state + 2] = 1
+    for state in range(len(label)):
+        for row in range(state_ptr[state], state_ptr[state + 1]):
+            starts[label[state] + 2] += kept[row]
+    for i in range(2, len(starts)):
+        starts[i] += starts[i - 1]
+    for state in stopping:
+        pairs[starts[state + 1]] = -1
+        starts[state + 1] += 1
+    for state in range(len(label)):
+        for row in range(state_ptr[state], state_ptr[state + 1]):
+            if kept[row]:
+                pairs[starts[label[state] + 1]] = row
+                starts[label[state] + 1] += 1
+
+
+@inlined
+def _sort_row(indices: Ints, data: Floats, first: int, last: int) -> None:
+    """Shell's method, which is an insertion sort on short rows."""
+    gap = 1
+    while 9 * gap < last - first:
+        gap = 3 * gap + 1
+    while gap:
+        for k in range(first + gap, last):
+            hole, successor, probability = k, indices[k], data[k]
+            while hole >= first + gap and indices[hole - gap] > successor:
+                indices[hole], data[hole] = indices[hole - gap], data[hole - gap]
+                hole -= gap
+            indices[hole], data[hole] = successor, probability
+        gap //= 3
+
+
+@lean_kernel
 def relabel(rows: Rows, pairs: Ints, label: Ints, slot: Ints, copy: Rows) -> None:
     """Copy `pairs` with successors renamed by `label`, and merged where that makes them one.
 
@@ -51,6 +105,10 @@ def relabel(rows: Rows, pairs: Ints, label: Ints, slot: Ints, copy: Rows) -> Non
     size = indptr[0] = 0
     for i in range(len(pairs)):
         first = size
+        soon, later = max(pairs[min(i + 12, len(pairs) - 1)], 0), pairs[min(i + 24, len(pairs) - 1)]
+        prefetch(old_indptr, later)
+        prefetch(old_indices, old_indptr[soon])
+        prefetch(old_data, old_indptr[soon])
         if pairs[i] < 0:
             indices[size], data[size] = 0, 1.0
             size += 1
@@ -61,12 +119,7 @@ def relabel(rows: Rows, pairs: Ints, label: Ints, slot: Ints, copy: Rows) -> Non
                     slot[successor], indices[size], data[size] = size, successor, 0.0
                     size += 1
                 data[slot[successor]] += old_data[k]
-        for k in range(first + 1, size):  # labels mostly keep the order, so an insertion sort has little to do
-            hole, successor, probability = k, indices[k], data[k]
-            while hole > first and indices[hole - 1] > successor:
-                indices[hole], data[hole] = indices[hole - 1], data[hole - 1]
-                hole -= 1
-            indices[hole], data[hole] = successor, probability
+        _sort_row(indices, data, first, size)
         indptr[i + 1] = size
 
 

@@ -3,8 +3,12 @@
 import numpy as np
 
 from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
-from anchormdp.kernels.jit import inlined, lean_kernel, summing_kernel
+from anchormdp.kernels.jit import inlined, kernel, lean_kernel, summing_kernel
+from anchormdp.kernels.prefetch import prefetch
 from anchormdp.kernels.rows import Rows
+
+_AHEAD = 16  # rows fetched before their turn
+_BATCH = 512  # states
 
 Extremes = tuple[float, float, float]  # the least and greatest residual, and the largest |entry| of the vector
 
@@ -52,7 +56,27 @@ def backup(
     return low + poison, high + poison, size
 
 
-@lean_kernel
+@inlined
+def _fetch_row(indptr: Ints, indices: Ints, data: Floats, row: int) -> None:
+    begin = np.uint64(indptr[row])
+    prefetch(indices, begin)
+    prefetch(indices, begin + np.uint64(9))
+    prefetch(data, begin)
+    prefetch(data, begin + np.uint64(8))
+
+
+@inlined
+def _values(rows: Rows, reward: Floats, discount: float, vector: Floats, listed: Ints, count: int, out: Floats) -> None:
+    _, indptr, indices, data = rows
+    for i in range(count):
+        if i + _AHEAD < count:
+            prefetch(indptr, listed[min(i + 2 * _AHEAD, count - 1)])
+            prefetch(reward, listed[i + _AHEAD])
+            _fetch_row(indptr, indices, data, listed[i + _AHEAD])
+        out[i] = reward[listed[i]] + discount * _expectation(indptr, indices, data, listed[i], vector)
+
+
+@kernel
 def screened_backup(
     start: int,
     stop: int,
@@ -66,25 +90,36 @@ def screened_backup(
     ceiling: Floats,
     drift: float,
 ) -> Extremes:
-    """`backup`, skipping each pair whose value, at most `ceiling + drift`, cannot match the state's favourite."""
-    state_ptr, indptr, indices, data = rows
+    """`backup`, skipping each pair whose value, at most `ceiling + drift`, cannot match its state's favourite.
+
+    States go in batches: listing the pairs to read before reading them lets their rows be fetched ahead.
+    """
+    state_ptr, one = rows.state_ptr, np.uint64(1)
+    room = 1
+    for first in range(start, stop, _BATCH):
+        room = max(room, np.int64(state_ptr[min(first + _BATCH, stop)]) - np.int64(state_ptr[first]) + 1)
+    listed, owner, values = np.empty(room, pairs.dtype), np.empty(room, np.uint64), np.empty(room)
     low, high, size, poison = np.inf, -np.inf, 0.0, 0.0
-    for state in range(np.uint64(start), np.uint64(stop)):
-        choice = favourite = np.uint64(favourites[state])
-        best = reward[choice] + discount * _expectation(indptr, indices, data, choice, vector)
-        ceiling[choice] = best - drift
-        bar = best  # not the running best, which would make each skip wait for the row before it
-        for row in range(np.uint64(state_ptr[state]), np.uint64(state_ptr[state + np.uint64(1)])):
-            if ceiling[row] + drift >= bar and row != favourite:
-                value = reward[row] + discount * _expectation(indptr, indices, data, row, vector)
-                ceiling[row] = value - drift
-                better = (value > best) | ((value == best) & (row < choice))
-                choice = row if better else choice
-                best = value if better else best
-        improved[state], pairs[state] = best, choice
-        residual = best - vector[state]
-        low, high, size = min(low, residual), max(high, residual), max(size, abs(vector[state]))
-        poison += 0.0 * residual
+    for first in range(start, stop, _BATCH):
+        last, count = min(first + _BATCH, stop), np.uint64(0)
+        _values(rows, reward, discount, vector, favourites[first:last], last - first, improved[first:last])
+        for state in range(np.uint64(first), np.uint64(last)):
+            favourite, bar = favourites[state], improved[state]
+            pairs[state] = favourite
+            for row in range(np.uint64(state_ptr[state]), np.uint64(state_ptr[state + one])):
+                listed[count], owner[count] = row, state
+                count += np.uint64((ceiling[row] + drift >= bar) & (row != favourite))
+            ceiling[favourite] = bar - drift
+        _values(rows, reward, discount, vector, listed, np.int64(count), values)
+        for i in range(count):
+            row, state, value = listed[i], owner[i], values[i]
+            ceiling[row] = value - drift
+            if value > improved[state] or (value == improved[state] and row < pairs[state]):
+                improved[state], pairs[state] = value, row
+        for state in range(np.uint64(first), np.uint64(last)):
+            residual = improved[state] - vector[state]
+            low, high, size = min(low, residual), max(high, residual), max(size, abs(vector[state]))
+            poison += 0.0 * residual
     return low + poison, high + poison, size
 
 
@@ -112,22 +147,49 @@ def sweep(
 
 @lean_kernel
 def ordered_backup(
-    order: Ints, backwards: bool, rows: Rows, reward: Floats, discount: float, gain: Floats, vector: Floats, pairs: Ints
+    order: Ints,
+    backwards: bool,
+    rows: Rows,
+    reward: Floats,
+    discount: float,
+    gain: Floats,
+    margin: float,
+    vector: Floats,
+    pairs: Ints,
 ) -> tuple[int, float]:
-    """Back up the states in `order`, in place, less their `gain`. Returns the pairs changed and the largest step."""
+    """Back up the states in `order` (if it is empty, by number), in place, less their `gain`.
+
+    A state leaves its pair only for one that is better by `margin`. Returns how many did, and the largest step.
+    """
     state_ptr, indptr, indices, data = rows
-    changes, largest = 0, 0.0
-    for i in range(len(order)):
-        state = order[np.uint64(len(order) - 1 - i if backwards else i)]
-        best, choice = -np.inf, np.uint64(state_ptr[state])
-        for row in range(choice, np.uint64(state_ptr[state + np.uint64(1)])):
+    n, changes, largest = len(vector), 0, 0.0
+    stride = -_AHEAD // 2 if backwards else _AHEAD // 2
+    for count in range(n):
+        i = n - 1 - count if backwards else count
+        state = np.uint64(order[np.uint64(i)] if len(order) else i)
+        if len(order) and count + 2 * _AHEAD < n:
+            far, mid, near = (
+                order[np.uint64(i + 3 * stride)],
+                order[np.uint64(i + 2 * stride)],
+                order[np.uint64(i + stride)],
+            )
+            prefetch(state_ptr, far)
+            prefetch(indptr, state_ptr[mid])
+            prefetch(reward, state_ptr[mid])
+            prefetch(pairs, mid)
+            prefetch(gain, mid)
+            _fetch_row(indptr, indices, data, state_ptr[near])
+        held = np.uint64(pairs[state])
+        best, choice, kept = -np.inf, held, 0.0
+        for row in range(np.uint64(state_ptr[state]), np.uint64(state_ptr[state + np.uint64(1)])):
             value = reward[row] + discount * _expectation(indptr, indices, data, row, vector)
+            kept = value if row == held else kept
             choice = row if value > best else choice
             best = value if value > best else best
-        best -= gain[state]
-        changes += choice != pairs[state]
-        largest = max(largest, abs(best - vector[state]))
-        vector[state], pairs[state] = best, choice
+        moved = best > kept + margin
+        changes += moved
+        largest = max(largest, abs(best - gain[state] - vector[state]))
+        vector[state], pairs[state] = best - gain[state], choice if moved else held
     return changes, largest
 
 
@@ -178,6 +240,7 @@ def copy_rows(start: int, stop: int, rows: Rows, pairs: Ints, copy: Rows) -> Non
     _, indptr, indices, data = rows
     _, offsets, new_indices, new_data = copy
     for i in range(np.uint64(start), np.uint64(stop)):
+        _fetch_row(indptr, indices, data, pairs[min(i + np.uint64(_AHEAD), np.uint64(stop - 1))])
         source, target = np.uint64(indptr[pairs[i]]), np.uint64(offsets[i])
         for k in range(np.uint64(offsets[i + np.uint64(1)]) - target):
             new_indices[target + k], new_data[target + k] = indices[source + k], data[source + k]

@@ -50,12 +50,12 @@ def closed_components(rows: Rows, components: Components) -> Flags:
     return ~left
 
 
-def end_components(rows: Rows, allowed: Flags | None = None) -> EndComponents:
-    """The maximal end components that use only `allowed` pairs."""
+def end_components(rows: Rows, allowed: Flags | None = None, components: Components | None = None) -> EndComponents:
+    """The maximal end components that use only `allowed` pairs. Pass `strong_components(rows)` if it is at hand."""
     n = len(rows.state_ptr) - 1
     inside = _all(len(rows.indptr) - 1) if allowed is None else allowed.copy()
     active, label = _all(n), np.zeros(n, np.int64)  # active states lie in a component that may still split
-    components = strong_components(rows) if allowed is None else _search_among(rows, active, inside)
+    components = components or (strong_components(rows) if allowed is None else _search_among(rows, active, inside))
     labels_used, backwards = 0, None
     while True:
         changed = np.zeros(components.size, bool)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
-from anchormdp.core.driver import Run
 from anchormdp.model.structure import EndComponents
 from anchormdp.planning.bellman import Bellman, shaped
 from anchormdp.planning.linear import Blocks
@@ -27,7 +26,9 @@ class Gains(NamedTuple):
     pairs: Ints
 
 
-def component_gains(problem: Problem, ends: EndComponents, run: Run, enough: Callable[[Floats, Floats], bool]) -> Gains:
+def component_gains(
+    problem: Problem, ends: EndComponents, tick: Callable[[], None], enough: Callable[[Floats, Floats], bool]
+) -> Gains:
     """Solve each component to the rounding of its bias, and beyond that until `enough(lower, upper)`."""
     members = np.flatnonzero(ends.of >= 0)
     members = members[np.argsort(ends.of[members], kind="stable")]
@@ -37,7 +38,7 @@ def component_gains(problem: Problem, ends: EndComponents, run: Run, enough: Cal
     blocks = Blocks(np.r_[0, np.cumsum(np.bincount(ends.of[members]))])
     current, total = inner.problem, np.zeros(len(members))
     for _ in range(_MOST_REBASES):
-        vector, choice = _settle(current, blocks, run)
+        vector, choice = _settle(current, blocks, tick)
         current, total = shaped(current, vector), total + vector
         assert current.uncertainty is not None
         lower = blocks.least(current.reward[choice] - current.uncertainty[choice])
@@ -49,14 +50,13 @@ def component_gains(problem: Problem, ends: EndComponents, run: Run, enough: Cal
     return Gains(lower, upper, bias, pairs)
 
 
-def _settle(problem: Problem, blocks: Blocks, run: Run) -> tuple[Floats, Ints]:
+def _settle(problem: Problem, blocks: Blocks, tick: Callable[[], None]) -> tuple[Floats, Ints]:
     bellman = Bellman(problem)
-    bellman.pulse = run.pulse
     search = PolicySearch(bellman, blocks)
     backup = bellman.backup(np.zeros(problem.n_states))
     for _ in range(_MOST_STEPS):
         if not search.span(backup) > backup.rounding:
             break
         backup = bellman.backup(search.step(backup, 0.0))
-        run.tick()
+        tick()
     return backup.vector, backup.pairs

@@ -10,42 +10,40 @@ from dataclasses import replace
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, Flags, Floats, Ints
+from anchormdp.core.arrays import EPS, Floats, Ints
 from anchormdp.core.driver import Answer, Run, Steps, Stop
 from anchormdp.kernels.operator import enclose_residuals
-from anchormdp.model.structure import EndComponents, owners
+from anchormdp.model.structure import Components, EndComponents
 from anchormdp.planning.accuracy import Accuracy, proven_size
 from anchormdp.planning.bellman import Backup, shaped
 from anchormdp.planning.gains import Gains, component_gains
 from anchormdp.planning.problem import Problem
-from anchormdp.planning.quotient import Quotient, merge_groups
+from anchormdp.planning.quotient import merge_groups
 from anchormdp.planning.stopping import Stopping
 
-_PRICES = (1e8, 1e13, 1e18)  # of a unit of gain, in rewards on the way
+_ATTEMPTS = 3
 
 
-def multichain_steps(problem: Problem, ends: EndComponents, run: Run, accuracy: Accuracy) -> Steps:
+def multichain_steps(
+    problem: Problem, ends: EndComponents, components: Components, run: Run, accuracy: Accuracy
+) -> Steps:
     def sharp(lower: Floats, upper: Floats) -> bool:
         return bool((upper - lower).max() <= accuracy.tol(proven_size(lower.max(), upper.min())) / 64)
 
-    gains = component_gains(problem, ends, run, sharp)
-    unpaid = replace(problem, reward=np.zeros(len(problem.reward)), uncertainty=None)
-    quotient = merge_groups(unpaid, ends.of, ~ends.inside)
-    destinations = Stopping(quotient.problem, run)
+    gains = component_gains(problem, ends, run.tick, sharp)
+    routes = _Routes(problem, ends, components, gains, run)
+    quotient, destinations = routes.quotient, routes.stopping
     estimated = quotient.paying(_best_guesses(gains))
     value = np.zeros(estimated.n_states)
-    for attempt, price in enumerate(_PRICES):
+    for attempt in range(_ATTEMPTS):
         rest = shaped(estimated, value) if attempt else estimated
-        backup = destinations.settle(rest)
-        value = value + backup.vector
+        best = destinations.settle(rest)
+        value = value + best.vector
         slack = accuracy.tol(float(abs(value).max())) / 4
         upper = destinations.upper_bound(quotient.paying(gains.upper), value, slack)[quotient.label]
-        gain, regret = value[quotient.label], _regrets(rest, backup, quotient, len(problem.reward))
-        route = _Route(problem, ends, gains, gain, slack, run)
-        pairs, bias = route.best(regret, price)
-        lower = route.floor(pairs, slack)
+        pairs, bias, lower = routes.best(value, _regrets(rest, best), best.pairs, slack, 1000.0**attempt)
         bias = (bias - bias[0]) / problem.steps_per_time
-        yield accuracy.step(Answer(pairs=pairs, lower=lower, upper=upper, value=gain, bias=bias))
+        yield accuracy.step(Answer(pairs=pairs, lower=lower, upper=upper, value=value[quotient.label], bias=bias))
     raise Stop("precision")
 
 
@@ -59,56 +57,71 @@ def _best_guesses(gains: Gains) -> Floats:
     return np.clip(guesses, 2 * gains.lower - gains.upper, 2 * gains.upper - gains.lower)
 
 
-def _regrets(problem: Problem, backup: Backup, quotient: Quotient, n_pairs: int) -> Floats:
-    """The gain that each of the model's pairs gives up, where that is more than rounding."""
-    residual, _ = enclose_residuals(problem.rows, problem.reward, 1.0, 0.0, backup.vector)
-    loss = residual[backup.pairs][owners(problem.rows)] - residual
-    loss[loss <= backup.span] = 0.0
-    regret = np.zeros(n_pairs + 1)  # the last entry takes the pairs that stop
-    regret[quotient.source] = loss
-    return regret[:-1]
+def _regrets(problem: Problem, best: Backup) -> Floats:
+    """The gain that each pair gives up, where that is more than rounding."""
+    residual, _ = enclose_residuals(problem.rows, problem.reward, 1.0, 0.0, best.vector)
+    loss = np.repeat(residual[best.pairs], np.diff(problem.rows.state_ptr)) - residual
+    return loss * (loss > best.span)
 
 
-class _Route:
-    """The way to the components that are worth staying in."""
+class _Routes:
+    """The ways to the components that are worth staying in."""
 
-    def __init__(
-        self, problem: Problem, ends: EndComponents, gains: Gains, gain: Floats, slack: float, run: Run
-    ) -> None:
-        self._problem, self._gains, self._gain, self._slack, self._run = problem, gains, gain, slack, run
-        members = np.flatnonzero(ends.of >= 0)
-        self._final: Flags = np.zeros(ends.size, bool)
-        self._final[ends.of[members]] = gain[members] <= gains.upper[ends.of[members]] + slack
-        group = np.r_[np.where(self._final, np.cumsum(self._final) - 1, -1), -1][ends.of]
-        self._staying, self._owner = group >= 0, owners(problem.rows)
-        excess = shaped(problem, gains.bias).reward - gain[self._owner]
-        kept = ~(ends.inside & self._staying[self._owner])
-        self._quotient = merge_groups(replace(problem, reward=excess, uncertainty=None), group, kept)
-        self._stopping = Stopping(self._quotient.problem, run)
-
-    def best(self, regret: Floats, price: float) -> tuple[Ints, Floats]:
-        """A policy, and a bias in which it is greedy among all pairs. Gain given up costs `price` a unit."""
-        quotient = self._quotient
-        regret = np.r_[regret, 0.0][quotient.source]
-        backup = self._stopping.settle(
-            replace(quotient.problem, reward=quotient.problem.reward - price * regret), self._slack / 100
+    def __init__(self, problem: Problem, ends: EndComponents, components: Components, gains: Gains, run: Run) -> None:
+        self._ends, self._order, self._gains, self._run = ends, components.order, gains, run
+        self._problem = replace(
+            problem, reward=shaped(problem, gains.bias).reward if gains.bias.any() else problem.reward, uncertainty=None
         )
-        self._choice = backup.pairs
-        pairs = np.where(self._staying, self._gains.pairs, quotient.source[backup.pairs][quotient.label])
-        # Adding a multiple of the gain to the bias puts the price into it. Use the least that will do.
-        advantage, _ = enclose_residuals(quotient.problem.rows, quotient.problem.reward, 1.0, 0.0, backup.vector)
-        tempting = (regret > 0) & (advantage > max(self._slack / 10, 8 * EPS * backup.size))
-        needed = min(price, 2 * (advantage[tempting] / regret[tempting]).max(initial=0.0))
-        return pairs, self._gains.bias + backup.vector[quotient.label] + needed * self._gain
+        self.quotient = merge_groups(self._problem, ends.of, ~ends.inside, self._order)
+        self.stopping = Stopping(self.quotient.problem, run)
 
-    def floor(self, pairs: Ints, slack: float) -> Floats:
-        """A proven lower bound on the gain of the policy that `best` returned."""
-        quotient = self._quotient
-        choice = self._choice.copy()
+    def best(
+        self, value: Floats, regret: Floats, start: Ints, slack: float, caution: float
+    ) -> tuple[Ints, Floats, Floats]:
+        """A policy of nearly the gain `value`, a bias in which it is greedy among all pairs, and its proven gain.
+
+        `value`, `regret` and `start`, a policy that attains `value`, are numbered as in `self.quotient`.
+        """
+        quotient, stopping, gains, ends = self.quotient, self.stopping, self._gains, self._ends
+        gain, final = value[quotient.label], value[quotient.groups] <= gains.upper + slack
+        group, policy = ends.of, start
+        if not final.all():  # the way through a component that is left again matters, so it cannot stay merged
+            by_pair = np.zeros(len(ends.inside) + 1)
+            by_pair[quotient.source] = regret
+            group = np.r_[np.where(final, np.cumsum(final) - 1, -1), -1][ends.of]
+            kept = ~(ends.inside & np.repeat(group >= 0, np.diff(self._problem.rows.state_ptr)))
+            quotient = merge_groups(self._problem, group, kept, self._order)
+            stopping, regret, policy = Stopping(quotient.problem, self._run), quotient.carried(by_pair), None
+            value = np.zeros(quotient.problem.n_states)
+            value[quotient.label] = gain
+        excess = quotient.problem.reward - np.repeat(value, np.diff(quotient.problem.rows.state_ptr))
+        excess[quotient.stops] = 0.0
+        choice, relative, price = _best_on_the_way(
+            stopping, replace(quotient.problem, reward=excess), regret, policy, slack, caution
+        )
+        pairs = np.where(group >= 0, gains.pairs, quotient.source[choice][quotient.label])
         choice[quotient.groups] = quotient.stops
-        unpaid = replace(quotient, problem=replace(quotient.problem, reward=np.zeros(len(quotient.source))))
-        estimate = np.zeros(quotient.problem.n_states)
-        estimate[quotient.label] = self._gain
-        return self._stopping.lower_bound(unpaid.paying(self._gains.lower[self._final]), choice, estimate, slack)[
-            quotient.label
-        ]
+        lower = stopping.lower_bound(quotient.paying(gains.lower[final]), choice, value, slack)
+        return pairs, gains.bias + (relative + price * value)[quotient.label], lower[quotient.label]
+
+
+def _best_on_the_way(
+    stopping: Stopping, problem: Problem, regret: Floats, policy: Ints | None, slack: float, caution: float
+) -> tuple[Ints, Floats, float]:
+    """Maximise the rewards on the way, less a price for gain given up: one so high that next to none is.
+
+    Returns the policy, its values, and the least price at which it is still greedy. A multiple of the gain, added
+    to the bias, charges that price.
+    """
+    size = (
+        1000 * abs(problem.reward[policy if policy is not None else problem.reward >= np.median(problem.reward)]).max()
+    )
+    for _ in range(_ATTEMPTS):
+        price = caution * size / max(slack, 1e-300)
+        best = stopping.settle(replace(problem, reward=problem.reward - price * regret), slack / 100, policy=policy)
+        if best.size <= size or not regret[best.pairs].any():
+            break
+        size, policy = 2 * best.size, best.pairs
+    advantage, _ = enclose_residuals(problem.rows, problem.reward, 1.0, 0.0, best.vector)
+    tempting = np.flatnonzero((advantage > max(slack / 10, 8 * EPS * best.size)) & (regret > 0))
+    return best.pairs.copy(), best.vector, min(price, 2 * (advantage[tempting] / regret[tempting]).max(initial=0.0))

@@ -11,11 +11,14 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.kernels.operator import take_rows
+from anchormdp.kernels.rows import signed
 from anchormdp.kernels.sweeps import ordered_backup
-from anchormdp.model.structure import Components, closed_components, steer, strong_components
+from anchormdp.model.structure import closed_components, steer, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.linear import Blocks, ChainSolver
 
+FAST_RATE = 0.5  # passes that shrink their step by this much beat a solve
+_MOST_PASSES = 60
 _GROWTH = 1000.0
 _LEAST_LEAK = 1e-24  # below this, rounding in the gain swamps the solution
 _FORCING = 0.02  # an iterative solve cuts the residual by this much
@@ -25,13 +28,14 @@ _STEERING_WORK = 12  # per nonzero
 
 
 class PolicySearch:
-    """`blocks` have a gain each. Without them the rewards are totals, and state 0 is the end."""
+    """`blocks` have a gain each. Without them the rewards are totals, and states are numbered successors first."""
 
     def __init__(self, bellman: Bellman, blocks: Blocks | None) -> None:
         self.bellman, self.blocks = bellman, blocks
         self.solver = ChainSolver(bellman.discount, blocks, bellman.pulse)
-        self.work = 0
-        self._least_span = np.inf
+        self.policy: Ints | None = None  # to evaluate next, if not the greedy one, in which a tie could undo a change
+        self._evaluated: Ints | None = None
+        self._work, self._least_span, self._steps_stuck = 0, np.inf, 0
         self._steer_after = _STEERING_WORK * len(bellman.rows.data)
 
     def span(self, backup: Backup) -> float:
@@ -50,68 +54,86 @@ class PolicySearch:
     def step(self, backup: Backup, goal: float) -> Floats:
         """A better vector. `goal` is the span of residuals that would end the search."""
         download = self.bellman.operator.download
-        vector, pairs, span = download(backup.vector), download(backup.pairs), self.span(backup)
-        accuracy = max(goal, backup.rounding / 8) / 4
+        vector, span = download(backup.vector), self.span(backup)
+        pairs = download(backup.pairs) if self.policy is None else self.policy
+        goal = max(goal, backup.rounding / 8)
         damping = max(span / (_GROWTH * (backup.size + self.bellman.origin_size + span) + 1e-300), _LEAST_LEAK)
-        damping = 0.0 if damping < 1000 * self.bellman.leak else damping
-        change, residual = self._evaluate(pairs, vector, damping, accuracy)
-        if span >= self._least_span and self.work > self._steer_after and self.blocks and len(self.blocks.first) == 1:
-            steered = self._out_of_traps(pairs, change * (damping + self.bellman.leak))
-            if steered is not None:
-                pairs = steered
-                change, residual = self._evaluate(pairs, vector, damping, accuracy)
+        damping = 0.0 if damping < 100 * self.bellman.leak else damping
+        changes = len(pairs) if self._evaluated is None else np.count_nonzero(pairs != self._evaluated)
+        change, residual = self._evaluate(pairs, vector, damping, goal / 4, _FORCING if changes else 0.0)
+        self._steps_stuck = self._steps_stuck + 1 if span >= self._least_span and changes < len(pairs) / 10 else 0
         self._least_span = min(self._least_span, span)
+        if (steered := self._out_of_traps(pairs, change, damping)) is not None:
+            pairs = steered
+            change, residual = self._evaluate(pairs, vector, damping, goal / 4, _FORCING)
         change += vector
-        self._spread_improvements(change, pairs, residual, goal)
+        self.policy = self._spread_improvements(change, pairs, residual, goal)
         return change
 
-    def _evaluate(self, pairs: Ints, vector: Floats, damping: float, accuracy: float) -> tuple[Floats, Floats]:
+    def _evaluate(
+        self, pairs: Ints, vector: Floats, damping: float, accuracy: float, forcing: float
+    ) -> tuple[Floats, Floats]:
         """The change to `vector`, and the policy's residual after it."""
         bellman, solver = self.bellman, self.solver
         chain = self._chain = take_rows(bellman.rows, pairs)
         components = self._components = strong_components(chain)
-        right = bellman.reward.take(pairs) - solver.apply(chain, bellman.leak, vector)
+        right = bellman.reward.take(pairs)
+        right -= solver.apply(chain, bellman.leak, vector)
         centre = self.blocks.leading(right) if self.blocks else np.zeros(1)
         right -= centre
-        accuracy = max(accuracy, _FORCING * max(right.max(), -right.min()))
+        accuracy = max(accuracy, forcing * max(right.max(), -right.min()))
         change, gain = solver.solve(chain, components, bellman.leak + damping, right, accuracy)
-        self.work += solver.work + _STATE_WORK * len(vector)
-        return change, (damping if self.blocks else 0.0) * change + (centre + gain)
+        self._evaluated = pairs
+        self._work += solver.work + _STATE_WORK * len(vector)
+        if self.blocks is None:
+            return change, np.zeros(len(change))
+        return change, damping * change + (centre + gain)
 
-    def _out_of_traps(self, pairs: Ints, local_gain: Floats) -> Ints | None:
+    def _out_of_traps(self, pairs: Ints, change: Floats, damping: float) -> Ints | None:
         """Send states that linger where the policy earns less to where it earns more.
 
         Greedy steps would do that too, but only a few states at a time: behind a barrier, the way out is too
         unlikely to show in the values.
         """
-        least, most = local_gain.min(), local_gain.max()
-        if most - least < 0.05 * self._least_span:
+        if self._steps_stuck < 2 or self._work < self._steer_after or not self.blocks or len(self.blocks.first) > 1:
             return None
-        self._steer_after = 2 * self.work  # a bad guess is repeated ever more rarely
-        return steer(
-            self.bellman.rows, local_gain >= (least + most) / 2, np.ones(len(self.bellman.reward), bool), pairs
-        )
+        least, most = change.min(), change.max()
+        if (most - least) * (damping + self.bellman.leak) < 0.05 * self._least_span:
+            return None
+        self._steer_after = 2 * self._work  # a bad guess is repeated ever more rarely
+        return steer(self.bellman.rows, change >= (least + most) / 2, np.ones(len(self.bellman.reward), bool), pairs)
 
-    def _spread_improvements(self, vector: Floats, pairs: Ints, residual: Floats, goal: float) -> None:
+    def _spread_improvements(self, vector: Floats, pairs: Ints, residual: Floats, goal: float) -> Ints | None:
         """Back up in place along the policy's flow, so that one better action can lead to the next at once."""
         bellman, rows = self.bellman, self.bellman.rows
-        if len(bellman.reward) == len(vector):
-            return
         affordable = (self.solver.work + _STATE_WORK * len(vector)) // (
             _ORDERED_WORK * len(rows.data) + 4 * len(vector)
         )
-        pairs, first = pairs.astype(rows.state_ptr.dtype), 0
-        for sweep in range(min(affordable, 16)):
-            changes, largest = back_up_in_order(bellman, self._components, sweep % 2 == 1, residual, vector, pairs)
+        if len(bellman.reward) == len(vector) or not affordable:
+            return None
+        pairs, order = pairs.astype(rows.state_ptr.dtype), self._components.order if self.blocks else None
+        first, before = 0, np.inf
+        for sweep in range(_MOST_PASSES):
+            backwards = order is not None and sweep % 2 == 1
+            changes, largest = back_up_in_order(bellman, vector, pairs, residual, goal / 8, order, backwards)
             first = first or changes
-            if largest <= goal or changes <= first // 20:
+            spreading = changes > first // 20 and sweep + 1 < affordable
+            if largest <= goal / 2 or not (spreading or largest < FAST_RATE * before):
                 break
+            before = largest
+        return signed(pairs) if first else None
 
 
 def back_up_in_order(
-    bellman: Bellman, components: Components, backwards: bool, gain: Floats, vector: Floats, pairs: Ints
+    bellman: Bellman,
+    vector: Floats,
+    pairs: Ints,
+    gain: Floats,
+    margin: float,
+    order: Ints | None = None,
+    backwards: bool = False,
 ) -> tuple[int, float]:
-    """One Gauss–Seidel pass. Returns how many of `pairs` changed, and the largest change of `vector`."""
-    return ordered_backup(
-        components.order, backwards, bellman.rows, read_only(bellman.reward), bellman.discount, gain, vector, pairs
-    )
+    """One Gauss–Seidel pass, by number or in `order`. Returns the pairs changed, and the largest change of `vector`."""
+    rows, reward = bellman.rows, read_only(bellman.reward)
+    order = rows.indices[:0] if order is None else order
+    return ordered_backup(order, backwards, rows, reward, bellman.discount, gain, margin, vector, pairs)

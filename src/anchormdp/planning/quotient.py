@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints
-from anchormdp.kernels.rewiring import relabel
+from anchormdp.kernels import rewiring
 from anchormdp.kernels.rows import empty_rows, trimmed
 from anchormdp.kernels.sweeps import longest_row
-from anchormdp.model.structure import owners
 from anchormdp.planning.problem import Problem
 
 
@@ -27,38 +26,42 @@ class Quotient:
         return self.problem.rows.state_ptr[self.groups]
 
     def paying(self, on_stopping: Floats) -> Problem:
-        """The problem with these rewards for the pairs that stop."""
-        reward = self.problem.reward.copy()
+        """The problem in which stopping pays these amounts, and nothing else pays."""
+        reward = np.zeros(len(self.source))
         reward[self.stops] = on_stopping
-        return replace(self.problem, reward=reward)
+        return replace(self.problem, reward=reward, uncertainty=None)
+
+    def carried(self, values: Floats) -> Floats:
+        """Values by original pair, in the new numbering. Pairs that stop get zero."""
+        taken = values.take(self.source)
+        taken[self.stops] = taken[0] = 0.0
+        return taken
 
 
-def merge_groups(problem: Problem, group: Ints, kept: Flags) -> Quotient:
-    """Make each group (numbered from 0; -1 for none) one state that may stop, by a step to a new state 0."""
-    n, members = problem.n_states, np.flatnonzero(group >= 0)
-    leader = np.empty(int(group.max()) + 1, np.int64)
-    leader[group[members[::-1]]] = members[::-1]
-    counts = group < 0
-    counts[leader] = True
-    label = np.cumsum(counts) if len(members) else np.arange(1, n + 1)
-    label[members] = label[leader][group[members]]
-    return regroup(problem, label, kept, np.r_[0, label[leader]])
+def merge_groups(problem: Problem, group: Ints, kept: Flags, order: Ints) -> Quotient:
+    """Make each group (numbered from 0; -1 for none) one state that may stop, by a step to a new state 0.
+
+    States are renumbered in `order`. With successors first, passes in place converge sooner and read memory in turn.
+    """
+    label, groups = np.empty(problem.n_states, np.int64), np.zeros(int(group.max()) + 1, np.int64)
+    rewiring.number_in_order(order, group, label, groups)
+    return regroup(problem, label, kept, np.r_[0, groups])
 
 
 def regroup(problem: Problem, label: Ints, kept: Flags, stopping: Ints | None = None) -> Quotient:
     """Rename states by `label`, keeping some pairs. Each of `stopping`, 0 first, gains a pair that leads to 0."""
     stopping = np.empty(0, np.int64) if stopping is None else stopping
-    pairs = np.flatnonzero(kept)
-    state = np.concatenate([stopping, label.take(owners(problem.rows).take(pairs))])
-    order = np.argsort(state, kind="stable")
-    source = np.concatenate([np.full(len(stopping), -1), pairs]).take(order)
-    state_ptr = np.r_[0, np.cumsum(np.bincount(state))]
-    rows = empty_rows(state_ptr, len(problem.rows.data) + len(stopping))
-    relabel(problem.rows, source, label, np.full(len(state_ptr), -1), rows)
+    starts, source = (
+        np.zeros(int(label.max()) + 3, np.int64),
+        np.empty(np.count_nonzero(kept) + len(stopping), np.int64),
+    )
+    rewiring.sort_pairs(problem.rows.state_ptr, label, kept, stopping, starts, source)
+    rows = empty_rows(starts[:-1], len(problem.rows.data) + len(stopping))
+    rewiring.relabel(problem.rows, source, label, np.full(len(starts), -1), rows)
 
     def carried(values: Floats) -> Floats:
         taken = values.take(source)
-        taken[state_ptr[stopping]] = 0.0
+        taken[starts[stopping]] = 0.0
         return taken
 
     smaller = replace(

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import EPS, Floats, Ints
 from anchormdp.core.driver import Run, Steps, Stop
 from anchormdp.core.errors import ModelError
-from anchormdp.model.structure import EndComponents, end_components
+from anchormdp.model.structure import Components, EndComponents, end_components, strong_components
 from anchormdp.planning.accuracy import Accuracy
 from anchormdp.planning.bellman import on_device
 from anchormdp.planning.iteration import iterate
@@ -14,7 +14,7 @@ from anchormdp.planning.methods.policy_iteration import SeveralGains
 from anchormdp.planning.multichain import multichain_steps
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.problem import Problem
-from anchormdp.planning.total import total_steps
+from anchormdp.planning.total import discounted_as_total, total_steps
 
 
 def planning_steps(problem: Problem, planner: Planner, start: Floats, device: str, run: Run) -> Steps:
@@ -41,19 +41,35 @@ def _average_or_discounted(
     bellman.pulse = run.pulse
     try:
         yield from iterate(planner, bellman, bellman.operator.upload(start), run, accuracy)
-        return
     except SeveralGains as found:
-        ends = found.ends
+        yield from _by_components(problem, found.ends, found.components, planner, run, accuracy)
     except Stop as stop:
-        if problem.leak or stop.status not in ("stalled", "precision", "budget"):
+        if stop.status not in ("stalled", "precision", "budget") or _beyond_floats(run):
             raise
-        ends = end_components(problem.rows)
-        if ends.size == 1 and (ends.of.min() == 0 or not is_thorough(planner)):
-            raise
-        if not is_thorough(planner):
+        if problem.leak:
+            if not is_thorough(planner):
+                raise
+            run.method = f"{planner.name}: policy iteration, with the discount as a chance of ending"
+            yield from discounted_as_total(problem, run, accuracy)
+        components = strong_components(problem.rows)
+        ends = end_components(problem.rows, components=components)
+        if not is_thorough(planner) and ends.size > 1:
             raise Stop(stop.status, _several_gains(planner, ends)) from None
+        if not is_thorough(planner) or (ends.size == 1 and ends.of.min() == 0):
+            raise
+        yield from _by_components(problem, ends, components, planner, run, accuracy)
+
+
+def _beyond_floats(run: Run) -> bool:
+    last = run.last
+    return last is not None and last.tol < 64 * EPS * (max(last.upper, -last.lower) - last.gap)
+
+
+def _by_components(
+    problem: Problem, ends: EndComponents, components: Components, planner: Planner, run: Run, accuracy: Accuracy
+) -> Steps:
     run.method = f"{planner.name}: policy iteration within end components ({ends.size:,}) and between them"
-    yield from multichain_steps(problem, ends, run, accuracy)
+    return multichain_steps(problem, ends, components, run, accuracy)
 
 
 def _several_gains(planner: Planner, ends: EndComponents) -> str:

@@ -13,14 +13,13 @@ from anchormdp.core.driver import Run
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rewiring import ceilings
 from anchormdp.kernels.sweeps import longest_row
-from anchormdp.model.structure import Components, owners, strong_components
+from anchormdp.model.structure import Components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman, shaped
-from anchormdp.planning.policy_search import PolicySearch, back_up_in_order
+from anchormdp.planning.policy_search import FAST_RATE, PolicySearch, back_up_in_order
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import regroup
 
 _MOST_STEPS = 200
-_MOST_PASSES = 60
 _FIRST_BONUS = 1e-7  # of the slack, per step: enough for runs of millions of steps
 
 
@@ -34,29 +33,28 @@ class Stopping:
     def _components(self) -> Components:
         return strong_components(self.problem.rows)
 
-    def settle(self, problem: Problem, goal: float = 0.0, done: Callable[[Backup], bool] = lambda _: False) -> Backup:
-        """Solve `problem`, which has these rows, until its residuals are within `goal` or rounding. Proves nothing."""
+    def settle(
+        self,
+        problem: Problem,
+        goal: float = 0.0,
+        done: Callable[[Backup], bool] = lambda _: False,
+        policy: Ints | None = None,
+    ) -> Backup:
+        """Solve `problem`, which has these rows, until its residuals are within `goal` or rounding. Proves nothing.
+
+        `policy`, one that ends, is where to begin.
+        """
         bellman = Bellman(replace(problem, uncertainty=None))
         bellman.pulse = self._run.pulse
         search = PolicySearch(bellman, None)
-        backup = bellman.backup(self._passes(bellman, goal))
+        search.policy = policy
+        backup = bellman.backup(_passes(bellman, goal) if policy is None else np.zeros(bellman.n_states))
         for _ in range(_MOST_STEPS):
             self._run.tick()
             if not search.span(backup) > max(goal, backup.rounding / 8) or done(backup):
                 break
             backup = bellman.backup(search.step(backup, goal))
         return backup
-
-    def _passes(self, bellman: Bellman, goal: float) -> Floats:
-        """Back up in place, successors first, for as long as that converges fast. Without cycles, once will do."""
-        n = bellman.n_states
-        vector, pairs, steps = np.zeros(n), np.zeros(n, bellman.rows.state_ptr.dtype), [np.inf] * 3
-        no_gain = np.zeros(n)
-        while len(steps) < _MOST_PASSES:
-            steps.append(back_up_in_order(bellman, self._components, False, no_gain, vector, pairs)[1])
-            if steps[-1] <= max(goal, EPS * steps[3]) or steps[-1] > 0.3 * steps[-4]:
-                break
-        return vector
 
     def upper_bound(self, problem: Problem, estimate: Floats, slack: float) -> Floats:
         """A proven upper bound on the optimum of `problem`, within `slack` of a good `estimate` if possible.
@@ -72,7 +70,9 @@ class Stopping:
         rest, label, solver = shaped(problem, base), np.arange(len(base)), self
         if np.count_nonzero(loose) < len(base) - 1:
             label = np.cumsum(loose) * loose
-            rest = regroup(rest, label, loose[owners(problem.rows)], np.zeros(1, np.int64)).problem
+            rest = regroup(
+                rest, label, np.repeat(loose, np.diff(problem.rows.state_ptr)), np.zeros(1, np.int64)
+            ).problem
             solver = Stopping(rest, self._run)
         correction = solver._correction(replace(rest, uncertainty=None), slack / 2)
         if correction is None:
@@ -115,3 +115,13 @@ class Stopping:
                 break
             bonus = smaller
         return best
+
+
+def _passes(bellman: Bellman, goal: float) -> Floats:
+    """Back up in place for as long as that converges fast. Without cycles, and successors first, once will do."""
+    vector, no_gain, pairs = np.zeros(bellman.n_states), np.zeros(bellman.n_states), bellman.rows.state_ptr[:-1].copy()
+    steps = [np.inf] * 3
+    while True:
+        steps.append(back_up_in_order(bellman, vector, pairs, no_gain, 0.0)[1])
+        if not max(goal, 8 * EPS * steps[3]) < steps[-1] < FAST_RATE**3 * steps[-4] * (2 if len(steps) < 9 else 1):
+            return vector

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NoReturn
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.driver import Answer, Run, Steps, Stop
 from anchormdp.core.errors import ModelError
-from anchormdp.model.structure import EndComponents, distances_to, end_components, owners, steer
+from anchormdp.kernels.rows import as_rows, signed
+from anchormdp.model.structure import EndComponents, distances_to, end_components, owners, steer, strong_components
 from anchormdp.planning.accuracy import Accuracy
 from anchormdp.planning.bellman import shaped
 from anchormdp.planning.gains import component_gains
@@ -23,9 +25,30 @@ _ATTEMPTS = 3
 def total_steps(problem: Problem, run: Run, accuracy: Accuracy) -> Steps:
     free = problem.reward == 0 if problem.uncertainty is None else (problem.reward == 0) & (problem.uncertainty == 0)
     rests = end_components(problem.rows, free)  # a run may stay in one of these for nothing, which is to stop
-    quotient = merge_groups(problem, rests.of, ~rests.inside)
+    quotient = merge_groups(problem, rests.of, ~rests.inside, strong_components(problem.rows).order)
     _check_finite(quotient, run)
-    ending, label = quotient.problem, quotient.label
+    yield from _bracket(
+        quotient.problem, quotient.label, lambda pairs: _lifted(problem, rests, quotient.source[pairs]), run, accuracy
+    )
+
+
+def discounted_as_total(problem: Problem, run: Run, accuracy: Accuracy) -> Steps:
+    """A discount is a chance of ending. Bounds found that way charge a pair's rounding only as often as it is used."""
+    state_ptr, indptr, indices = map(signed, problem.rows[:3])
+    first = np.r_[0, indptr[:-1]]  # the end's own pair, and a new first entry for every other
+    rows = as_rows(
+        np.r_[0, state_ptr + 1],
+        np.r_[0, indptr + np.arange(1, len(indptr) + 1)],
+        np.insert(indices + 1, first, 0),
+        np.insert(problem.discount * problem.rows.data, first, np.r_[1.0, np.full(len(first) - 1, problem.leak)]),
+    )
+    uncertainty = None if problem.uncertainty is None else np.r_[0.0, problem.uncertainty]
+    ending = Problem(rows, np.r_[0.0, problem.reward], uncertainty=uncertainty, blur=2 * problem.blur + 4)
+    return _bracket(ending, np.arange(1, len(state_ptr)), lambda pairs: pairs - 1, run, accuracy)
+
+
+def _bracket(ending: Problem, label: Ints, lift: Callable[[Ints], Ints], run: Run, accuracy: Accuracy) -> Steps:
+    """`label` gives each of the model's states its place in `ending`, and `lift` gives the model its policy."""
     stopping, value = Stopping(ending, run), np.zeros(ending.n_states)
     for attempt in range(_ATTEMPTS):
         backup = stopping.settle(shaped(ending, value) if attempt else ending)
@@ -33,8 +56,7 @@ def total_steps(problem: Problem, run: Run, accuracy: Accuracy) -> Steps:
         slack = accuracy.tol(float(abs(value).max())) / 2.5
         upper = stopping.upper_bound(ending, value, slack)[label]
         lower = stopping.lower_bound(ending, backup.pairs, value, slack)[label]
-        pairs = _lifted(problem, rests, quotient.source[backup.pairs][label])
-        yield accuracy.step(Answer(pairs=pairs, lower=lower, upper=upper, value=value[label]))
+        yield accuracy.step(Answer(pairs=lift(backup.pairs[label]), lower=lower, upper=upper, value=value[label]))
     raise Stop("precision")
 
 
@@ -66,7 +88,7 @@ def _check_finite(quotient: Quotient, run: Run) -> None:
         def decided(lower: Floats, upper: Floats) -> bool:
             return bool((lower > 0).any() or (upper[1:] < 0).all())
 
-        gains = component_gains(problem, loops, run, decided)
+        gains = component_gains(problem, loops, run.tick, decided)
         paying = np.zeros(loops.size, bool)
         paying[loops.of[owners(problem.rows)[loops.inside & (problem.reward > 0)]]] = True
         if (gains.lower > 0).any():

@@ -25,6 +25,7 @@ class Auto:
         backup = bellman.backup(start)
         yield backup
         budget, overhead = _ELIMINATION_COST * bellman.operator.speedup, sweeps_per_backup(bellman)
+        setbacks = 0
         spent, most, damped, cut = 0, _FIRST_LOOK, False, 0.05
         while True:
             before = backup.span
@@ -33,7 +34,12 @@ class Auto:
             yield backup
             spent += sweeps + overhead
             needed = _sweeps_needed(backup.span, max(bellman.goal, 1e-9 * backup.span), rate)
-            if spent > budget or (needed > budget and spent > budget / 100 and (damped or rate > 0.95)):
+            setbacks = setbacks + 1 if backup.span > 0.7 * before else 0
+            if (
+                spent > budget
+                or setbacks * overhead > 12 * bellman.operator.speedup
+                or (needed > budget and spent > budget / 100 and (damped or rate > 0.95))
+            ):
                 break
             most, damped = 2 * overhead, damped or rate > SLOW_RATE
             cut = min(0.05, (backup.span / before) ** 2)

@@ -2,22 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import ClassVar
 
 import numpy as np
 
+from anchormdp.core.arrays import Floats
 from anchormdp.kernels.operator import Vector
-from anchormdp.model.structure import EndComponents, end_components
+from anchormdp.model.structure import Components, EndComponents, closed_components, end_components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
+from anchormdp.planning.gains import component_gains
 from anchormdp.planning.linear import Blocks
-from anchormdp.planning.policy_search import PolicySearch
+from anchormdp.planning.policy_search import PolicySearch, back_up_in_order
+
+_CHEAP_GRAPH = 40  # nonzeros per state, up to which a search of the whole graph costs less than a step
+_PATIENCE = 8  # steps, before several recurrent classes are put down to the model rather than to a poor policy
 
 
 class SeveralGains(Exception):
     """The model has several end components, so one number may not bound the gain of every state."""
 
-    def __init__(self, ends: EndComponents) -> None:
-        self.ends = ends
+    def __init__(self, ends: EndComponents, components: Components) -> None:
+        self.ends, self.components = ends, components
 
 
 @dataclass(frozen=True)
@@ -33,13 +39,31 @@ class PolicyIteration:
 
 
 def improve_policies(bellman: Bellman, backup: Backup) -> Iterator[Backup]:
-    search = PolicySearch(bellman, Blocks(np.array([0, bellman.n_states])))
-    unchecked = bellman.leak == 0
-    while True:
-        vector = search.step(backup, bellman.goal)
-        backup = bellman.backup(vector)
+    rows, n = bellman.rows, bellman.n_states
+    in_doubt, components = bellman.leak == 0, None
+    if in_doubt and len(rows.data) <= _CHEAP_GRAPH * n:
+        components = strong_components(rows)
+        if components.size > 1 and closed_components(rows, components).sum() > 1:
+            raise SeveralGains(end_components(rows, components=components), components)
+        in_doubt = components.size > 1
+        if n > 1000 and components.starts[1] < n / 4:
+            backup = bellman.backup(_from_the_core(bellman, components))
+            yield backup
+    search = PolicySearch(bellman, Blocks(np.array([0, n])))
+    for steps in count(1):
+        backup = bellman.backup(search.step(backup, bellman.goal))
         yield backup
-        if unchecked and search.recurrent_classes() > 1:
-            unchecked, ends = False, end_components(bellman.rows)
-            if ends.size > 1:
-                raise SeveralGains(ends)
+        if in_doubt and steps >= _PATIENCE and search.recurrent_classes() > 1:
+            in_doubt, components = False, components or strong_components(rows)
+            if (ends := end_components(rows, components=components)).size > 1:
+                raise SeveralGains(ends, components)
+
+
+def _from_the_core(bellman: Bellman, components: Components) -> Floats:
+    """Solve the one closed component alone, and carry its values back to the states that lead there."""
+    core = components.of == 0
+    ends = EndComponents(core - 1, np.repeat(core, np.diff(bellman.rows.state_ptr)), 1)
+    gains = component_gains(bellman.problem, ends, bellman.pulse, lambda *_: True)
+    gain = np.full(bellman.n_states, (gains.lower[0] + gains.upper[0]) / 2)
+    back_up_in_order(bellman, gains.bias, bellman.rows.state_ptr[:-1].copy(), gain, 0.0, components.order)
+    return gains.bias
