@@ -1,0 +1,56 @@
+"""What the papers' learners assume of a task, and the accuracy that they aim at."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from anchormdp.core.driver import Stop
+from anchormdp.core.errors import ModelError
+from anchormdp.learning.task import Task
+from anchormdp.planning.accuracy import proven_size
+
+PRECISION = 0.01  # the default tol, as a share of the answer's scale
+
+
+class Premises:
+    """A task whose rewards are known. `discount` is 1 for the average criterion, as is `horizon`."""
+
+    def __init__(self, task: Task) -> None:
+        run, reward = task.run, task.sampler.reward
+        if reward is None:
+            raise ModelError(
+                f"The method {run.method!r} needs known rewards, and this simulator's are random. "
+                'Give the simulator reward= or cost=, or use method="auto".'
+            )
+        assert run.delta is not None
+        self._run, self.reward, self.delta = run, reward, run.delta
+        self.discount = 1.0 if run.criterion.discount is None else run.criterion.discount
+        self.horizon = 1 / (1 - self.discount or 1)
+        best = np.maximum.reduceat(reward, run.space.state_ptr[:-1])
+        self._range = self.horizon * float(best.min()), self.horizon * float(best.max())  # of the optimal values
+        sizes = abs(best[best != 0] if best.any() else reward[reward != 0])
+        self._least_scale = self.horizon * (float(np.quantile(sizes, 0.5, method="lower")) if len(sizes) else 1) / 100
+
+    def tol(self, greatest_lower: float, least_upper: float) -> float:
+        """The user's, or a share of the answer's proven size, or of a hundredth of a typical reward if that is more."""
+        return self._run.tol or PRECISION * max(proven_size(greatest_lower, least_upper), self._least_scale)
+
+    def expected_tol(self) -> float:
+        """What `tol` will come to, for a method that must size its samples first."""
+        least, most = self._range
+        if (last := self._run.last) is not None and math.isfinite(last.gap):
+            least, most = np.clip([last.lower + last.gap / 2, last.upper - last.gap / 2], least, most).tolist()
+        return self.tol(most, least)
+
+
+def exact_size(size: float, largest: int) -> int:
+    """A sample size per pair, rounded up, unless it is past the `largest` whose counts are exact."""
+    if not size <= largest:
+        raise Stop(
+            "precision",
+            f"The method asks for {size:.3g} samples of each pair at once, more than can be counted exactly. "
+            'Raise tol, or use method="auto".',
+        )
+    return max(math.ceil(size), 1)
