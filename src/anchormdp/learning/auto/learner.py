@@ -1,0 +1,144 @@
+"""The default learner: draw where the gap is made, plan from both sides, and repeat."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import ClassVar
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.checks import check_count
+from anchormdp.core.driver import Answer, Step, Steps, Stop
+from anchormdp.core.policies import chosen_pairs
+from anchormdp.learning.auto import stopping
+from anchormdp.learning.auto.allocation import blame, next_sizes, within
+from anchormdp.learning.auto.answer import answer
+from anchormdp.learning.auto.evidence import Evidence
+from anchormdp.learning.auto.search import search
+from anchormdp.learning.auto.side import Side, one_hot
+from anchormdp.learning.auto.standing import Standing
+from anchormdp.learning.draws import Draws
+from anchormdp.learning.pacing import BUDGET
+from anchormdp.learning.task import Task
+
+_FIRST_BATCH = 16
+_EPOCH_GROWTH = 1.4  # of the samples, between one reference and the next
+_MODEL_FACTOR = 10**5  # how much further a run on a known model goes, since its draws cost nothing
+_MOST_SAMPLES = 2**53  # counts are exact up to here
+
+
+@dataclass(frozen=True)
+class Auto:
+    """Certifies a policy from as few samples as it can. docs/guarantee.md has the argument.
+
+    `patience` is the number of samples spent looking for a rare transition before a run is called stalled.
+    """
+
+    name: ClassVar[str] = "auto"
+    patience: int = 10**7
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "patience", check_count("patience", self.patience))
+
+    def steps(self, task: Task, policy: Floats | None = None) -> Steps:
+        """Given a `policy`, as the chance of each pair, certify that one and look for no other."""
+        run, sampler = task.run, task.sampler
+        evidence, standing = Evidence.of(task, task.memory, policy), Standing.of(task.memory)
+        if standing is not None:
+            run.last = _step(task, evidence, standing)
+        while True:
+            if standing is None:
+                wanted = _FIRST_BATCH * evidence.needed.astype(float)
+            else:
+                if policy is not None and not run.evaluated and _falls_short(task, standing):
+                    return
+                self._check(task, standing)
+                excess = 1 - 0.99 * stopping.target(run, standing) / standing.gap
+                wanted = next_sizes(standing.blame, evidence.tally.sizes, excess)
+            sizes, began = within(wanted, sampler.remaining), time.perf_counter()
+            pairs = np.flatnonzero(sizes)
+            if not len(pairs):
+                raise Stop("max_samples")
+            evidence = evidence.add(pairs, sampler.draw(pairs, sizes[pairs]))
+            evidence, standing = self._review(task, evidence, standing, int(sizes.sum()))
+            step = _step(task, evidence, standing)
+            pace = (time.perf_counter() - began) / int(sizes.sum())
+            run.seconds_left = stopping.seconds_left(run, step.gap, step.tol, pace) if sampler.black_box else None
+            task.memory.update(evidence.saved() | standing.saved())
+            yield step
+
+    def _review(self, task: Task, evidence: Evidence, last: Standing | None, drawn: int) -> tuple[Evidence, Standing]:
+        """Plan on both sides, and keep the best bounds so far: they all hold together."""
+        space, sides, samples = task.run.space, evidence.sides(), evidence.tally.sizes.sum()
+        vectors = np.zeros((2, space.n_states)) if last is None else last.vectors
+        optimist, pessimist = backups = search(sides, list(vectors), task.run.pulse if last else lambda: None)
+        pairs, lower, upper = chosen_pairs(space, pessimist.policy), -pessimist.bound, optimist.bound
+        if last is not None:
+            upper = np.minimum(upper, last.upper)
+            if (upper - last.lower).max() < (upper - lower).max():
+                pairs, lower = last.pairs, last.lower
+        fault = blame(sides, backups)
+        standing = Standing(
+            pairs=pairs,
+            lower=lower,
+            upper=np.maximum(upper, lower),
+            vectors=np.array([optimist.vector, pessimist.vector]),
+            blame=fault.by_pair,
+            noise=fault.noise,
+            floor=stopping.scale_floor(evidence, pessimist.policy, fault.visits[1]),
+            stuck=0.0,
+            epoch_start=0.0 if last is None else last.epoch_start,
+        )
+        idle = fault.noise <= standing.gap / 4 and standing.gap - fault.noise > stopping.target(task.run, standing)
+        if idle and task.run.criterion.kind == "average" and stopping.separated(evidence, fault):
+            standing = replace(standing, stuck=drawn + (0.0 if last is None else last.stuck))
+        if samples >= _EPOCH_GROWTH * standing.epoch_start:
+            evidence = evidence.along(list(map(_reference, sides, standing.vectors)))
+            standing = replace(standing, epoch_start=samples)
+        return evidence, standing
+
+    def _check(self, task: Task, standing: Standing) -> None:
+        """Raise `Stop` where more samples would be wasted."""
+        run, factor = task.run, 1 if task.sampler.black_box else _MODEL_FACTOR
+        if standing.stuck >= self.patience * factor:
+            raise stopping.stalled(standing)
+        limited = run.max_samples is not None or run.max_seconds is not None
+        if not limited and (stop := stopping.over_budget(run, standing, BUDGET * factor, self.patience * factor)):
+            raise stop
+        if run.samples * 3 > _MOST_SAMPLES:
+            raise Stop("precision", f"More than {_MOST_SAMPLES:.0e} samples cannot be counted exactly. Loosen tol.")
+
+
+def certify_counts(task: Task, draws: Draws, pairs: Ints) -> Answer:
+    """Bounds that hold the optimum and the policy `pairs`, from `draws` of every pair. The policy may use them."""
+    space = task.run.space
+    evidence = Evidence.of(task, {}, one_hot(space, pairs)).add(np.arange(space.n_pairs), draws)
+    optimist, pessimist = search(evidence.sides(), list(np.zeros((2, space.n_states))), lambda: None)
+    lower = -pessimist.bound
+    return answer(evidence, pairs, lower, np.maximum(optimist.bound, lower), task.run.tol or 0.0)
+
+
+def _step(task: Task, evidence: Evidence, standing: Standing) -> Step:
+    lower, upper, tol = standing.lower, standing.upper, stopping.target(task.run, standing)
+    full = partial(answer, evidence, standing.pairs, lower, upper, tol)
+    return Step(float(lower.min()), float(upper.max()), standing.gap, tol, full)
+
+
+def _falls_short(task: Task, standing: Standing) -> bool:
+    """Whether the gap of a given policy is its distance from the optimum, which no more samples will remove."""
+    return not standing.stuck and standing.noise <= min(stopping.target(task.run, standing), standing.gap / 4)
+
+
+def _reference(side: Side, vector: Floats) -> Floats:
+    """A forecast of the side's final vector: a few backups on the counts take most of the bias out of this one."""
+    question, first = side.question, side.question.space.state_ptr[:-1]
+    for _ in range(3):
+        estimate = side.estimate(vector)
+        if question.policy is None:
+            vector = question.sign * np.maximum.reduceat(question.sign * estimate, first)
+        else:
+            vector = np.add.reduceat(question.policy * estimate, first)
+    return question.discount * (vector - vector.max())

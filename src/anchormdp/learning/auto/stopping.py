@@ -1,0 +1,81 @@
+"""When to stop: the default tol, the stall rule, the budget, and the time left."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats
+from anchormdp.core.driver import Run, Stop
+from anchormdp.learning.auto.allocation import Blame
+from anchormdp.learning.auto.evidence import Evidence
+from anchormdp.learning.auto.standing import Standing
+from anchormdp.planning.accuracy import proven_size
+
+_PRECISION = 0.01  # of the answer's scale
+
+
+def target(run: Run, standing: Standing) -> float:
+    """The user's tol, or a share of the size that the answer is proven to have."""
+    size = proven_size(float(standing.lower.max()), float(standing.upper.min()))
+    return run.tol or _PRECISION * max(size, float(standing.floor))
+
+
+def scale_floor(evidence: Evidence, policy: Floats, visits: Floats) -> float:
+    """For answers near zero: a tenth of the reward that changes hands, and a thousandth of a typical reward."""
+    tally, optimist, pessimist = evidence.tally, *evidence.questions
+    size = np.hypot(tally.reward, np.sqrt(tally.scatter / np.maximum(tally.sizes, 1)))
+    own, other = size[(policy > 0) & (size > 0)], size[size > 0]
+    if len(own):
+        typical = np.quantile(own, 0.5, method="lower")
+    else:
+        typical = other.min() if len(other) else (optimist.best_reward or 0) + (pessimist.best_reward or 0)
+    return float(max(visits @ size / 10, typical / 1000)) / ((1 - optimist.discount) or 1)
+
+
+def separated(evidence: Evidence, blame: Blame) -> bool:
+    """Whether no transitions seen lead from where the pessimist expects to be to where the optimist does."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import breadth_first_order
+
+    tally, space = evidence.tally, evidence.questions[0].space
+    seen = tally.counts > 0
+    edges = space.state[tally.pair[seen]], tally.successor[seen]
+    graph = csr_array((tally.counts[seen], edges), shape=(space.n_states, space.n_states))
+    best, worst = (int(np.bincount(space.state, visits).argmax()) for visits in blame.visits)
+    return best not in breadth_first_order(graph, worst, return_predecessors=False)
+
+
+def stalled(standing: Standing) -> Stop:
+    return Stop(
+        "stalled",
+        f"The bounds are valid, but may never close: in the last {standing.stuck:.2g} samples, no transition led from "
+        "the states that set the worst case towards those that set the best. Either the gain differs between states "
+        "(the model is multichain), or a very rare transition has not been seen yet, and samples cannot tell which. "
+        "For the first, give a discount or leave out the states that the system never enters. For the second, go on "
+        "with resume= and a larger methods.Auto(patience=...).",
+    )
+
+
+def over_budget(run: Run, standing: Standing, budget: float, patience: float) -> Stop | None:
+    """Stop at the budget, or once even a gap that fell as fast as 1 / samples would need ten times the budget."""
+    largest = max(float(abs(standing.lower).max()), float(abs(standing.upper).max()), float(standing.floor))
+    least_needed = run.samples * standing.gap / (run.tol or _PRECISION * largest or math.inf)
+    if run.samples < budget and (run.samples < patience or least_needed < 10 * budget):
+        return None
+    return Stop(
+        "budget",
+        f"Reaching it would take more than the default budget of {budget:.0e} samples. Loosen tol, narrow the range "
+        "of random rewards, or set max_samples or max_seconds and go on with resume=.",
+    )
+
+
+def seconds_left(run: Run, gap: float, tol: float, pace: float) -> float | None:
+    """Extrapolate the gap as a power of the samples, at `pace` seconds a sample."""
+    earlier = next((record for record in reversed(run.history) if 2 * gap <= record.gap < math.inf), None)
+    if earlier is None or min(gap, tol, earlier.samples) <= 0:
+        return None
+    power = min(max(math.log(run.samples / earlier.samples) / math.log(earlier.gap / gap), 1.5), 2)
+    needed = min(run.samples * min(gap / tol, 1e50) ** power, run.max_samples or math.inf)
+    return min(max(needed - run.samples, 0) * pace, (run.max_seconds or math.inf) - run.seconds)
