@@ -114,7 +114,7 @@ def test_every_model_serves_as_a_simulator(name):
     mdp = getattr(gallery, name)(*{"perishable": [2], "grid": [4], "tandem": [3]}.get(name, []))
     gain = am.solve(mdp).value[0]
     learned = am.learn(am.Simulator.from_model(mdp), max_samples=200_000, seed=0)
-    assert learned.samples > 0 and learned.lower[0] <= gain <= learned.upper[0]
+    assert np.isfinite(learned.gap) and learned.lower[0] <= gain <= learned.upper[0]
 
 
 @pytest.mark.parametrize(
