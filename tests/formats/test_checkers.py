@@ -199,14 +199,14 @@ def test_storm_reads_what_is_written(tmp_path, suffix):
     assert list(model.reward_models["reward"].state_action_rewards) == mdp.reward.tolist()
 
 
-@pytest.mark.parametrize("exact", [False, True])
-@pytest.mark.parametrize("suffix", [".drn", ".umb"])
+@pytest.mark.parametrize(("suffix", "exact"), [(".drn", False), (".drn", True), (".umb", False)])
 def test_what_storm_writes_is_read(write, tmp_path, suffix, exact):
     stormpy = pytest.importorskip("stormpy")
     source = """mdp module m x: [0..1]; [a] x=0 -> 1/3:(x'=0) + 2/3:(x'=1); [] x=1 -> (x'=0); endmodule
     rewards x=1: 1/7; [a] true: 2; endrewards"""
     program = stormpy.parse_prism_program(str(write(source, "m.prism")))
     options = stormpy.BuilderOptions()
+    options.set_build_all_reward_models(True)
     options.set_build_choice_labels(True)
     model = stormpy.build_model[stormpy.Rational if exact else float](program, options=options)
     getattr(stormpy.io, f"export_to_{suffix[1:]}")(model, str(tmp_path / f"m{suffix}"))

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import re
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import number_actions
 from anchormdp.formats.reading import Options
 from anchormdp.model.assemble import assemble
 from anchormdp.model.mdp import MDP
 from anchormdp.model.transitions import RawRows
+
+_WHOLE = re.compile("0|[1-9][0-9]{0,8}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,28 +63,27 @@ class Choices:
         """Names, where there are any. A choice without one, or with one already taken, is known by its place."""
         if not any(self.names) or not len(self.state):
             return None, None
-        labels, name = list(self.names), self.name.astype(np.int64)
-        unclear = np.array([not label for label in labels])[name] | _repeated(
-            self.state.astype(np.int64) * len(labels) + name
-        )
+        labels, name = list(self.names), self.name.astype(np.int32)
+        unclear = _repeated(self.state, name)
+        if "" in labels:
+            unclear |= np.array([not label for label in labels])[name]
         if unclear.any():
             place = np.flatnonzero(unclear) - np.searchsorted(self.state, self.state[unclear])
             keys, inverse = np.unique(place * len(labels) + name[unclear], return_inverse=True)
             name[unclear] = len(labels) + inverse
             labels += [f"{self.names[key % len(self.names)]}#{key // len(self.names)}" for key in keys.tolist()]
-        used = np.flatnonzero(np.bincount(name))
-        labels = [labels[place] for place in used.tolist()]
-        whole = all(
-            label.isascii() and label.isdecimal() and len(label) < 10 and str(int(label)) == label for label in labels
-        )
-        numbers, actions = number_actions(map(int, labels) if whole else labels)
-        return np.array(numbers)[np.searchsorted(used, name)], actions
+        used, numbers = np.zeros(len(labels), bool), np.zeros(len(labels), np.int32)
+        used[name] = True
+        labels = list(compress(labels, used))
+        numbers[used], actions = number_actions(map(int, labels) if all(map(_WHOLE.fullmatch, labels)) else labels)
+        return name if np.array_equal(numbers, np.arange(len(numbers))) else numbers[name], actions
 
 
-def _repeated(keys: Ints) -> np.ndarray:
-    """Whether each key has come before."""
-    repeated = np.zeros(len(keys), bool)
-    if not (keys[1:] > keys[:-1]).all():
+def _repeated(state: Ints, name: Ints) -> Flags:
+    """Whether an earlier choice of the same state has each choice's name."""
+    repeated = np.zeros(len(state), bool)
+    if not ((state[1:] > state[:-1]) | (name[1:] > name[:-1])).all():
+        keys = state.astype(np.int64) << 32 | name
         order = np.argsort(keys, kind="stable")
         repeated[order[1:]] = np.diff(keys[order]) == 0
     return repeated
@@ -91,7 +94,7 @@ class Export:
     """What the writers make of a model's labels, start states and sign."""
 
     structure: str
-    initial: np.ndarray  # a flag per state
+    initial: Flags  # by state
     names: list[str]
     name: Ints  # each pair's place in `names`
 

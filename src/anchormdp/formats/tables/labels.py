@@ -97,9 +97,10 @@ class _Index:
         return self._look_up(match_key(column)) if column.dtype == pl.String and numbers.min() < 0 else numbers
 
     def _intern(self, keys: pl.Series) -> None:
-        hashes, self.numbers, room, count = self._hashes(keys), np.empty(len(keys), np.int32), 256, -1
+        hashes, self.numbers, room, count = self._hashes(keys), np.empty(len(keys), np.int32), 64, -1
+        enough = 1 << int(np.count_nonzero(hashes[1:] != hashes[:-1])).bit_length()
         while count < 0:
-            room *= 4
+            room = min(32 * room, enough)
             self.table, firsts = np.zeros((2 * room, 2), np.int64), np.empty(room, np.int64)
             count = intern_hashes(hashes, self.table, self.numbers, firsts)
         self.firsts, self.names = firsts[:count], keys.gather(firsts[:count])
