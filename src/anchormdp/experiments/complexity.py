@@ -1,0 +1,63 @@
+"""The samples that learners draw before they certify a policy, as the accuracy and H vary."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+from anchormdp.core.errors import NotConverged
+from anchormdp.experiments.panels import Panel, Row
+from anchormdp.gallery import span_family
+from anchormdp.learning.learn import learn
+from anchormdp.learning.savia import Savia, SaviaPlus
+
+_TOLS = (0.1, 0.05, 0.025, 0.0125, 0.00625, 0.003125)
+_SPANS = (2, 4, 8, 16, 32, 64)
+_TOL, _SPAN = 0.05, 4  # while the other varies
+
+
+def against_epsilon(learners: Mapping[str, Any], seeds: int) -> Panel:
+    rows = _runs(learners, [(tol, _SPAN) for tol in _TOLS], seeds)
+    labels = "accuracy ε", "samples to certify"
+    return Panel(title=f"H = {_SPAN}", rows=rows, x="epsilon", y="samples", labels=labels, fitted=True)
+
+
+def against_span(learners: Mapping[str, Any], seeds: int) -> Panel:
+    rows = _runs(learners, [(_TOL, span) for span in _SPANS], seeds)
+    labels = "bias span H", "samples to certify"
+    return Panel(title=f"ε = {_TOL}", rows=rows, x="span", y="samples", labels=labels, fitted=True)
+
+
+def sampling(seeds: int) -> list[Panel]:
+    """Recursive against naive sampling: the batches of one run of SAVIA, and the totals of SAVIA+."""
+    model, rows = span_family(_SPAN), []
+    for kind in ("recursive", "naive"):
+        for seed in range(seeds):
+            history = learn(model, tol=_TOL, seed=seed, method=Savia(n=256, sampling=kind), progress=False).history
+            rows += [
+                {"method": kind, "seed": seed, "k": k, "batch": (now.samples - before.samples) // model.n_pairs}
+                for k, (before, now) in enumerate(pairwise(history), 1)
+            ]
+    title, labels = f"H = {_SPAN}, ε = {_TOL}", ("step $k$ of SAVIA", "samples of each pair, $m_k$")
+    totals = against_epsilon({"recursive": SaviaPlus(), "naive": SaviaPlus(sampling="naive")}, seeds)
+    return [Panel(title=title, rows=rows, x="k", y="batch", labels=labels), totals]
+
+
+def _runs(learners: Mapping[str, Any], settings: list[tuple[float, int]], seeds: int) -> list[Row]:
+    return [
+        {"method": method, "epsilon": tol, "span": span, "seed": seed} | _run(learner, tol, span, seed)
+        for method, learner in learners.items()
+        for tol, span in settings
+        for seed in range(seeds)
+    ]
+
+
+def _run(learner: Any, tol: float, span: int, seed: int) -> Row:
+    try:
+        found = learn(span_family(span), tol=tol, seed=seed, method=learner, progress=False)
+    except NotConverged as short:
+        found = short.solution
+    if found.status == "interrupted":
+        raise KeyboardInterrupt
+    return {"samples": found.samples, "gap": found.gap, "converged": found.converged}

@@ -1,0 +1,83 @@
+"""Figures 2 to 5 of Sapronov and Yudin: the error of each iterate's greedy policy on the 21 x 21 grid."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cache
+
+import numpy as np
+
+from anchormdp.core.arrays import Ints
+from anchormdp.core.criterion import Criterion
+from anchormdp.core.driver import Run
+from anchormdp.experiments.panels import Panel, Row
+from anchormdp.gallery import grid
+from anchormdp.learning.perturbed.empirical import Watched, empirical_model, solve_as_far_as_possible
+from anchormdp.learning.perturbed.theorem import perturbation_level
+from anchormdp.learning.sampler import Sampler
+from anchormdp.model.mdp import MDP
+from anchormdp.planning.planner import Planner
+from anchormdp.planning.solve import evaluate_model, solve
+
+_EPSILON, _ETA = 0.1, 0.5  # which set the perturbation
+_ITERATIONS = np.unique(np.geomspace(1, 2000, 45).round().astype(int)).tolist()
+_TOL = 1e-9
+
+
+def policy_error(discount: float, samples: int | None, planners: Mapping[str, Planner], seeds: int) -> Panel:
+    """Algorithm 1 with `samples` of each pair, or with the exact kernel for None."""
+    truth = grid()
+    error_of, rows = _judge(truth, discount), []
+    for seed in range(seeds):
+        model = _perturbed(truth, discount, samples, seed)
+        for method, planner in planners.items():
+            setting: Row = {
+                "discount": discount,
+                "samples_per_pair": samples or "exact",
+                "method": method,
+                "seed": seed,
+            }
+            rows += [setting | row for row in _errors(model, discount, planner, error_of)]
+    return Panel(
+        title=f"γ = {discount}, " + (f"{samples:,} samples per pair" if samples else "exact kernel"),
+        rows=rows,
+        x="iteration",
+        y="error",
+        labels=("iteration $t$", r"$\|V^* - V^{\pi_t}\|_\infty$"),
+        floor=10 * _TOL,
+    )
+
+
+def _perturbed(truth: MDP, discount: float, samples: int | None, seed: int) -> MDP:
+    level = perturbation_level(1 - discount, _EPSILON, _ETA)
+    reward = truth.reward + np.random.default_rng(seed).uniform(0, level, truth.n_pairs)
+    if samples is None:
+        return MDP(space=truth.space, rows=truth.rows, reward=reward)
+    sampler = Sampler(truth, Run(space=truth.space, criterion=Criterion(discount), method="perturbed"), seed)
+    return empirical_model(truth.space, sampler.draw(np.arange(truth.n_pairs), samples), reward)
+
+
+def _judge(truth: MDP, discount: float) -> Callable[[Ints], float]:
+    """A function from a policy, as pairs, to the most that it loses in any state of the true model."""
+    best = solve(truth, discount=discount, tol=_TOL, progress=False)
+
+    @cache
+    def error_of(policy: tuple[int, ...]) -> float:
+        earned = evaluate_model(truth, policy, discount=discount, tol=_TOL, method="policy-iteration", progress=False)
+        return float(abs(best.value - earned.value).max())
+
+    return lambda pairs: error_of(tuple(truth.space.action[pairs].tolist()))
+
+
+def _errors(model: MDP, discount: float, planner: Planner, error_of: Callable[[Ints], float]) -> list[Row]:
+    """A run that has converged keeps its policy from then on. The line of one that diverges or stalls ends."""
+    policies: list[Ints] = []
+    watched = Watched(planner, lambda _, backup: policies.append(backup.pairs))
+    run = solve_as_far_as_possible(
+        model, discount=discount, tol=_TOL, method=watched, max_iterations=_ITERATIONS[-1] + 1
+    )
+    return [
+        {"iteration": t, "error": error_of(policies[min(t, len(policies) - 1)]), "status": run.status}
+        for t in _ITERATIONS
+        if t < len(policies) or run.converged
+    ]
