@@ -92,7 +92,7 @@ def _occupancy(side: Side, backup: Backup, policy: Floats, start: Floats, gap: f
         n + 1,
         horizon_discount(side),
         Edges.of(side, policy, backup.tilt.rows),
-        Edges(np.arange(n), np.full(n, n), np.bincount(space.state, policy * backup.tilt.escaped)),
+        Edges(np.arange(n), np.full(n, n), np.add.reduceat(policy * backup.tilt.escaped, space.state_ptr[:-1])),
         Edges(np.full(len(near), n), near, landing / landing.sum()),
     )
     shares = chain.occupancy(np.append(start, 0))[:n]

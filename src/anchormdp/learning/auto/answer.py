@@ -24,7 +24,10 @@ def answer(evidence: Evidence, pairs: Ints, lower: Floats, upper: Floats, tol: f
         residual = np.add.reduceat(policy * optimist.estimate(vector), first) - vector
     occupancy = chain.occupancy(np.full(space.n_states, 1 / space.n_states))
     gain = occupancy @ residual
-    columns = {"samples": np.add.reduceat(evidence.tally.sizes, first).astype(np.int64), "occupancy": occupancy}
+    columns: dict[str, np.ndarray] = {
+        "samples": np.add.reduceat(evidence.tally.sizes, first).astype(np.int64),
+        "occupancy": occupancy,
+    }
     if evidence.questions[0].policy is None:
         columns["supported"] = _supported(optimist, pessimist, pairs, vector, tol)
     return Answer(
@@ -34,6 +37,7 @@ def answer(evidence: Evidence, pairs: Ints, lower: Floats, upper: Floats, tol: f
         value=np.full(space.n_states, gain) if discount == 1 else vector + residual + gain * discount / (1 - discount),
         bias=vector if discount == 1 else None,
         columns=columns,
+        details={} if np.count_nonzero(policy) == len(pairs) else {"pair_probabilities": policy},
     )
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import ClassVar
 
@@ -22,6 +23,7 @@ from anchormdp.learning.auto.side import Side, one_hot
 from anchormdp.learning.auto.standing import Standing
 from anchormdp.learning.draws import Draws
 from anchormdp.learning.pacing import BUDGET
+from anchormdp.learning.sampler import stop_if_done
 from anchormdp.learning.task import Task
 
 _FIRST_BATCH = 16
@@ -38,71 +40,45 @@ class Auto:
     """
 
     name: ClassVar[str] = "auto"
-    patience: int = 10**7
+    patience: int = field(default=10**7, compare=False)  # a resumed run may change it
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "patience", check_count("patience", self.patience))
 
-    def steps(self, task: Task, policy: Floats | None = None) -> Steps:
-        """Given a `policy`, as the chance of each pair, certify that one and look for no other."""
+    def steps(self, task: Task, policy: Floats | None = None, dress: Callable[[Step], Step] = lambda s: s) -> Steps:
+        """Given a `policy`, as the chance of each pair, certify that one and look for no other.
+
+        `dress` may add to each step, including the one that a resumed run starts from.
+        """
         run, sampler = task.run, task.sampler
         evidence, standing = Evidence.of(task, task.memory, policy), Standing.of(task.memory)
         if standing is not None:
-            run.last = _step(task, evidence, standing)
+            run.last = dress(_step(task, evidence, standing))
+            stop_if_done(run)
+        elif policy is not None:
+            run.last = dress(run.unbounded(chosen_pairs(run.space, policy)))
         while True:
-            if standing is None:
-                wanted = _FIRST_BATCH * evidence.needed.astype(float)
-            else:
-                if policy is not None and not run.evaluated and _falls_short(task, standing):
-                    return
-                self._check(task, standing)
+            wanted = _FIRST_BATCH * evidence.needed.astype(float)
+            if standing is not None:
+                self._check(task, standing, proposed=policy is not None and not run.evaluated)
                 excess = 1 - 0.99 * stopping.target(run, standing) / standing.gap
                 wanted = next_sizes(standing.blame, evidence.tally.sizes, excess)
             sizes, began = within(wanted, sampler.remaining), time.perf_counter()
-            pairs = np.flatnonzero(sizes)
-            if not len(pairs):
+            pairs, drawn = np.flatnonzero(sizes), int(sizes.sum())
+            if not drawn:
                 raise Stop("max_samples")
             evidence = evidence.add(pairs, sampler.draw(pairs, sizes[pairs]))
-            evidence, standing = self._review(task, evidence, standing, int(sizes.sum()))
-            step = _step(task, evidence, standing)
-            pace = (time.perf_counter() - began) / int(sizes.sum())
+            evidence, standing = _review(task, evidence, standing, drawn)
+            step, pace = dress(_step(task, evidence, standing)), (time.perf_counter() - began) / drawn
             run.seconds_left = stopping.seconds_left(run, step.gap, step.tol, pace) if sampler.black_box else None
             task.memory.update(evidence.saved() | standing.saved())
             yield step
 
-    def _review(self, task: Task, evidence: Evidence, last: Standing | None, drawn: int) -> tuple[Evidence, Standing]:
-        """Plan on both sides, and keep the best bounds so far: they all hold together."""
-        space, sides, samples = task.run.space, evidence.sides(), evidence.tally.sizes.sum()
-        vectors = np.zeros((2, space.n_states)) if last is None else last.vectors
-        optimist, pessimist = backups = search(sides, list(vectors), task.run.pulse if last else lambda: None)
-        pairs, lower, upper = chosen_pairs(space, pessimist.policy), -pessimist.bound, optimist.bound
-        if last is not None:
-            upper = np.minimum(upper, last.upper)
-            if (upper - last.lower).max() < (upper - lower).max():
-                pairs, lower = last.pairs, last.lower
-        fault = blame(sides, backups)
-        standing = Standing(
-            pairs=pairs,
-            lower=lower,
-            upper=np.maximum(upper, lower),
-            vectors=np.array([optimist.vector, pessimist.vector]),
-            blame=fault.by_pair,
-            noise=fault.noise,
-            floor=stopping.scale_floor(evidence, pessimist.policy, fault.visits[1]),
-            stuck=0.0,
-            epoch_start=0.0 if last is None else last.epoch_start,
-        )
-        idle = fault.noise <= standing.gap / 4 and standing.gap - fault.noise > stopping.target(task.run, standing)
-        if idle and task.run.criterion.kind == "average" and stopping.separated(evidence, fault):
-            standing = replace(standing, stuck=drawn + (0.0 if last is None else last.stuck))
-        if samples >= _EPOCH_GROWTH * standing.epoch_start:
-            evidence = evidence.along(list(map(_reference, sides, standing.vectors)))
-            standing = replace(standing, epoch_start=samples)
-        return evidence, standing
-
-    def _check(self, task: Task, standing: Standing) -> None:
+    def _check(self, task: Task, standing: Standing, *, proposed: bool) -> None:
         """Raise `Stop` where more samples would be wasted."""
         run, factor = task.run, 1 if task.sampler.black_box else _MODEL_FACTOR
+        if proposed and (stop := stopping.falls_short(run, standing)):
+            raise stop
         if standing.stuck >= self.patience * factor:
             raise stopping.stalled(standing)
         limited = run.max_samples is not None or run.max_seconds is not None
@@ -121,15 +97,41 @@ def certify_counts(task: Task, draws: Draws, pairs: Ints) -> Answer:
     return answer(evidence, pairs, lower, np.maximum(optimist.bound, lower), task.run.tol or 0.0)
 
 
+def _review(task: Task, evidence: Evidence, last: Standing | None, drawn: int) -> tuple[Evidence, Standing]:
+    """Plan on both sides, and keep the best bounds so far: they all hold together."""
+    space, sides, samples = task.run.space, evidence.sides(), evidence.tally.sizes.sum()
+    vectors = np.zeros((2, space.n_states)) if last is None else last.vectors
+    optimist, pessimist = backups = search(sides, list(vectors), task.run.pulse if last else lambda: None)
+    pairs, lower, upper = chosen_pairs(space, pessimist.policy), -pessimist.bound, optimist.bound
+    if last is not None:
+        upper = np.minimum(upper, last.upper)
+        if (upper - last.lower).max() < (upper - lower).max():
+            pairs, lower = last.pairs, last.lower
+    fault = blame(sides, backups)
+    standing = Standing(
+        pairs=pairs,
+        lower=lower,
+        upper=np.maximum(upper, lower),
+        vectors=np.array([optimist.vector, pessimist.vector]),
+        blame=fault.by_pair,
+        noise=fault.noise,
+        floor=stopping.scale_floor(evidence, pessimist.policy, fault.visits[1]),
+        stuck=0.0,
+        epoch_start=0.0 if last is None else last.epoch_start,
+    )
+    idle = fault.noise <= standing.gap / 4 and standing.gap - fault.noise > stopping.target(task.run, standing)
+    if idle and task.run.criterion.kind == "average" and stopping.separated(evidence, fault):
+        standing = replace(standing, stuck=drawn + (0.0 if last is None else last.stuck))
+    if samples >= _EPOCH_GROWTH * standing.epoch_start:
+        evidence = evidence.along(list(map(_reference, sides, standing.vectors)))
+        standing = replace(standing, epoch_start=samples)
+    return evidence, standing
+
+
 def _step(task: Task, evidence: Evidence, standing: Standing) -> Step:
     lower, upper, tol = standing.lower, standing.upper, stopping.target(task.run, standing)
     full = partial(answer, evidence, standing.pairs, lower, upper, tol)
     return Step(float(lower.min()), float(upper.max()), standing.gap, tol, full)
-
-
-def _falls_short(task: Task, standing: Standing) -> bool:
-    """Whether the gap of a given policy is its distance from the optimum, which no more samples will remove."""
-    return not standing.stuck and standing.noise <= min(stopping.target(task.run, standing), standing.gap / 4)
 
 
 def _reference(side: Side, vector: Floats) -> Floats:

@@ -11,15 +11,14 @@ from anchormdp.core.driver import Run, Stop
 from anchormdp.learning.auto.allocation import Blame
 from anchormdp.learning.auto.evidence import Evidence
 from anchormdp.learning.auto.standing import Standing
+from anchormdp.learning.premises import PRECISION
 from anchormdp.planning.accuracy import proven_size
-
-_PRECISION = 0.01  # of the answer's scale
 
 
 def target(run: Run, standing: Standing) -> float:
     """The user's tol, or a share of the size that the answer is proven to have."""
     size = proven_size(float(standing.lower.max()), float(standing.upper.min()))
-    return run.tol or _PRECISION * max(size, float(standing.floor))
+    return run.tol or PRECISION * max(size, float(standing.floor))
 
 
 def scale_floor(evidence: Evidence, policy: Floats, visits: Floats) -> float:
@@ -58,10 +57,17 @@ def stalled(standing: Standing) -> Stop:
     )
 
 
+def falls_short(run: Run, standing: Standing) -> Stop | None:
+    """Stop where the gap of a proposed policy is its distance from the optimum, which samples cannot remove."""
+    if standing.stuck or standing.noise > min(target(run, standing), standing.gap / 4):
+        return None
+    return Stop("finished", "More samples would not close the gap: the proposed policy seems that far from optimal.")
+
+
 def over_budget(run: Run, standing: Standing, budget: float, patience: float) -> Stop | None:
     """Stop at the budget, or once even a gap that fell as fast as 1 / samples would need ten times the budget."""
     largest = max(float(abs(standing.lower).max()), float(abs(standing.upper).max()), float(standing.floor))
-    least_needed = run.samples * standing.gap / (run.tol or _PRECISION * largest or math.inf)
+    least_needed = run.samples * standing.gap / (run.tol or PRECISION * largest or math.inf)
     if run.samples < budget and (run.samples < patience or least_needed < 10 * budget):
         return None
     return Stop(

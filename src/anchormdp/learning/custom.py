@@ -1,0 +1,50 @@
+"""A learner of the user's own: it proposes a policy, and fresh samples certify it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from anchormdp.core.driver import Answer, Step, Steps
+from anchormdp.core.errors import ModelError
+from anchormdp.core.policies import chosen_pairs, pair_weights
+from anchormdp.learning.auto import Auto
+from anchormdp.learning.task import Learner, Task
+
+
+def adapt(method: Any) -> Learner:
+    """`method`, or its `propose`, takes the sampler, the discount or None, and a generator, and returns a policy."""
+    if not callable(getattr(method, "propose", method)):
+        raise ModelError(
+            f"method is {method!r}. It must be a method's name, a function propose(sampler, discount, rng) that "
+            "returns a policy, or an object with such a `propose`."
+        )
+    return _Certified(str(getattr(method, "name", getattr(method, "__name__", type(method).__name__))), method)
+
+
+@dataclass(frozen=True)
+class _Certified:
+    name: str
+    method: Any
+
+    def steps(self, task: Task) -> Steps:
+        run, memory = task.run, task.memory
+        if "proposal" not in memory:
+            before, propose = run.samples, getattr(self.method, "propose", self.method)
+            proposal = pair_weights(run.space, propose(task.sampler, run.criterion.discount, task.rng("proposal")))
+            memory.update(proposal=proposal, learner_samples=np.array(run.samples - before))
+            yield _itemised(task, run.unbounded(chosen_pairs(run.space, proposal)))
+        yield from Auto().steps(task, memory["proposal"], lambda step: _itemised(task, step))
+
+
+def _itemised(task: Task, step: Step) -> Step:
+    """The step, with the samples split into the learner's and the rest."""
+
+    def answer() -> Answer:
+        found, own = step.answer(), int(task.memory["learner_samples"])
+        split = {"learner_samples": own, "certifying_samples": task.run.samples - own}
+        return replace(found, details={**found.details, **split})
+
+    return step._replace(answer=answer)
