@@ -12,7 +12,7 @@ from anchormdp.gallery import span_family
 from anchormdp.learning.learn import learn
 from anchormdp.learning.savia import Savia, SaviaPlus
 
-_TOLS = (0.1, 0.05, 0.025, 0.0125, 0.00625, 0.003125)
+_TOLS = (0.128, 0.064, 0.032, 0.016, 0.008, 0.004)
 _SPANS = (2, 4, 8, 16, 32, 64)
 _TOL, _SPAN = 0.05, 4  # while the other varies
 

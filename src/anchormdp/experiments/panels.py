@@ -29,7 +29,8 @@ _MARKERS = "osD^v"
 class Panel:
     """Column `y` against column `x` on logarithmic axes, with a line for each "method" in the rows.
 
-    A line is the median over seeds, in a band from the least to the greatest. A row with "converged" false is left out.
+    A line is the median over seeds, in a band from the least to the greatest. A row with "converged" false is left
+    out, and a cross ends a line whose "status" is "diverged".
     """
 
     title: str
@@ -77,13 +78,15 @@ def write_picture(path: Path, title: str, panels: Sequence[Panel]) -> Path:
     figure = require("matplotlib.figure", "plot").Figure((max(4.8 * across, 7), 3.6 * down + 0.9), layout="constrained")
     figure.suptitle(title, fontweight="bold")
     methods = list(dict.fromkeys(row["method"] for panel in panels for row in panel.rows))
-    for axes, panel in zip(figure.subplots(down, across, squeeze=False).flat, panels, strict=True):
+    share = "row" if len({panel.y for panel in panels}) == 1 else False
+    for axes, panel in zip(figure.subplots(down, across, squeeze=False, sharey=share).flat, panels, strict=True):
         _draw(axes, panel, methods)
         if any(other.fitted for other in panels) and axes.lines:
             axes.legend(frameon=False)
     if not any(panel.fitted for panel in panels):
         lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
-        figure.legend(lines.values(), lines, loc="outside lower center", ncols=3 * across, frameon=False)
+        lines = dict(sorted(lines.items(), key=lambda entry: entry[0] not in methods))
+        figure.legend(lines.values(), lines, loc="outside lower center", ncols=2 * across + 1, frameon=False)
     with atomic_write(path) as file:
         figure.savefig(file, format="png", dpi=150)
     return path
@@ -98,7 +101,13 @@ def _draw(axes: Axes, panel: Panel, methods: list[str]) -> None:
         label = f"{method}: slope {slopes[method]:.2f}" if method in slopes else method
         marker = _MARKERS[number % len(_MARKERS)] if panel.fitted else None
         axes.plot(x, middle, color=colour, label=label, marker=marker, linestyle=_DASHES[number % len(_DASHES)])
-        axes.fill_between(x, least, most, color=colour, alpha=0.15, linewidth=0)
+        axes.fill_between(x, least, most, color=colour, alpha=0.12, linewidth=0)
+        if any(row["method"] == method and row.get("status") == "diverged" for row in panel.rows):
+            axes.plot(x[-1], middle[-1], "x", color="black", label="diverged", zorder=3)
     axes.set(title=panel.title, xlabel=panel.labels[0], ylabel=panel.labels[1], xscale="log", yscale="log")
+    if panel.fitted:
+        ticks = sorted({row[panel.x] for row in panel.rows})
+        axes.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
+        axes.set_xticks([], minor=True)
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)

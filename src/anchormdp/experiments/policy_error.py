@@ -20,7 +20,7 @@ from anchormdp.planning.planner import Planner
 from anchormdp.planning.solve import evaluate_model, solve
 
 _EPSILON, _ETA = 0.1, 0.5  # which set the perturbation
-_ITERATIONS = np.unique(np.geomspace(1, 2000, 45).round().astype(int)).tolist()
+_HORIZONS, _POINTS = 20, 50  # a run has this many times 1/(1 − γ) iterations, judged at this many points
 _TOL = 1e-9
 
 
@@ -71,13 +71,14 @@ def _judge(truth: MDP, discount: float) -> Callable[[Ints], float]:
 
 def _errors(model: MDP, discount: float, planner: Planner, error_of: Callable[[Ints], float]) -> list[Row]:
     """A run that has converged keeps its policy from then on. The line of one that diverges or stalls ends."""
+    iterations = np.unique(np.geomspace(1, _HORIZONS / (1 - discount), _POINTS).round().astype(int)).tolist()
     policies: list[Ints] = []
     watched = Watched(planner, lambda _, backup: policies.append(backup.pairs))
     run = solve_as_far_as_possible(
-        model, discount=discount, tol=_TOL, method=watched, max_iterations=_ITERATIONS[-1] + 1
+        model, discount=discount, tol=_TOL, method=watched, max_iterations=iterations[-1] + 1
     )
     return [
         {"iteration": t, "error": error_of(policies[min(t, len(policies) - 1)]), "status": run.status}
-        for t in _ITERATIONS
+        for t in iterations
         if t < len(policies) or run.converged
     ]

@@ -88,7 +88,9 @@ def _listed(given: Any) -> list[Any]:
 
 
 def _field(methods: list[Any], seeds: int) -> _Field:
-    planners, learners, known = [], [], tuple(dict.fromkeys((*_LEARNER_NAMES, *PLANNER_NAMES)))
+    planners: list[Any] = []
+    learners: list[Any] = []
+    known = tuple(dict.fromkeys((*_LEARNER_NAMES, *PLANNER_NAMES)))
     for method in methods:
         if isinstance(method, str) and method not in known:
             raise ModelError(

@@ -30,8 +30,9 @@ def empirical_model(space: Space, draws: Draws, reward: Floats) -> MDP:
 
 def solve_as_far_as_possible(model: MDP, **settings: Any) -> Solution:
     """`solve`, for callers to whom a stall or a divergence is a result. Ctrl-C is passed on."""
+    settings.setdefault("progress", False)
     try:
-        solution = solve(model, **{"progress": False} | settings)
+        solution = solve(model, **settings)
     except NotConverged as short:
         return short.solution
     if solution.status == "interrupted":

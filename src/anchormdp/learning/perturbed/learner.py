@@ -112,7 +112,7 @@ class Perturbed:
         bound, unmet = theorem.bound(size, error), theorem.unmet(size)
         details |= bound | {
             "theorem_holds": not unmet,
-            "theorem_samples": math.ceil(theorem.samples),
+            "theorem_samples": float(np.ceil(theorem.samples)),
             "samples_per_pair": size,
             "discount": 1 - theorem.leak,
             "span": theorem.span,
@@ -147,6 +147,7 @@ class Perturbed:
         vector, pairs = latest.pop()
         # Adding a constant to an iterate changes no greedy policy, so the nearest such vector counts.
         error = float((best.upper - vector).max() - (best.lower - vector).min()) / 2
+        error = error if math.isfinite(error) else math.inf
         return pairs, error, {"solver_iterations": max(found.iterations - 1, 0), "solver_status": found.status}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats
+from anchormdp.core.arrays import EPS, Floats
 
 
 def reward_unit(reward: Floats) -> float:
@@ -41,9 +41,16 @@ class Theorem:
         return max(self.span / self.unit, 1.0)
 
     @property
+    def _reduction_span(self) -> float:
+        """H as the reduction takes it, in the user's units: any bound will do, and this one keeps γ positive."""
+        return max(self.span, min(self.tol, self.unit))
+
+    @property
     def leak(self) -> float:
         """1 − γ. The reduction loses (1 − γ)(2H + ε) of gain, and keeps ε below H."""
-        return min(self.tol / self.unit, 1.0) / (3 * self.H) if self.given_discount == 1 else 1 - self.given_discount
+        if self.given_discount < 1:
+            return 1 - self.given_discount
+        return max(min(self.tol, self.unit) / (3 * self._reduction_span), EPS)
 
     @property
     def largest_epsilon(self) -> float:
@@ -52,7 +59,9 @@ class Theorem:
     @property
     def epsilon(self) -> float:
         """The accuracy asked of the discounted problem."""
-        return min(self.H, self.largest_epsilon) if self.given_discount == 1 else self.tol / self.unit
+        if self.given_discount < 1:
+            return self.tol / self.unit
+        return min(self._reduction_span / self.unit, self.largest_epsilon)
 
     @property
     def samples(self) -> float:
@@ -78,7 +87,7 @@ class Theorem:
             "theorem_solver": worth * 2 * solver_error / (self.leak * self.eta),
         }
         if self.given_discount == 1:
-            parts["theorem_reduction"] = worth * self.unit * 2 * self.H
+            parts["theorem_reduction"] = worth * 2 * self._reduction_span
         return {"theorem_bound": sum(parts.values()), **parts}
 
     def unmet(self, samples: int) -> list[str]:

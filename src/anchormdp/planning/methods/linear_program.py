@@ -77,7 +77,8 @@ def _primal_and_dual(bellman: Bellman) -> tuple[Floats, Floats]:
     n_states, n_pairs, average = bellman.n_states, len(bellman.reward), bellman.leak == 0
     leaving = csc_array((np.ones(n_pairs), np.arange(n_pairs), signed(state_ptr)), shape=(n_pairs, n_states)).T
     arriving = csc_array((data, signed(indices), signed(indptr)), shape=(n_states, n_pairs))
-    balance, source = leaving - bellman.discount * arriving, np.ones(n_states)
+    balance: Any = leaving - bellman.discount * arriving  # SciPy's type stubs admit no sparse constraints
+    source = np.ones(n_states)
     if average:  # one state's balance follows from the others, so its row fixes the total, and its bias is zero
         balance, source = vstack([csc_array(np.ones((1, n_pairs))), balance[1:]]), np.eye(1, n_states)[0] * n_states
     sizes = abs(bellman.reward[bellman.reward != 0])
