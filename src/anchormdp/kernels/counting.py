@@ -7,35 +7,36 @@ from anchormdp.kernels.jit import inlined, lean_kernel
 
 
 @inlined
-def _slot(table: Ints, labels: Ints, words: Ints, row: int) -> np.int64:
-    """Where `words[row]` is in the hash table, or the free place where it would be."""
-    code, mask = np.uint64(0), len(table) - 1
-    for j in range(words.shape[1]):
-        code = (code ^ np.uint64(words[row, j])) * np.uint64(0x9E3779B97F4A7C15)
-        code ^= code >> np.uint64(32)
-    slot = np.int64((code * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & mask
+def _slot(table: Ints, odd: tuple[np.uint64, ...], labels: Ints, words: Ints, row: np.uint64) -> np.uint64:
+    """Where `words[row]` is in the hash table, or the free place where it would be.
+
+    `odd` holds a multiplier for each word. It is a tuple so that the loops over a row are unrolled.
+    """
+    code, size = np.uint64(0), np.uint64(len(table))
+    for j in range(len(odd)):
+        code += np.uint64(words[row, j]) * odd[j]
+    slot = ((code >> np.uint64(32)) * size) >> np.uint64(32)
     while table[slot] >= 0:
         differences = 0
-        for j in range(words.shape[1]):
+        for j in range(len(odd)):
             differences |= labels[np.uint64(table[slot]), j] ^ words[row, j]
         if differences == 0:
             break
-        slot = (slot + 1) & mask
+        slot = (slot + np.uint64(1)) & (size - np.uint64(1))
     return slot
 
 
 @lean_kernel
-def fill_table(table: Ints, labels: Ints) -> None:
-    """Enter distinct rows in a hash table, which holds -1 and whose length is a power of two."""
-    for row in range(len(labels)):
-        table[_slot(table, labels, labels, row)] = row
+def look_up(table: Ints, odd: tuple[np.uint64, ...], labels: Ints, words: Ints, numbers: Ints, enter: bool) -> None:
+    """The row of `labels` that equals each row of `words`, or -1.
 
-
-@lean_kernel
-def look_up(table: Ints, labels: Ints, words: Ints, numbers: Ints) -> None:
-    """The row of `labels` that equals each row of `words`, or -1."""
-    for row in range(len(words)):
-        numbers[row] = table[_slot(table, labels, words, row)]
+    The table's length is a power of two. It is filled by looking the labels themselves up with `enter`.
+    """
+    for row in range(np.uint64(len(words))):
+        slot = _slot(table, odd, labels, words, np.uint64(row))
+        if enter:
+            table[slot] = row
+        numbers[row] = table[slot]
 
 
 @lean_kernel

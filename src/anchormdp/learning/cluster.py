@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -56,11 +57,13 @@ class Cluster(Borrowed):
         super().__init__(simulator, given.get_executor(pure=False) if given is self._client else given, slots or 0)
         self._delivery = _Delivery(self.token, self.packed)
         self._recount_at = float("inf") if slots else 0.0
-        self._client.register_plugin(self._delivery)
+        if not self._client.register_plugin(self._delivery):
+            warnings.warn("The Dask cluster has no workers yet. The run waits for the first.", stacklevel=1)
 
     def slots(self) -> int:
         if time.monotonic() >= self._recount_at:
-            self._slots = sum(self._client.nthreads().values())
+            with suppress(Exception):  # if the cluster has gone, the tasks will say so
+                self._slots = sum(self._client.nthreads().values())
             self._recount_at = time.monotonic() + _RECOUNT_SECONDS
         return max(self._slots, 1)
 

@@ -34,6 +34,7 @@ def describe(source: MDP | Simulator, learner: Learner, run: Run) -> dict[str, A
         "delta": run.delta,
         "discount": run.criterion.discount,
         "minimize": run.criterion.minimize,
+        "evaluated": run.evaluated,
         "method": learner.name,
         "settings": digest(learner if is_dataclass(learner) else None),
     }

@@ -118,9 +118,14 @@ class Sampler:
         self._run.samples, self.clipped, blocks, self._journal = position
         self._blocks = blocks.copy()
 
+    def count(self, counts: Counts) -> None:
+        if len(counts.pair):
+            self._run.samples += counts.samples
+            self.clipped += int(counts.clipped.sum())
+
     def count_unclaimed(self) -> None:
         """Count the blocks that an earlier run drew and this one has not asked for."""
-        self._run.samples += self._journal.unclaimed.samples
+        self.count(self._journal.unclaimed)
 
     def _checked(self, pairs: ArrayLike, sizes: ArrayLike) -> tuple[Ints, Ints]:
         pairs, sizes = np.asarray(pairs), np.asarray(sizes)
@@ -148,16 +153,15 @@ class Sampler:
         tally = self._journal.open(pairs, first, sizes, tag, self._block_size)
         kept, left = tally.total(), sizes.copy()
         left[np.searchsorted(pairs, kept.pair)] -= kept.size
-        run.samples += kept.samples
+        self.count(kept)
         if self.remaining is not None and left.any() and left.sum() + self._journal.unclaimed.samples > self.remaining:
             raise Stop("max_samples")
         request = Request(self._key, pairs, first + (sizes - left) // self._block_size, left, self._block_size)
         with closing(self._dispatcher.draw(request, run.pulse)) as arriving:
             for counts in arriving:
                 tally.add(counts if vector is None else counts.along(vector, tag))
-                run.samples += counts.samples
+                self.count(counts)
         self._blocks[pairs] += -(-sizes // self._block_size)
-        self.clipped += int(tally.total().clipped.sum())
         return tally.total()
 
 

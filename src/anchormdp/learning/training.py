@@ -184,16 +184,17 @@ class _Training:
         if self._saver:
             self._saver.save()  # a path that cannot be written should cost no samples
             run.progress = partial(self._saver.on_pulse, run.progress)
-        if isinstance(source, Simulator) and not self._probe.samples and self._snapshot().drawn == 0:
-            self._probe = spot_check(source, self._draw, run.max_samples)
-            self._mark(run.iterations)
+        if isinstance(source, Simulator):
+            self._probe = spot_check(source, self._draw, self._sampler.remaining, self._probe)
+            memory, position, iterations = self._marked
+            self._marked = memory, position._replace(samples=run.samples, clipped=self._sampler.clipped), iterations
 
     def _draw(self, request: Request) -> Counts:
         assert self._dispatcher is not None
-        parts = [self._probe]
+        parts = []
         for counts in self._dispatcher.draw(request, self._run.pulse):
             parts.append(counts)
-            self._run.samples += counts.samples
+            self._sampler.count(counts)
         return Counts.joined(parts)
 
     def _redraw(self, request: Request) -> Counts:

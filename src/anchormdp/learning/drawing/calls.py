@@ -50,11 +50,12 @@ class Caller:
     random_rewards: bool
 
     def plain(self, blocks: Blocks, stream: Stream, deadline: float) -> Samples:
-        step, rng, words = self.step, stream.rng, stream.state
+        step, rng, words = self.step, stream.rng, stream.state.data
+        raw = words.cast("B")
         outputs: list[Any] = []
         counters, fault = [], None
         try:
-            for state, action, size, words[:] in self._arguments(blocks):
+            for state, action, size, raw[:] in self._arguments(blocks):
                 outputs += [step(state, action, rng) for _ in repeat(None, size)]
                 counters.append(words[COUNTER])
                 if time.perf_counter() > deadline:
@@ -72,13 +73,15 @@ class Caller:
         return Samples(list(map(itemgetter(0), outputs)), list(map(itemgetter(1), outputs)), counters, fault)
 
     def batched(self, blocks: Blocks, stream: Stream, deadline: float) -> Samples:
-        step, rng, words, random_rewards = self.step, stream.rng, stream.state, self.random_rewards
+        step, rng, words, random_rewards = self.step, stream.rng, stream.state.data, self.random_rewards
+        raw = words.cast("B")
         states, rewards, counters, fault = [], [], [], None
         try:
-            for state, action, size, words[:] in self._arguments(blocks):
+            for state, action, size, raw[:] in self._arguments(blocks):
                 output = step(state, action, rng, size)
                 if not random_rewards:
-                    states.append(_batch(output, size, "next states"))
+                    usual = type(output) is np.ndarray and output.shape == (size,)
+                    states.append(output.copy() if usual else _batch(output, size, "next states"))
                 elif _is_pair(output):
                     states.append(_batch(output[0], size, "next states"))
                     rewards.append(_batch(output[1], size, "rewards"))
@@ -94,11 +97,13 @@ class Caller:
         done = len(counters)
         return Samples(_joined(states[:done]), _joined(rewards[:done]) if random_rewards else None, counters, fault)
 
-    def _arguments(self, blocks: Blocks) -> Iterator[tuple[Hashable, Hashable, int, np.ndarray]]:
+    def _arguments(self, blocks: Blocks) -> Iterator[tuple[Hashable, Hashable, int, bytes]]:
         space = self.space
         states = map(space.states.__getitem__, space.state[blocks.pair].tolist())
         actions = map(space.actions.__getitem__, space.action[blocks.pair].tolist())
-        return zip(states, actions, blocks.size.tolist(), blocks.states(), strict=True)
+        streams = blocks.states()
+        as_bytes = streams.view(f"V{streams.strides[0]}").ravel().tolist()  # the quickest form to write from Python
+        return zip(states, actions, blocks.size.tolist(), as_bytes, strict=True)
 
 
 class _WrongBatch(Exception):
@@ -120,8 +125,8 @@ def _batch(output: Any, size: int, what: str) -> Any:
     except TypeError:
         raise _WrongBatch(f"returned {brief(output)}. With batched=True it must return n = {size} {what}.") from None
     if length != size:
-        columns = " For tuple states, return an (n, d) array: np.column_stack(parts)." * (what == "next states")
-        raise _WrongBatch(f"returned {length} {what} for n = {size}. It must return n.{columns}")
+        hint = " Return tuple states as np.column_stack(parts), and rewards only if their range is declared."
+        raise _WrongBatch(f"returned {length} {what} for n = {size}. It must return n.{hint * (type(output) is tuple)}")
     return output.copy() if type(output) is np.ndarray else list(output)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, no_type_check
 
 import numba
 import numpy as np
@@ -49,6 +49,7 @@ class CompiledCaller:
         return Samples(found, paid, streams[:, COUNTER])
 
 
+_LEAN = {"_nrt": False, "forceinline": True}  # counting references would cost more than a quick step
 _SLOW = (
     "The compiled simulator is called through the interpreter, which is slow. "
     "Use whole numbers, or tuples of them, for its states, and labels of one type for its actions."
@@ -66,41 +67,53 @@ def _typed(labels: Sequence[Hashable]) -> Any:
         return None
 
 
-def _store(found: Any, i: Any, state: Any) -> None:
-    """Write a next state to `found[i]`. Only whole numbers compile, since a cast could hide a wrong state."""
+def _put_state(found: Any, i: Any, state: Any) -> None:
+    """Write a number or a tuple to `found[i]`. Raises if the cast changes it, which would hide a wrong state."""
 
 
-@overload(_store)
-def _store_for(found, i, state):  # type: ignore[no-untyped-def]
-    whole = (types.Integer, types.Boolean)
-
-    def number(found, i, state):  # type: ignore[no-untyped-def]
+@overload(_put_state, jit_options=_LEAN)
+@no_type_check
+def _put_state_for(found, i, state):
+    def number(found, i, state):
         found[i] = state
+        if found[i] != state:
+            raise ValueError
 
-    def parts(found, i, state):  # type: ignore[no-untyped-def]
+    def parts(found, i, state):
         if len(state) != found.shape[1]:
             raise ValueError
         j = 0
         for part in literal_unroll(state):
             found[i, j] = part
+            if found[i, j] != part:
+                raise ValueError
             j += 1  # noqa: SIM113
 
-    if found.ndim == 1:
-        return number if isinstance(state, whole) else None
-    return parts if isinstance(state, types.BaseTuple) and all(isinstance(part, whole) for part in state) else None
+    return number if found.ndim == 1 else parts
+
+
+def _put(found: Any, rewards: Any, i: Any, output: Any) -> None:
+    """Write what the step returned, which includes a reward unless `rewards` is None."""
+
+
+@overload(_put, jit_options=_LEAN)
+@no_type_check
+def _put_for(found, rewards, i, output):
+    def both(found, rewards, i, output):
+        state, rewards[i] = output
+        _put_state(found, i, state)
+
+    return (lambda found, rewards, i, output: _put_state(found, i, output)) if rewards is types.none else both
 
 
 @numba.njit(nogil=True)  # compiled anew for each step, so there is nothing to cache
-def _loop(step, states, actions, state, action, sizes, rng, words, streams, found, rewards):  # type: ignore[no-untyped-def]
+@no_type_check
+def _loop(step, states, actions, state, action, sizes, rng, words, streams, found, rewards):
     first = 0
     for block in range(len(sizes)):
         for j in range(len(words)):
             words[j] = streams[block, j]
         s, a = states[state[block]], actions[action[block]]
         for i in range(np.uint64(first), np.uint64(first + sizes[block])):
-            if rewards is None:
-                _store(found, i, step(s, a, rng))
-            else:
-                successor, rewards[i] = step(s, a, rng)
-                _store(found, i, successor)
+            _put(found, rewards, i, step(s, a, rng))
         streams[block, COUNTER], first = words[COUNTER], first + sizes[block]

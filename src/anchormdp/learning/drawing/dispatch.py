@@ -73,7 +73,8 @@ class Dispatcher:
                 room = self._room() - len(running)
                 while room > 0 and (task := again.pop() if again else next(fresh, None)):
                     running[self._submit(request, task)], room = task, room - 1
-                for future in wait(running, _POLL_SECONDS, FIRST_COMPLETED).done:
+                wait(running, _POLL_SECONDS, FIRST_COMPLETED)
+                for future in [future for future in running if future.done()]:  # wait overlooks cancelled ones
                     again += self._receive(request, running.pop(future), future, finished)
                 while outcome := finished.pop(done, None):
                     done += len(outcome.counts.pair)

@@ -11,7 +11,9 @@ import numpy as np
 
 from anchormdp.core.arrays import Ints
 from anchormdp.core.labels import TupleLabels
-from anchormdp.kernels.counting import fill_table, look_up
+from anchormdp.kernels.counting import look_up
+
+_WIDEST = 512  # bytes of a label worth compiling a hash for
 
 
 def label_array(labels: Sequence[Hashable]) -> np.ndarray | None:
@@ -51,7 +53,7 @@ class Lookup:
         if self._are_numbers:
             return words.reshape(-1)
         numbers = np.empty(len(words), np.int64)
-        look_up(*self._table, words, numbers)
+        look_up(*self._table, words, numbers, False)
         return numbers
 
     def _number(self, label: Any) -> int:
@@ -64,7 +66,7 @@ class Lookup:
 
     def _words(self, labels: np.ndarray) -> Ints | None:
         """A row of 64-bit words per label, equal just where the labels are; None if their type allows none."""
-        if self.array is None or labels.shape[1:] != self.array.shape[1:]:
+        if self.array is None or labels.shape[1:] != self.array.shape[1:] or self.array[:1].nbytes > _WIDEST:
             return None
         kinds = self.array.dtype.kind + labels.dtype.kind
         if kinds in ("ii", "iu", "ib"):
@@ -87,10 +89,11 @@ class Lookup:
         return dict(zip(self._states, range(len(self._states)), strict=True))
 
     @cached_property
-    def _table(self) -> tuple[Ints, Ints]:
+    def _table(self) -> tuple[Ints, tuple[np.uint64, ...], Ints]:
         assert self.array is not None
         words = self._words(self.array)
         assert words is not None
         table = np.full(4 << len(words).bit_length(), -1, np.int32)
-        fill_table(table, words)
-        return table, words
+        odd = tuple(np.random.SeedSequence(0).generate_state(words.shape[1], np.uint64) | np.uint64(1))
+        look_up(table, odd, words, words, np.empty(len(words), np.int64), True)
+        return table, odd, words

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,7 +24,7 @@ from anchormdp.learning.drawing.streams import Blocks, Stream
 if TYPE_CHECKING:
     from anchormdp.learning.simulator import Simulator
 
-_GROUP = 2**16  # samples held at once
+_GROUP = 2**15  # samples held at once
 USE_RNG = "Take all randomness from the `rng` that the step is given, and keep nothing between calls."
 
 
@@ -36,10 +37,17 @@ class Outcome:
     seconds: float
 
 
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.stream = Stream()
+
+
 class Stepper:
+    """One simulator in one process. Several threads may draw at once."""
+
     def __init__(self, simulator: Simulator) -> None:
         self._simulator, self._space = simulator, simulator.space
-        self._lookup = Lookup(simulator.space.states)
+        self._lookup, self._own = Lookup(simulator.space.states), _PerThread()
         caller = Caller(simulator.step, simulator.space, simulator.reward is None)
         self._call: Any = caller.batched if simulator.batched else caller.plain
         if simulator.compiled:
@@ -49,7 +57,7 @@ class Stepper:
 
     def draw(self, blocks: Blocks, seconds: float) -> Outcome:
         """Draw at least one block, and start no further one after `seconds`."""
-        began, stream, ptr = time.perf_counter(), Stream(), pointers(blocks.size)
+        began, stream, ptr = time.perf_counter(), self._own.stream, pointers(blocks.size)
         parts, done, fault = [], 0, None
         while fault is None and done < len(blocks) and (not done or time.perf_counter() - began < seconds):
             group = blocks[done : max(int(np.searchsorted(ptr, ptr[done] + _GROUP, side="right")) - 1, done + 1)]
@@ -107,7 +115,7 @@ class Stepper:
             return f"returned the {name} {brief(reward)}. It must be a number."
         return (
             f"returned the {name} {reward!r}, outside {name}_range={self._simulator.reward_range}. "
-            f"Declare a range that holds every {name}, however generous, or pass clip=True."
+            f"Declare a range that holds every {name}, however generous, and start afresh; or resume with clip=True."
         )
 
     def _unknown_state(self, labels: Any) -> str:

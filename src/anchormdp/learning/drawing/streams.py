@@ -49,7 +49,7 @@ class Stream(ISpawnableSeedSequence):
     def __init__(self) -> None:
         bits = np.random.SFC64(self)  # type: ignore[arg-type]
         self.rng = np.random.Generator(bits)
-        self.state = np.asarray((ctypes.c_uint64 * _WORDS).from_address(bits.ctypes.state_address))
+        self.state = np.asarray((ctypes.c_uint64 * _WORDS).from_address(bits.ctypes.state_address)).view(np.uint64)
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
         return np.zeros(n_words, dtype)
