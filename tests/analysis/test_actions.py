@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from small_models import random_model
 
 import anchormdp as am
-from small_models import random_model
 
 
 def losses(mdp, solution, **options):

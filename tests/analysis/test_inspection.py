@@ -3,9 +3,9 @@ from itertools import product
 
 import numpy as np
 import pytest
+from small_models import random_model
 
 import anchormdp as am
-from small_models import random_model
 
 
 def closure(edges):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from small_models import random_model
 
 import anchormdp as am
-from small_models import random_model
 
 
 def chain(P, **options):
@@ -76,6 +76,17 @@ def walk_on(weights):
 @pytest.mark.parametrize(("graph", "size"), [(lattice, 120), (expander, 20_000)])
 def test_a_walk_on_a_large_graph_stays_in_proportion_to_degree(graph, size):
     P, expected = walk_on(graph(size, np.random.default_rng(0)))
+    np.testing.assert_allclose(shares(P), expected, rtol=1e-7)
+
+
+def test_a_weak_link_between_two_fast_regions_is_not_missed():
+    n = 20_000
+    star = sparse.coo_array((np.ones(n), (np.zeros(n, int), np.arange(n)))).tocsr()
+    star.resize((n, n))
+    region = star + star.T + sparse.eye_array(n)
+    weights = sparse.block_diag([region, 3 * region], format="lil")
+    weights[0, n] = weights[n, 0] = 1e-14
+    P, expected = walk_on(weights.tocsr())
     np.testing.assert_allclose(shares(P), expected, rtol=1e-7)
 
 

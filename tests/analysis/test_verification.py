@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy import sparse
+from small_models import random_model
 
 import anchormdp as am
 from anchormdp.analysis import verification
-from small_models import random_model
 
 CRITERIA = {
     "average": ({}, {}),

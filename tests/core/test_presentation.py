@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from anchormdp import ModelError, Solution
 from anchormdp.core.criterion import Criterion
+from anchormdp.core.labels import TupleLabels
 from anchormdp.core.solution import Record
 from anchormdp.core.space import Space
 from anchormdp.core.wording import at_most, confidence, interval
@@ -87,6 +88,13 @@ def test_the_frame_has_labels_parts_and_columns():
     frame = solution(states=(Shelf(0, 7), Shelf(1, 8)), columns={"samples": np.array([5, 3])}).to_frame()
     assert frame.columns == ["state", "fresh", "state_value", "action", "value", "lower", "upper", "bias", "samples"]
     assert frame.row(1) == ("Shelf(fresh=1, value=8)", 1, 8, "wait", 1.2345, 1.22999, 1.23901, 1.0, 3)
+
+
+@pytest.mark.parametrize("fields", [(), ("a",), ("a", "b")])
+def test_labels_kept_as_an_array_read_like_any_tuples(fields):
+    states = TupleLabels.product([2] * max(len(fields), 1), fields)
+    assert solution(states=states).to_frame().equals(solution(states=tuple(states)).to_frame())
+    assert solution(states=states).to_dict() == solution(states=tuple(states)).to_dict()
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,8 @@ from anchormdp.planning.problem import pose
 
 _LEAK = 1e-200  # every step ends the run with this chance, so that visits stay finite. Elimination never subtracts.
 _ACCURACY = 1e-13  # of an iterative solve: the flow out of balance, as a share of all flow
+_WORTH_SWEEPING = 50_000  # nonzeros
+_DAMPING = 0.9  # below 1, so that a periodic chain settles
 _ROUNDS = 12
 _STEPS = 60
 
@@ -47,6 +49,8 @@ def occupancy(mdp: MDP, policy: Policy, *, start: Start = None) -> Floats:
 
 def _stationary(chain: Rows, components: Components, recurrent: Flags, classes: Ints) -> Floats:
     """For the recurrent states, the stationary distribution of their own class."""
+    if len(chain.data) > _WORTH_SWEEPING and (swept := _by_sweeps(chain, recurrent, classes)) is not None:
+        return swept[recurrent]
     solver = _VisitSolver(chain, components)
     visits = recurrent.astype(float)
     for _ in range(1 if solver.exact else 4):
@@ -59,6 +63,25 @@ def _stationary(chain: Rows, components: Components, recurrent: Flags, classes: 
         hubs[np.flatnonzero(recurrent)[order[np.diff(classes[order], prepend=-1) > 0]]] = True
         visits = hubs + _visits_before(hubs | ~recurrent, chain, -_net_outflow(chain, hubs.astype(float)))
     return visits[recurrent] / np.bincount(classes, visits[recurrent])[classes]
+
+
+def _by_sweeps(chain: Rows, recurrent: Flags, classes: Ints) -> Floats | None:
+    """Let the mass flow, if the chain mixes so fast that this beats a factorisation."""
+    spread, point, imbalance = np.zeros(len(recurrent)), np.zeros(len(recurrent)), [np.inf] * 8
+    spread[recurrent] = 1 / np.bincount(classes)[classes]
+    while imbalance[-1] > _ACCURACY / 10:
+        flow = _net_outflow(chain, spread)
+        spread -= _DAMPING * flow
+        imbalance.append(abs(flow).sum())
+        if imbalance[-1] > 0.2 * imbalance[-9]:
+            return None
+    # Balanced flows could hide a weak link between two regions. Mass that starts at one state would not cross it.
+    point[np.flatnonzero(recurrent)[np.unique(classes, return_index=True)[1]]] = 1
+    for _ in range(2 * len(imbalance)):
+        point -= _DAMPING * _net_outflow(chain, point)
+        if abs(point - spread).sum() < 0.01 / len(point):
+            return spread
+    return None
 
 
 def _arrivals(chain: Rows, closed: Flags, weights: Floats) -> Floats:

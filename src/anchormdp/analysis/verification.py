@@ -43,15 +43,15 @@ def verify(mdp: MDP, solution: Solution) -> Verdict:
     if solution.delta is not None:
         raise ModelError("Bounds from samples have no proof to check. Compare them with evaluate(mdp, solution).")
     space, lower, upper = mdp.space, solution.lower, solution.upper
-    if list(map(str, solution.states)) != list(map(str, space.states)):
+    if solution.states != space.states and list(map(str, solution.states)) != list(map(str, space.states)):
         return Verdict(("The solution's states are not the model's.",))
-    model, failures = _Model(mdp, solution), []
+    model, failures = _Model(mdp, solution), list[str]()
     taken = np.atleast_2d(solution.policy)[:, model.state] == space.action  # by step and pair
 
     def require(holds: Flags, failure: str) -> None:
         failures.extend(f"In state {space.states[s]!r}, {failure}." for s in np.flatnonzero(~holds)[:1].tolist())
 
-    require(model.any(taken.T).all(axis=1), "the policy takes an action that is not there")
+    require(np.logical_and.reduce(model.any(taken.T), axis=1), "the policy takes an action that is not there")
     require((lower <= solution.value) & (solution.value <= upper), "the value lies outside its bounds")
     require((upper - lower <= solution.tol) | (not solution.converged), "the interval is wider than tol")
     if model.weights is not None:

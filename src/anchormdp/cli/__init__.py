@@ -1,5 +1,7 @@
 """The command line: arguments in, text out. Modules here import NumPy only once a command runs."""
 
+import atexit
+import gc
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -41,4 +43,5 @@ def _top(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    atexit.register(gc.freeze)  # collecting Numba's objects at exit would take a fifth of a small command's time
     app(arguments, prog_name="anchormdp")

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import typer
 
 from anchormdp.cli.scripts import place_in_script
-from anchormdp.core.errors import MissingExtra, ModelError
+from anchormdp.core.errors import MissingExtra, ModelError, NotConverged
 from anchormdp.core.wording import printable
 
 SHORT, BAD_INPUT, OWN_FAULT = 1, 2, 3
@@ -34,6 +34,9 @@ def reported(command: Callable[..., Outcome]) -> Callable[..., None]:
             with _stray_output_diverted(), warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
                 outcome = command(**options)
+        except NotConverged as error:
+            tell(f"Not converged: {error}")
+            raise typer.Exit(SHORT) from error
         except (Exception, SystemExit) as error:
             if (message := _explained(error)) is None:
                 traceback.print_exception(error)
@@ -60,7 +63,7 @@ def _explained(error: BaseException) -> str | None:
         message = f"{error.filename}: {error.strerror}."
     elif isinstance(error, MemoryError):
         message = f"There is not enough memory. {error}".strip()
-    elif place:
+    elif place or isinstance(error, SyntaxError):
         message = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
     else:
         return None

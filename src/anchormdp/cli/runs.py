@@ -42,7 +42,7 @@ def learn(
     sampling: Sampling,
     reading: Reading,
     results: Results,
-    method: Annotated[str, Option(metavar="NAME", help="auto, savia, savia+ or perturbed.")] = "auto",
+    method: Annotated[str | None, Option(metavar="NAME", help="auto, savia, savia+ or perturbed.")] = None,
     checkpoint: Annotated[
         Path | None, Option(metavar="PATH", help="Save here as the run goes. The same command resumes from it.")
     ] = None,
@@ -55,10 +55,9 @@ def learn(
     source = Source(file, reading)
     system = source.system("simulator", "model")
     earlier = None if resume is None else am.load_solution(resume)
-    with _sampling_keywords(sampling) as drawing:
-        keywords = {"method": method, "minimize": reading.minimize, "checkpoint": checkpoint, "resume": earlier}
-        shared = drawing | given(Goal(max_seconds=goal.max_seconds, progress=goal.progress))
-        return _deliver(lambda: am.learn(system, **keywords, **given(goal), **drawing), source, system, results, shared)
+    with _run_settings(goal, sampling, reading) as settings:
+        keywords = settings | {"method": method, "checkpoint": checkpoint, "resume": earlier}
+        return _deliver(lambda: am.learn(system, **keywords), source, system, results, settings)
 
 
 def evaluate(
@@ -75,9 +74,9 @@ def evaluate(
     source = Source(file, reading)
     system = _system_for(source, planning, sampling)
     rule = source.policy(policy, system)
-    with _sampling_keywords(sampling) as drawing:
-        keywords = {"minimize": reading.minimize, **given(goal, planning), **drawing}
-        return _deliver(lambda: am.evaluate(system, rule, **keywords), source, system, results, drawing)
+    with _run_settings(goal, sampling, reading) as settings:
+        keywords = settings | given(planning)
+        return _deliver(lambda: am.evaluate(system, rule, **keywords), source, system, results, settings)
 
 
 def compare(
@@ -92,9 +91,9 @@ def compare(
     """Bound what several policies earn, and their differences."""
     source = Source(file, reading)
     system = _system_for(source, planning, sampling)
-    rules = {name: source.policy(name, system) for name in policies}
-    with _sampling_keywords(sampling) as drawing:
-        table = am.compare(system, rules, minimize=reading.minimize, **given(goal, planning), **drawing)
+    rules: dict[Any, Any] = {name: source.policy(name, system) for name in policies}
+    with _run_settings(goal, sampling, reading) as settings:
+        table = am.compare(system, rules, **given(planning), **settings)
     return Outcome(json.dumps(table.to_dict()) if as_json else repr(table), table.converged)
 
 
@@ -108,8 +107,9 @@ def _system_for(source: Source, planning: Planning, sampling: Sampling) -> "am.M
 
 
 @contextmanager
-def _sampling_keywords(sampling: Sampling) -> Iterator[dict[str, Any]]:
-    keywords = given(sampling)
+def _run_settings(goal: Goal, sampling: Sampling, reading: Reading) -> Iterator[dict[str, Any]]:
+    """The library's keywords, with a cluster joined for as long as they are in use."""
+    keywords = given(goal, sampling, Reading(minimize=reading.minimize))
     if (address := keywords.pop("scheduler", None)) is None:
         yield keywords
     else:
@@ -135,9 +135,9 @@ def _deliver(
     source: Source,
     system: "am.MDP | am.Simulator",
     results: Results,
-    drawing: dict[str, Any],
+    settings: dict[str, Any],
 ) -> Outcome:
-    """Run, write the files, and describe the result. `drawing` holds the settings for a baseline's samples."""
+    """Run, write the files, and describe the result. `settings` also serve for a baseline's samples."""
     baseline = None if results.baseline is None else source.policy(results.baseline, system)
     try:
         solution = run()
@@ -150,9 +150,10 @@ def _deliver(
     if baseline is not None:
         from anchormdp.reports.findings import saving_over
 
-        saving = saving_over(baseline, solution, system, **drawing)
+        saving = saving_over(baseline, solution, system, **settings)
     if results.report:
-        am.report(solution, results.report, model=system, baseline=saving, title=f"Policy for {source.path.stem}")
+        title = f"Policy for {source.path.stem.replace('_', ' ')}"
+        am.report(solution, results.report, model=system, baseline=saving, title=title)
     if results.as_json:
         text = json.dumps(solution.to_dict() | ({"baseline": saving.to_dict()} if saving else {}))
     else:

@@ -45,7 +45,7 @@ class Source:
                 return found if minimize is None else replace(found, minimize=minimize)
             if isinstance(found, am.Simulator):
                 return found
-            raise ModelError(f"In {self.path}, `{name}` is a {type(found).__name__}. Make it an MDP or a Simulator.")
+            raise ModelError(f"In {self.path}, `{name}` is of type {type(found).__name__}, not MDP or Simulator.")
         raise ModelError(f"{self.path} defines neither `model` nor `simulator`. Assign one at its top level.")
 
     def policy(self, name: str, system: am.MDP | am.Simulator) -> Policy:

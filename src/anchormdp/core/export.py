@@ -12,6 +12,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Ints
 from anchormdp.core.grid import state_parts
+from anchormdp.core.labels import TupleLabels
 
 if TYPE_CHECKING:
     import polars as pl
@@ -46,6 +47,9 @@ def label_series(labels: Sequence[Hashable]) -> pl.Series:
 
     if isinstance(labels, range):
         return pl.Series(np.arange(labels.start, labels.stop, labels.step))
+    if isinstance(labels, TupleLabels):
+        template = str(labels.label(["{}"] * labels.parts.shape[1])).replace("'", "")
+        return pl.select(pl.format(template, *(pl.lit(pl.Series(part)) for part in labels.parts.T))).to_series()
     values = list(labels)
     kinds = set(map(type, values))
     for family, dtype in (((int, np.integer), np.int64), ((float, np.floating), np.float64)):
@@ -90,6 +94,8 @@ def plain(entry: Any) -> Any:
         return entry.tolist() if entry.dtype.kind in "biufU" else plain(entry.tolist())
     if isinstance(entry, range):
         return list(entry)
+    if isinstance(entry, TupleLabels):
+        return entry.parts.tolist()
     if isinstance(entry, Mapping):
         return {str(name): plain(part) for name, part in entry.items()}
     if isinstance(entry, Sequence) and not isinstance(entry, bytes):

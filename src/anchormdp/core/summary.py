@@ -111,6 +111,8 @@ class Summary:
         notes = []
         if self.solution.policy.ndim == 2:
             notes.append("The table shows the first step. The policy has an action for every step.")
+        if "pair_probabilities" in self.solution.details:
+            notes.append("The policy chooses at random. The table shows its likeliest action in each state.")
         if "supported" in self.numbers and (doubtful := int((~self.numbers["supported"].astype(bool)).sum())):
             notes.append(f"* The samples do not show that this action is a good one ({count(doubtful, 'state')}).")
         return notes

@@ -78,6 +78,8 @@ def time_span(seconds: float) -> str:
 
 def printable(label: object, longest: int | None = None) -> str:
     """Text with its control characters written out, so that a label cannot steer a terminal."""
+    if isinstance(label, tuple) and hasattr(label, "_fields"):  # a named tuple reads better without its type
+        label = ", ".join(f"{name}={part}" for name, part in zip(label._fields, label, strict=True))
     text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(label))
     return text if longest is None or len(text) <= longest else text[: longest - 3] + "..."
 

@@ -1,0 +1,108 @@
+"""Simulated runs of a policy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from reprlib import repr as brief
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from anchormdp.analysis.starts import Start, start_weights
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.checks import check_count
+from anchormdp.core.errors import ModelError
+from anchormdp.core.export import labels_at
+from anchormdp.core.policies import Policy, pair_weights
+from anchormdp.core.solution import Solution
+from anchormdp.core.space import Space
+from anchormdp.kernels.walks import pick, walk
+from anchormdp.learning.drawing.lookup import Lookup
+from anchormdp.learning.simulator import Simulator
+from anchormdp.model.mdp import MDP
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_MOST_ROWS = 10**8
+
+
+def simulate(
+    source: MDP | Simulator, policy: Policy, steps: int = 100, *, start: Start = None, runs: int = 1, seed: int = 0
+) -> pl.DataFrame:
+    """Follow `policy`. Returns a row per `run` and `step`, with `state`, `action`, `reward` or `cost`, `next_state`.
+
+    A model's amounts are each pair's expected ones. A timed model adds `time` and `duration`: exponential if it was
+    built from rates, and otherwise the mean. `start` is as for `occupancy`.
+    """
+    import polars as pl
+
+    if not isinstance(source, MDP | Simulator):
+        raise ModelError(f"simulate takes an MDP or a Simulator first, and was given a {type(source).__name__}.")
+    steps, runs, space = check_count("steps", steps), check_count("runs", runs), source.space
+    if steps * runs > _MOST_ROWS:
+        raise ModelError(f"{runs:,} runs of {steps:,} steps pass the limit of {_MOST_ROWS:,} rows. Ask for fewer.")
+    rng = np.random.default_rng(check_count("seed", seed, least=0))
+    states, pairs = np.empty((steps + 1, runs), np.int64), np.empty((steps, runs), np.int64)
+    drawn: list[float] = []
+    states[0] = rng.choice(space.n_states, runs, p=start_weights(source, start))
+    for first, last, weights in _stages(space, policy, steps):
+        stage = weights, rng.random((last - first, runs, 2)), states[first : last + 1], pairs[first:last]
+        if isinstance(source, MDP):
+            walk(source.rows, *stage)
+        else:
+            drawn += _call_steps(source, rng, *stage)
+    amounts = np.reshape(drawn, pairs.shape) if source.reward is None else source.reward[pairs]
+    columns = {"cost" if source.minimize else "reward": amounts}
+    if isinstance(source, MDP) and source.duration is not None:
+        duration = source.duration[pairs] * (rng.exponential(size=pairs.shape) if source.continuous else 1)
+        amounts += 0 if source.reward_rate is None else source.reward_rate[pairs] * duration
+        columns |= {"time": np.vstack([np.zeros(runs), duration[:-1].cumsum(axis=0)]), "duration": duration}
+    label = partial(labels_at, space.states)
+    return pl.DataFrame(
+        dict(zip(("run", "step"), np.divmod(np.arange(pairs.size), steps), strict=True))
+        | {"state": label(states[:-1].T.ravel()), "action": labels_at(space.actions, space.action[pairs.T.ravel()])}
+        | {name: column.T.ravel() for name, column in columns.items()}
+        | {"next_state": label(states[1:].T.ravel())}
+    )
+
+
+def _stages(space: Space, policy: Policy, steps: int) -> Iterator[tuple[int, int, Floats]]:
+    """Ranges of steps, each with its probability of every pair."""
+    if not isinstance(policy, Solution) or policy.policy.ndim == 1:
+        yield 0, steps, pair_weights(space, policy)
+    elif steps > len(policy.policy):
+        raise ModelError(f"steps is {steps}, but this policy's horizon is {len(policy.policy)}. Ask for no more.")
+    else:
+        yield from ((step, step + 1, pair_weights(space, policy.policy[step])) for step in range(steps))
+
+
+def _call_steps(
+    simulator: Simulator, rng: np.random.Generator, weights: Floats, chances: Floats, states: Ints, pairs: Ints
+) -> Iterator[float]:
+    """What `walk` does for a model. Yields the amounts, where they are random."""
+    space, lookup, starts = simulator.space, Lookup(simulator.states), simulator.space.state_ptr.tolist()
+    for step, run in np.ndindex(pairs.shape):
+        state = int(states[step, run])
+        pair = pairs[step, run] = pick(weights, starts[state], starts[state + 1], chances[step, run, 0])
+        label, action = space.states[state], space.actions[space.action[pair]]
+        try:
+            successors, amounts = _one_sample(simulator, label, action, rng)
+            (states[step + 1, run],) = lookup.numbers(successors)
+            yield from map(float, amounts)
+        except Exception as error:
+            raise ModelError(f"In {space.describe(pair)}, the simulator failed: {error!r}. Try its check().") from error
+        if not 0 <= states[step + 1, run] < space.n_states:
+            raise ModelError(
+                f"In {space.describe(pair)}, the simulator returned {brief(successors[0])}: no such state."
+            )
+
+
+def _one_sample(simulator: Simulator, state: Any, action: Any, rng: np.random.Generator) -> tuple[Any, Any]:
+    """A batch of one next state, and of its amount if that is random."""
+    result = simulator.step(state, action, rng, *[1] * simulator.batched)
+    if simulator.reward_range is None:
+        return result if simulator.batched else [result], ()
+    successors, amounts = result if simulator.batched else ([part] for part in result)
+    return successors, np.clip(amounts, *simulator.reward_range) if simulator.clip else amounts

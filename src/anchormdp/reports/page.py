@@ -1,0 +1,184 @@
+"""One self-contained HTML page, for someone who has to act on a policy or approve it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from html import escape
+from importlib.resources import files
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from anchormdp import __version__
+from anchormdp.core.errors import ModelError
+from anchormdp.core.files import PathLike, atomic_write
+from anchormdp.core.policies import Policy
+from anchormdp.core.solution import Solution
+from anchormdp.core.summary import Summary, html_table
+from anchormdp.core.wording import Digits, count, printable
+from anchormdp.reports import charts
+from anchormdp.reports.findings import Saving, saving_over, start_state, time_shares
+from anchormdp.reports.svg import svg
+from anchormdp.reports.view import View
+
+if TYPE_CHECKING:
+    from anchormdp.core.arrays import Floats
+    from anchormdp.learning.simulator import Simulator
+    from anchormdp.model.mdp import MDP
+
+_OPEN_ROWS = 15
+_MOST_ROWS = 1000
+
+
+def report(
+    solution: Solution,
+    path: PathLike,
+    *,
+    model: MDP | Simulator | None = None,
+    baseline: Policy | Saving | None = None,
+    title: str = "Policy report",
+) -> None:
+    """Write a page with the result, the policy and its bounds. It has no scripts, and loads nothing.
+
+    With `model` it shows where the time is spent. With a `baseline` policy too, it certifies the saving over that;
+    on a simulator this draws more samples.
+    """
+    if baseline is None or isinstance(baseline, Saving):
+        saving = baseline
+    elif model is None:
+        raise ModelError("A baseline has to be evaluated on the model or the simulator. Pass it as model=.")
+    else:
+        saving = saving_over(baseline, solution, model)
+    page = _Page(solution, time_shares(solution, model), saving, start_state(model))
+    with atomic_write(path) as file:
+        file.write("\n".join(page.parts(printable(title))).encode())
+
+
+class _Page:
+    def __init__(self, solution: Solution, shares: Floats | None, saving: Saving | None, start: int) -> None:
+        self.solution, self.summary, self.shares, self.saving = solution, Summary(solution), shares, saving
+        self.start = start
+        try:
+            self.view: View | None = View.of(solution, shares)
+        except ModelError:  # the states are too scattered for a grid; the table still shows them
+            self.view = None
+
+    def parts(self, title: str) -> Iterator[str]:
+        yield '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        yield '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        yield f"<title>{escape(title)}</title>"
+        yield f"<style>{(files(__package__) / 'page.css').read_text('utf-8')}</style></head><body>"
+        yield f"<h1>{escape(title)}</h1>"
+        yield from self._result()
+        yield from self._policy()
+        yield from self._states()
+        yield from self._evidence()
+        yield "</body></html>"
+
+    def _result(self) -> Iterator[str]:
+        solution, summary = self.solution, self.summary
+        aim = "A given policy, and its" if solution.evaluated else f"Aim: the {_best(solution)}"
+        yield _paragraph(f"{aim} {solution.criterion}{summary.unit}.", "aside")
+        if not solution.converged:
+            yield _paragraph(f"{summary.outcome} The intervals below are valid, but wider than was asked.", "warning")
+        yield f'<div class="cards">{"".join(self._cards())}</div>'
+        if self.saving:
+            yield _paragraph(str(self.saving), "lead")
+        yield _paragraph(f"{summary.promise} All figures are for the system as it was modelled.")
+        for note in solution.notes:
+            yield _paragraph(printable(note), "aside")
+
+    def _cards(self) -> Iterator[str]:
+        solution, summary, saving = self.solution, self.summary, self.saving
+        value, lower, upper = (summary.numbers[name][self.start] for name in ("value", "lower", "upper"))
+        origin = "" if summary.has_one_gain else f", from state {printable(solution.states[self.start], 40)}"
+        yield _estimate_card(f"{summary.amount.capitalize()}{summary.unit}{origin}", value, lower, upper)
+        if saving:
+            middle, style = (saving.lower + saving.upper) / 2, "good" if saving.lower > 0 else ""
+            name = f"{saving.noun.capitalize()} over the baseline"
+            yield _estimate_card(name, middle, saving.lower, saving.upper, style)
+        if not solution.evaluated:
+            bounded = math.isfinite(solution.gap)
+            distance = f"≤ {Digits.brief(lower, upper).up(solution.gap)}" if bounded else "not known yet"
+            yield _card("Distance from the best policy", distance, "from any starting state")
+
+    def _policy(self) -> Iterator[str]:
+        yield "<h2>What to do</h2>"
+        n_states = len(self.solution.states)
+        if self.saving and self.solution.policy.ndim == 1:
+            changed = self.saving.actions != self.solution.policy
+            share = "" if self.shares is None else f", which take up {self.shares[changed].sum():.0%} of the time"
+            yield _paragraph(f"The action changes in {changed.sum():,} of {count(n_states, 'state')}{share}.")
+        if self.view:
+            yield svg(charts.policy_chart(self.view))
+        ranked = np.arange(n_states) if self.shares is None else np.argsort(-self.shares, kind="stable")
+        which = "first" if self.shares is None else "most visited"
+        if n_states > _OPEN_ROWS:
+            yield f"<h3>The {_OPEN_ROWS} {which} states</h3>"
+        yield self._table(np.sort(ranked[:_OPEN_ROWS]))
+        if n_states > _OPEN_ROWS:
+            more = f"all {n_states:,}" if n_states <= _MOST_ROWS else f"the {_MOST_ROWS:,} {which} of {n_states:,}"
+            yield f"<details><summary>Show {more} states</summary>{self._table(np.sort(ranked[:_MOST_ROWS]))}</details>"
+        for footnote in self.summary.footnotes:
+            yield _paragraph(footnote, "aside")
+
+    def _table(self, states: np.ndarray) -> str:
+        summary, solution = self.summary, self.solution
+        names = [name for name in summary.shown if name not in ("bias", "occupancy")]
+        header, rows = ["state", "action", *names], [summary.row(state, names) for state in states.tolist()]
+        if self.saving:
+            header.insert(2, "baseline")
+            for row, number in zip(rows, self.saving.actions[states].tolist(), strict=True):
+                row.insert(2, printable(solution.actions[number], 48))
+        if self.shares is not None:
+            header.append("share of time")
+            for row, share in zip(rows, self.shares[states].tolist(), strict=True):
+                row.append(summary.cell("occupancy", share))
+        return f'<div class="rows{" compared" * bool(self.saving)}">{html_table([header, *rows])}</div>'
+
+    def _states(self) -> Iterator[str]:
+        if not self.view or not math.isfinite(self.solution.gap):
+            return
+        yield "<h2>How the system behaves</h2>"
+        if self.shares is not None:
+            yield svg(charts.occupancy_chart(self.view, self.shares))
+        relative = self.summary.has_one_gain and self.solution.bias is not None
+        yield svg(charts.value_chart(self.view, "bias" if relative else "value"))
+        if relative:
+            amount = self.summary.amount
+            meaning = f"The difference between two states is the extra {amount}, in total, of starting in one of them."
+            yield _paragraph(meaning, "aside")
+
+    def _evidence(self) -> Iterator[str]:
+        solution, summary = self.solution, self.summary
+        yield "<h2>How sure this is</h2>"
+        if solution.delta is None:
+            yield _paragraph("The intervals were proved from the model's probabilities, with rounding errors included.")
+        else:
+            yield _paragraph("The intervals come from simulation. They narrow as more samples are drawn.")
+        if len(progress := charts.bounds_charts(solution)) and len(solution.history) > 2:
+            yield svg(progress[-1 if solution.delta is None else 0])
+        facts = {"Result": summary.headline, "Accuracy": summary.outcome, "Work": summary.effort}
+        facts["Software"] = f"anchormdp {__version__}"
+        yield "<dl>" + "".join(f"<dt>{name}</dt><dd>{escape(text)}</dd>" for name, text in facts.items()) + "</dl>"
+
+
+def _best(solution: Solution) -> str:
+    return "lowest" if solution.criterion.minimize else "highest"
+
+
+def _paragraph(text: str, style: str = "") -> str:
+    return f'<p class="{style}">{escape(text)}</p>'
+
+
+def _estimate_card(name: str, value: float, lower: float, upper: float, style: str = "") -> str:
+    if not math.isfinite(upper - lower):
+        return _card(name, "not known yet", "the run ended too early")
+    digits = Digits.brief(lower, upper)
+    return _card(name, digits.near(value), digits.between(lower, upper), style)
+
+
+def _card(name: str, figure: str, detail: str, style: str = "") -> str:
+    name, figure, detail = map(escape, (name, figure, detail))
+    return f'<div class="card {style}"><span>{name}</span><b>{figure}</b><span>{detail}</span></div>'
