@@ -148,6 +148,17 @@ def test_a_resumed_run_equals_an_undisturbed_one(method, stop):
         assert essence(resumed) == essence(am.learn(source, method=method, tol=tol))
 
 
+@pytest.mark.parametrize("fail_at", [5_000, 300_000])
+def test_a_crash_inside_a_batch_loses_nothing(tmp_path, fail_at):
+    simulator = stock_room(Counted(stock_batch, fail_at, RuntimeError("power cut")), batched=True)
+    settings = {"method": "savia+", "tol": 1.0}
+    with pytest.raises(Exception, match="power cut"):
+        am.learn(simulator, checkpoint=tmp_path / "run.npz", **settings)
+    assert essence(am.learn(simulator, checkpoint=tmp_path / "run.npz", **settings)) == essence(
+        am.learn(simulator, **settings)
+    )
+
+
 def test_a_new_tol_starts_a_stage_with_its_own_share_of_delta(dense):
     model, _, _ = dense()
     first = am.learn(model, method="savia+", tol=0.1, max_iterations=7)

@@ -60,4 +60,5 @@ def _run(learner: Any, tol: float, span: int, seed: int) -> Row:
         found = short.solution
     if found.status == "interrupted":
         raise KeyboardInterrupt
-    return {"samples": found.samples, "gap": found.gap, "converged": found.converged}
+    apart = {name: found.details[name] for name in ("learner_samples", "certifying_samples") if name in found.details}
+    return {"samples": found.samples, **apart, "gap": found.gap, "converged": found.converged}

@@ -85,7 +85,7 @@ def _primal_and_dual(bellman: Bellman) -> tuple[Floats, Floats]:
     scale = float(np.median(sizes)) if len(sizes) else 1.0
     cost = np.clip(-bellman.reward / scale, -_LARGEST_COST, _LARGEST_COST)
     result = linprog(cost, A_eq=balance, b_eq=source, method="highs-ipm")
-    if not result.success:
+    if result.x is None or not result.success:
         raise Stop("stalled", f"HiGHS could not solve the linear program: {result.message} Use method='auto'.")
     occupancy, dual = np.maximum(result.x, 0.0), -scale * result.eqlin.marginals
     if average:
