@@ -35,6 +35,11 @@ def test_random_multichain_and_periodic_models_under_random_policies(seed):
     np.testing.assert_allclose(am.occupancy(mdp, policy, start=start), expected, atol=1e-12)
 
 
+def test_the_evaluation_of_a_random_policy_stands_for_that_policy():
+    mdp, policy = am.gallery.river_swim(), np.tile([0.3, 0.7], (6, 1))
+    np.testing.assert_allclose(am.occupancy(mdp, am.evaluate(mdp, policy)), am.occupancy(mdp, policy))
+
+
 def test_time_is_counted_and_not_steps_within_each_class():
     P = np.array([[0, 0.5, 0, 0.5], [0, 0, 1, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
     found = am.occupancy(chain(P, duration=[5, 1, 3, 100]), [0, 0, 0, 0])

@@ -34,24 +34,27 @@ def reported(command: Callable[..., Outcome]) -> Callable[..., None]:
             with _stray_output_diverted(), warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
                 outcome = command(**options)
+            encoding = sys.stdout.encoding
+            print(outcome.text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
         except NotConverged as error:
             tell(f"Not converged: {error}")
             raise typer.Exit(SHORT) from error
+        except BrokenPipeError:  # Typer ends quietly when the reader, such as `head`, has gone
+            raise
         except (Exception, SystemExit) as error:
             if (message := _explained(error)) is None:
                 traceback.print_exception(error)
                 raise typer.Exit(OWN_FAULT) from error
             tell(f"Error: {message}")
             raise typer.Exit(BAD_INPUT) from error
-        encoding = sys.stdout.encoding
-        print(outcome.text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
         raise typer.Exit(0 if outcome.succeeded else SHORT)
 
     return run
 
 
 def tell(message: str) -> None:
-    print(*map(printable, message.split("\n")), sep="\n", file=sys.stderr)
+    wipe = "\r\x1b[K" if sys.stderr.isatty() else ""  # a line of progress may be showing
+    print(wipe + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
 def _explained(error: BaseException) -> str | None:
@@ -59,8 +62,8 @@ def _explained(error: BaseException) -> str | None:
     place = place_in_script(error)
     if isinstance(error, ModelError | MissingExtra):
         message = str(error)
-    elif isinstance(error, OSError) and error.filename:
-        message = f"{error.filename}: {error.strerror}."
+    elif isinstance(error, OSError) and error.strerror:
+        message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     elif isinstance(error, MemoryError):
         message = f"There is not enough memory. {error}".strip()
     elif place or isinstance(error, SyntaxError):

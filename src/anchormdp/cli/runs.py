@@ -56,7 +56,7 @@ def learn(
     system = source.system("simulator", "model")
     earlier = None if resume is None else am.load_solution(resume)
     with _run_settings(goal, sampling, reading) as settings:
-        keywords = settings | {"method": method, "checkpoint": checkpoint, "resume": earlier}
+        keywords: dict[str, Any] = settings | {"method": method, "checkpoint": checkpoint, "resume": earlier}
         return _deliver(lambda: am.learn(system, **keywords), source, system, results, settings)
 
 

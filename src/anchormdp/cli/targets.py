@@ -8,10 +8,10 @@ from anchormdp.core.errors import ModelError
 
 
 def check_targets(targets: Iterable[Path | None], inputs: Iterable[Path | str | None]) -> None:
-    read = [Path(name) for name in inputs if name and os.path.exists(name)]
+    read = [path for name in inputs if name and (path := Path(name).expanduser()).exists()]
     written: set[Path] = set()
     for target in filter(None, targets):
-        whole = target.resolve()
+        whole = target.expanduser().resolve()
         if whole.exists() and any(whole.samefile(path) for path in read):
             raise ModelError(f"{target} is an input of this command, and would be overwritten. Choose another name.")
         if whole in written:

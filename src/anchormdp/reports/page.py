@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from html import escape
 from importlib.resources import files
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -51,7 +52,7 @@ def report(
     else:
         saving = saving_over(baseline, solution, model)
     page = _Page(solution, time_shares(solution, model), saving, start_state(model))
-    with atomic_write(path) as file:
+    with atomic_write(Path(path).expanduser()) as file:
         file.write("\n".join(page.parts(printable(title))).encode())
 
 
