@@ -47,7 +47,7 @@ class Inspection:
     absorbing: Ints  # the states that no action leaves
     start: Ints
     unreachable: Ints  # from `start`, under any policy
-    bias_span: float | None  # H, of the bias that `solve` returns; None if not asked for, or not found
+    bias_span: float | None  # H, of the bias that policy iteration finds; None if not asked for, or not found
     states: Sequence[Hashable] = field(repr=False)
 
     @property
@@ -156,7 +156,7 @@ def _bias_span(mdp: MDP) -> float | None:
     from anchormdp.planning.solve import solve
 
     try:
-        bias = solve(mdp).bias
+        bias = solve(mdp, method="policy-iteration").bias  # sweeps settle the gain long before the bias
     except NotConverged:
         return None
     return None if bias is None else float(np.ptp(bias))

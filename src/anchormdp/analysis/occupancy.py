@@ -120,13 +120,13 @@ class _VisitSolver(ChainSolver):
     """The factors of a chain, applied from the left."""
 
     def __init__(self, chain: Rows, components: Components) -> None:
-        super().__init__(1.0, None)
+        super().__init__(1.0, None, lambda: None)
         self._chain, self._components = chain, components
-        self._factors = self._factor(chain, components, _LEAK)[0]
+        self.factor(chain, components, _LEAK)
 
     def refine(self) -> None:
-        self.drop /= 5
-        self._factors = self._factor(self._chain, self._components, _LEAK)[0]
+        self._drop /= 5
+        self.factor(self._chain, self._components, _LEAK)
 
     def approximate(self, entering: Floats) -> Floats:
         """The expected visits: exactly, if no entry of the factors was dropped."""
