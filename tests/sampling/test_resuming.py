@@ -26,10 +26,10 @@ def test_ctrl_c_loses_at_most_one_block(moment):
     simulator = stock_room(step, cost_range=(0, 5))
     stopped = am.learn(simulator, method=Rounds())
     assert stopped.status == "interrupted"
-    assert moment - 64 <= stopped.samples < moment
+    assert moment - 32 <= stopped.samples < moment
     resumed, calls = am.learn(simulator, method=Rounds(), resume=stopped), step.samples
     assert essence(resumed) == essence(am.learn(simulator, method=Rounds()))
-    assert calls <= resumed.samples + 64 + 2 * PROBE
+    assert calls <= resumed.samples + 32 + 2 * PROBE
 
 
 def test_runs_too_short_for_one_round_still_add_up(tmp_path):
@@ -86,7 +86,7 @@ def test_a_resumed_run_takes_its_settings_along_and_may_be_done_already(tmp_path
         ({"actions": 2}, {}, "actions differ"),
         ({"reward": 1.0}, {}, "rewards or costs differ"),
         ({"successors": lambda s, a: range(5)}, {}, "successors differ"),
-        ({"block_size": 10}, {}, "block_size was 64 and is now 10"),
+        ({"block_size": 10}, {}, "block_size was 32 and is now 10"),
         ({"step": lambda s, a, rng: max(min(s + a, 4) - int(rng.random() * 4.2), 0)}, {}, "replayed draws differ in"),
         ({}, {"delta": 0.1}, "delta was 0.05 and is now 0.1"),
         ({}, {"discount": 0.9}, "discount was None"),

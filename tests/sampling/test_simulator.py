@@ -105,7 +105,7 @@ def test_a_fault_names_its_pair_and_costs_no_samples(good, declared, bad, messag
         am.learn(stock_room(step, **declared), method=Rounds(3))
     kept = pickle.loads(pickle.dumps(caught.value)).solution
     assert (kept.status, kept.converged) == ("failed", False)
-    assert kept.samples >= 10_000 - 64
+    assert kept.samples >= 10_000 - 32
     mended = stock_room(good, **declared)
     assert essence(am.learn(mended, method=Rounds(3), resume=kept)) == essence(am.learn(mended, method=Rounds(3)))
 

@@ -12,6 +12,7 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.extras import require
 from anchormdp.learning.drawing import parcels
 from anchormdp.learning.drawing.workers import Borrowed
+from anchormdp.learning.errors import SimulatorError
 
 if TYPE_CHECKING:
     from anchormdp.learning.simulator import Simulator
@@ -61,8 +62,10 @@ class Cluster(Borrowed):
             warnings.warn("The Dask cluster has no workers yet. The run waits for the first.", stacklevel=1)
 
     def slots(self) -> int:
-        if time.monotonic() >= self._recount_at:
-            with suppress(Exception):  # if the cluster has gone, the tasks will say so
+        if self._client.status == "closed":  # its tasks would never be answered
+            raise SimulatorError("The connection to the Dask scheduler is lost. Start it again, and resume.")
+        if self._client.status == "running" and time.monotonic() >= self._recount_at:
+            with suppress(Exception):  # if the scheduler has gone, the client will close
                 self._slots = sum(self._client.nthreads().values())
             self._recount_at = time.monotonic() + _RECOUNT_SECONDS
         return max(self._slots, 1)
@@ -70,4 +73,5 @@ class Cluster(Borrowed):
     def close(self) -> None:
         super().close()
         with suppress(Exception):  # a cluster that has gone must not cost the result
-            self._client.unregister_worker_plugin(self._delivery.name)
+            if self._client.status == "running":
+                self._client.unregister_worker_plugin(self._delivery.name)

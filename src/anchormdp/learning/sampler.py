@@ -132,7 +132,8 @@ class Sampler:
         rising = pairs.ndim == 1 and (pairs.dtype.kind in "iu" or not pairs.size) and (pairs[1:] > pairs[:-1]).all()
         if not rising or (pairs.size and not 0 <= pairs[0] <= pairs[-1] < self.space.n_pairs):
             raise ModelError(f"draw got the pairs {pairs}. They must rise, from 0 to {self.space.n_pairs - 1} at most.")
-        if sizes.shape not in ((), pairs.shape) or not np.all((sizes >= 0) & (sizes % 1 == 0)):
+        whole = sizes.dtype.kind in "iu" or np.all(sizes % 1 == 0)
+        if sizes.shape not in ((), pairs.shape) or not whole or sizes.min(initial=0) < 0:
             raise ModelError(f"draw got the sizes {sizes}. Give a whole number, 0 or more, for each pair.")
         if sizes.dtype.kind == "f":
             sizes = np.frompyfunc(int, 1, 1)(sizes)

@@ -24,7 +24,7 @@ from anchormdp.learning.drawing.workers import Workers
 from anchormdp.model.arguments import Amounts
 from anchormdp.model.mdp import MDP
 
-_PLAIN_BLOCK, _COMPILED_BLOCK, _BATCHED_BLOCK, _LARGEST_BLOCK = 64, 1024, 2**15, 2**24
+_PLAIN_BLOCK, _COMPILED_BLOCK, _BATCHED_BLOCK, _LARGEST_BLOCK = 32, 1024, 2**15, 2**24
 
 
 class Checked(NamedTuple):

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import time
 import traceback
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, repeat
 from operator import itemgetter
 from reprlib import repr as brief
+from time import perf_counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -58,7 +59,7 @@ class Caller:
             for state, action, size, raw[:] in self._arguments(blocks):
                 outputs += [step(state, action, rng) for _ in repeat(None, size)]
                 counters.append(words[COUNTER])
-                if time.perf_counter() > deadline:
+                if perf_counter() > deadline:
                     break
         except BaseException as error:
             fault = _raised(len(counters), error)
@@ -88,7 +89,7 @@ class Caller:
                 else:
                     raise _WrongBatch(f"returned {brief(output)}. It must return (next states, rewards), n of each.")
                 counters.append(words[COUNTER])
-                if time.perf_counter() > deadline:
+                if perf_counter() > deadline:
                     break
         except _WrongBatch as error:
             fault = Fault(len(counters), str(error))
@@ -135,10 +136,8 @@ def _joined(batches: list[Any]) -> Any:
     if len(batches) == 1:
         return batches[0]
     if set(map(type, batches)) == {np.ndarray}:
-        kinds = {dtype.kind for dtype in {batch.dtype for batch in batches}}
-        if len(kinds) == 1 or kinds <= set("biuf"):
-            try:
-                return np.concatenate(batches)
-            except ValueError:  # their rows differ in length
-                pass
+        with suppress(TypeError, ValueError):  # their types or their rows do not go together
+            joined = np.concatenate(batches)
+            if joined.dtype.kind in "biuf" or all(batch.dtype.kind == joined.dtype.kind for batch in batches):
+                return joined
     return list(chain.from_iterable(as_labels(b) if isinstance(b, np.ndarray) else b for b in batches))

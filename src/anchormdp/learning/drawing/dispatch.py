@@ -6,7 +6,6 @@ they are grouped into tasks, so neither the workers nor their speed can change w
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import NamedTuple
@@ -23,6 +22,7 @@ from anchormdp.learning.errors import SimulatorError
 _ATTEMPTS = 4
 _CALL_COST = 500  # what calling a batched step costs, in samples
 _LEAST_SECONDS = 0.002  # worth a task of its own
+_TAPER = 4  # how much shorter the last tasks of a request get
 _OVERRUN = 4  # a task that takes this many times its due hands the rest back
 _GROWTH = 16  # of a task over the largest one timed so far
 _POLL_SECONDS = 0.1
@@ -73,7 +73,8 @@ class Dispatcher:
                 room = self._room() - len(running)
                 while room > 0 and (task := again.pop() if again else next(fresh, None)):
                     running[self._submit(request, task)], room = task, room - 1
-                wait(running, _POLL_SECONDS, FIRST_COMPLETED)
+                if not any(future.done() for future in running):
+                    wait(running, _POLL_SECONDS, FIRST_COMPLETED)
                 for future in [future for future in running if future.done()]:  # wait overlooks cancelled ones
                     again += self._receive(request, running.pop(future), future, finished)
                 while outcome := finished.pop(done, None):
@@ -90,14 +91,15 @@ class Dispatcher:
         return self._workers.slots() + self._workers.backlog()
 
     def _tasks(self, request: Request) -> Generator[_Task, None, None]:
-        """Tasks of about equal cost, as many as fill every slot a whole number of times."""
+        """Tasks of the workers' preferred length, and shorter ones at the end so that all slots finish together."""
         blocks = request.ptr.astype(float)
         costs = request.samples + self._call_cost * blocks
         start, reached = 0, 0.0
         while start < request.n_blocks:
-            speed, each = self._cost / self._seconds, costs[-1] / self._workers.slots()
-            most = max(min(speed * self._workers.task_seconds, _GROWTH * self._largest), 1.0)
-            reached += max(each / math.ceil(each / most), min(speed * _LEAST_SECONDS, most))
+            speed, slots = self._cost / self._seconds, self._workers.slots()
+            most = max(min(speed * self._workers.task_seconds(), _GROWTH * self._largest), 1.0)
+            share = max((costs[-1] - reached) / slots, min(costs[-1] / slots, most / _TAPER), speed * _LEAST_SECONDS)
+            reached += min(share, most)
             stop = round(float(np.interp(reached, costs, blocks)))
             if stop <= start:
                 stop = start + 1
@@ -108,7 +110,7 @@ class Dispatcher:
     def _submit(self, request: Request, task: _Task) -> Pending:
         blocks = request.blocks(task.start, task.stop)
         try:
-            return self._workers.submit(blocks, _OVERRUN * self._workers.task_seconds, task.with_simulator)
+            return self._workers.submit(blocks, _OVERRUN * self._workers.task_seconds(), task.with_simulator)
         except SimulatorError:
             raise
         except Exception as error:

@@ -19,7 +19,7 @@ from anchormdp.kernels.counting import tally
 from anchormdp.learning.drawing.calls import Caller, Fault, Samples
 from anchormdp.learning.drawing.counts import Counts, pointers
 from anchormdp.learning.drawing.lookup import Lookup, as_labels
-from anchormdp.learning.drawing.streams import Blocks, Stream
+from anchormdp.learning.drawing.streams import UNUSED, Blocks, Stream
 
 if TYPE_CHECKING:
     from anchormdp.learning.simulator import Simulator
@@ -150,9 +150,9 @@ class Stepper:
 
 def _without_rng(counts: Counts, counters: Any) -> Iterator[Fault]:
     """Blocks whose samples differ although their stream was not touched. This check costs no call."""
-    idle = np.array(counters) == 1
-    for block in np.flatnonzero(idle & counts.varied())[:1] if idle.any() else ():
-        yield Fault(int(block), f"gave different results without using `rng`. {USE_RNG}")
+    if UNUSED in counters:
+        for block in np.flatnonzero(np.equal(counters, UNUSED) & counts.varied())[:1]:
+            yield Fault(int(block), f"gave different results without using `rng`. {USE_RNG}")
 
 
 def _block_of(ptr: Ints, index: int | np.integer) -> int:

@@ -13,7 +13,7 @@ from anchormdp.core.arrays import Ints
 from anchormdp.kernels.chance import start_streams
 
 _WORDS = 5  # of an SFC64 in memory: three words, the counter, and half a word left over from a 32-bit draw
-COUNTER = 3
+COUNTER, UNUSED = 3, 1  # the counter's place, and its value before the first draw
 
 
 def stream_key(seed: int, purpose: Literal["learning", "evaluation", "probe"]) -> Ints:

@@ -20,11 +20,12 @@ if TYPE_CHECKING:
 
 Pending = Future[Outcome | None]
 
+_LOCAL_TASK, _REMOTE_TASK = 0.02, 0.25  # seconds
+_BETWEEN_RESULTS = 0.008  # on many slots tasks grow, so that the coordinator gets no busier
+
 
 class Workers:
     """The calling thread alone, and the base of every other kind."""
-
-    task_seconds = 0.02  # long beside a task's overhead, and short beside a person's patience
 
     def __init__(self, simulator: Simulator) -> None:
         self.simulator = simulator
@@ -36,6 +37,10 @@ class Workers:
     def slots(self) -> int:
         """How many tasks can run at once."""
         return 1
+
+    def task_seconds(self) -> float:
+        """Long beside a task's overhead, and short beside a person's patience."""
+        return _LOCAL_TASK
 
     def backlog(self) -> int:
         """How many tasks should wait their turn, so that no slot idles."""
@@ -53,8 +58,6 @@ class Workers:
 class Borrowed(Workers):
     """An executor that its owner shuts down."""
 
-    task_seconds = 0.25
-
     def __init__(self, simulator: Simulator, executor: Executor, slots: int) -> None:
         super().__init__(simulator)
         self.executor, self._slots, self.token = executor, slots, secrets.token_hex(16)
@@ -67,6 +70,9 @@ class Borrowed(Workers):
     def slots(self) -> int:
         return self._slots
 
+    def task_seconds(self) -> float:
+        return max(_REMOTE_TASK, _BETWEEN_RESULTS * self.slots())
+
     def backlog(self) -> int:
         return self.slots()
 
@@ -78,10 +84,11 @@ class Borrowed(Workers):
 
 
 class _Threads(Borrowed):
-    task_seconds = Workers.task_seconds
-
     def __init__(self, simulator: Simulator, count: int) -> None:
         super().__init__(simulator, ThreadPoolExecutor(count, thread_name_prefix="anchormdp-sampling"), count)
+
+    def task_seconds(self) -> float:
+        return _LOCAL_TASK
 
     def close(self) -> None:
         self.executor.shutdown(cancel_futures=True)
