@@ -11,7 +11,7 @@ from anchormdp.core.arrays import Floats, Ints
 from anchormdp.learning.auto.chain import Chain, Edges, horizon_discount
 from anchormdp.learning.auto.side import Backup, Side
 
-_STRIDE = 0.2  # the share of the gap that one round sets out to remove
+_STRIDES = (0.2, 0.25, 0.3, 0.35, 0.4)  # the share of the gap that one round sets out to remove
 _LEAST_STRIDE = 0.02
 _MOST_GROWTH = 2.0  # new samples of a pair in one round, for each that it has
 _LEAST_GROWTH = 0.1
@@ -56,10 +56,13 @@ def next_sizes(by_pair: Floats, sizes: Floats, excess: float) -> Floats:
     order = np.argsort(-urgency, kind="stable")[: np.count_nonzero(urgency)]
     shares, roots = by_pair[order] / by_pair.sum(), np.sqrt(urgency[order])
     held, kept = np.cumsum(shares), np.cumsum(shares / roots)
-    stride = np.clip(excess, _LEAST_STRIDE, _STRIDE)
-    last = np.count_nonzero(held - kept * roots < stride) - 1
-    growth = np.minimum(urgency / ((held[last] - stride) / kept[last]) ** 2 - 1, _MOST_GROWTH)
-    return np.where(growth >= min(_LEAST_GROWTH, growth.max() / 2), np.ceil(growth * np.maximum(sizes, 1)), 0)
+    for stride in np.minimum(_STRIDES, max(excess, _LEAST_STRIDE)):
+        last = np.count_nonzero(held - kept * roots < stride) - 1
+        growth = np.minimum(urgency / ((held[last] - stride) / kept[last]) ** 2 - 1, _MOST_GROWTH)
+        batch = np.where(growth >= min(_LEAST_GROWTH, growth.max() / 2), np.ceil(growth * np.maximum(sizes, 1)), 0)
+        if batch.sum() >= _LEAST_GROWTH * sizes.sum():  # smaller rounds cost more in planning than they save
+            break
+    return batch
 
 
 def within(sizes: Floats, limit: int | None) -> Ints:

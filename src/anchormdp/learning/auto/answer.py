@@ -23,7 +23,7 @@ def answer(evidence: Evidence, pairs: Ints, lower: Floats, upper: Floats, tol: f
         vector -= vector[0]
         residual = np.add.reduceat(policy * optimist.estimate(vector), first) - vector
     occupancy = chain.occupancy(np.full(space.n_states, 1 / space.n_states))
-    gain = occupancy @ residual
+    gain = (occupancy * residual).sum()
     columns: dict[str, np.ndarray] = {
         "samples": np.add.reduceat(evidence.tally.sizes, first).astype(np.int64),
         "occupancy": occupancy,

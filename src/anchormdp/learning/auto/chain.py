@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
+from anchormdp.kernels.flows import substitute_transposed
+from anchormdp.kernels.rows import Rows, as_rows, signed
 from anchormdp.learning.auto.side import Side
+from anchormdp.model.structure import strong_components
+from anchormdp.planning.linear import ChainSolver, _bicgstab
 
-_DENSE_STATES = 200
-_KRYLOV_STEPS = 50
-_MOST_FILL = 20  # entries of the factors for each entry of the chain
+_Operator = Callable[[Floats], Floats]
+
+_DENSE_STATES = 99  # past this, BLAS takes threads, and the digits would depend on their number
+_DROPS = (1e-2, 1e-3, 1e-4)
 
 
 class Edges(NamedTuple):
@@ -36,49 +42,77 @@ class Chain:
 
     def __init__(self, n: int, discount: float, *parts: Edges) -> None:
         self._n, self._discount = n, discount
-        rows = np.concatenate([np.arange(n), *(part.source for part in parts)])
-        columns = np.concatenate([np.arange(n), *(part.target for part in parts)])
-        entries = np.concatenate([np.ones(n), *(-discount * part.chance for part in parts)])
-        self._matrix: Any
-        if n <= _DENSE_STATES:
-            self._matrix = np.bincount(rows * n + columns, entries, n * n).reshape(n, n)
-        else:
-            from scipy.sparse import csc_array
-
-            self._matrix = csc_array((entries, (rows, columns)), shape=(n, n))
+        loops = Edges(np.arange(n), np.arange(n), np.zeros(n))  # so that no row is empty
+        self._edges = Edges(*map(np.concatenate, zip(loops, *parts, strict=True)))
 
     def values(self, reward: Floats) -> Floats:
         """The discounted values, less a constant."""
-        return self._solve(reward - reward.mean(), 0.0, "N")
+        return self._solve(reward - reward.mean(), 1e-3, transposed=False)
 
     def occupancy(self, start: Floats) -> Floats:
         """The discounted share of the time spent in each state."""
-        shares = np.maximum(self._solve((1 - self._discount) * start, 1.0, "T"), 0)
+        leak = 1 - self._discount
+        shares = np.maximum(self._solve(leak * start, min(max(leak, 1e-10), 1e-4), transposed=True), 0)
         return shares / shares.sum() if shares.sum() > 0 else start
 
-    def _solve(self, right: Floats, total: float, form: str) -> Floats:
-        """Plain Krylov steps suit chains that mix fast. The others are mostly local, and factor with little fill."""
-        matrix = self._matrix.T if form == "T" else self._matrix
-        if self._n <= _DENSE_STATES:
-            return np.linalg.solve(matrix, right)
-        from scipy.sparse.linalg import LinearOperator, bicgstab, gmres
-
-        # Adding the mean removes the eigenvalue near zero, and moves the solution by a constant at most.
-        deflated = LinearOperator(matrix.shape, lambda x: matrix @ x + x.sum() / self._n, dtype=float)
-        scale = abs(right + total / self._n).max() or 1.0
-        with np.errstate(all="ignore"):
-            solution, failed = bicgstab(deflated, (right + total / self._n) / scale, rtol=1e-4, maxiter=_KRYLOV_STEPS)
-        if not failed:
-            return solution * scale
-        first = self._factors.solve(right, form)
-        inverse = LinearOperator(matrix.shape, lambda x: self._factors.solve(x, form), dtype=float)
-        return gmres(matrix, right, first, rtol=1e-4, restart=_KRYLOV_STEPS, maxiter=1, M=inverse)[0]
-
     @cached_property
-    def _factors(self) -> Any:
-        from scipy.sparse.linalg import spilu
+    def _moves(self) -> Any:
+        n, (source, target, chance) = self._n, self._edges
+        if n <= _DENSE_STATES:
+            return np.bincount(source * n + target, chance, n * n).reshape(n, n)
+        from scipy.sparse import csr_array
 
-        return spilu(self._matrix, drop_tol=1e-12, fill_factor=_MOST_FILL, diag_pivot_thresh=0)
+        return csr_array((chance, (source, target)), shape=(n, n))
+
+    def _solve(self, right: Floats, accuracy: float, *, transposed: bool) -> Floats:
+        """Plain Krylov steps suit a chain that mixes fast. For the others, ever fuller factors precondition them."""
+        moves = self._moves.T if transposed else self._moves
+        if self._n <= _DENSE_STATES:
+            return np.linalg.solve(np.eye(self._n) - self._discount * moves, right)
+
+        def multiply(vector: Floats) -> Floats:
+            return vector - self._discount * (moves @ vector)
+
+        # Adding the mean removes the eigenvalue near zero. Values move by a constant, and shares sum to 1.
+        solution, solved = _krylov(
+            lambda x: multiply(x) + x.mean(), lambda x: x, right + transposed / self._n, accuracy
+        )
+        for drop in _DROPS:
+            if solved:
+                break
+            rows = as_rows(np.arange(self._n + 1), self._moves.indptr, self._moves.indices, self._moves.data)
+            factors = _Factored(rows, self._discount, drop)
+            inverse = factors.from_the_left if transposed else factors.from_the_right
+            solution, solved = (inverse(right), True) if factors.exact else _krylov(multiply, inverse, right, 1e-3)
+        return solution
+
+
+class _Factored(ChainSolver):
+    """The planner's elimination, which drops small entries where they would fill the factors."""
+
+    def __init__(self, chain: Rows, discount: float, drop: float) -> None:
+        super().__init__(discount, None, lambda: None)
+        self._drop = drop
+        self.factor(chain, strong_components(chain), 1 - discount)
+
+    def from_the_right(self, vector: Floats) -> Floats:
+        return self._substitute(vector)
+
+    def from_the_left(self, vector: Floats) -> Floats:
+        order, result = signed(self._factors.order), np.empty_like(vector)
+        ordered = vector[order]
+        substitute_transposed(self._factors, ordered)
+        result[order] = ordered
+        return result
+
+
+def _krylov(multiply: _Operator, precondition: _Operator, right: Floats, accuracy: float) -> tuple[Floats, bool]:
+    """Restart for as long as that gains two digits. Also returns whether the relative `accuracy` was reached."""
+    solution, missing, before, enough = np.zeros_like(right), right, np.inf, accuracy * abs(right).max()
+    while enough < (size := abs(missing).max()) < before / 100:
+        solution += size * _bicgstab(multiply, precondition, missing / size, enough / size)[0]
+        missing, before = right - multiply(solution), size
+    return solution, size <= enough
 
 
 def horizon_discount(side: Side) -> float:

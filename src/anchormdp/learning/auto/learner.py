@@ -28,7 +28,7 @@ from anchormdp.learning.task import Task
 
 _FIRST_BATCH = 16
 _EPOCH_GROWTH = 1.4  # of the samples, between one reference and the next
-_MODEL_FACTOR = 10**5  # how much further a run on a known model goes, since its draws cost nothing
+_MODEL_PATIENCE, _MODEL_BUDGET = 100, 10**15  # a run on a known model goes further, since its draws cost nothing
 _MOST_SAMPLES = 2**53  # counts are exact up to here
 
 
@@ -70,19 +70,20 @@ class Auto:
             evidence = evidence.add(pairs, sampler.draw(pairs, sizes[pairs]))
             evidence, standing = _review(task, evidence, standing, drawn)
             step, pace = dress(_step(task, evidence, standing)), (time.perf_counter() - began) / drawn
-            run.seconds_left = stopping.seconds_left(run, step.gap, step.tol, pace) if sampler.black_box else None
+            run.seconds_left = stopping.seconds_left(run, standing, pace) if sampler.black_box else None
             task.memory.update(evidence.saved() | standing.saved())
             yield step
 
     def _check(self, task: Task, standing: Standing, *, proposed: bool) -> None:
         """Raise `Stop` where more samples would be wasted."""
-        run, factor = task.run, 1 if task.sampler.black_box else _MODEL_FACTOR
+        run, free = task.run, not task.sampler.black_box
+        patience, budget = (self.patience * _MODEL_PATIENCE, _MODEL_BUDGET) if free else (self.patience, BUDGET)
         if proposed and (stop := stopping.falls_short(run, standing)):
             raise stop
-        if standing.stuck >= self.patience * factor:
+        if standing.stuck >= patience:
             raise stopping.stalled(standing)
         limited = run.max_samples is not None or run.max_seconds is not None
-        if not limited and (stop := stopping.over_budget(run, standing, BUDGET * factor, self.patience * factor)):
+        if not limited and (stop := stopping.over_budget(run, standing, budget, patience)):
             raise stop
         if run.samples * 3 > _MOST_SAMPLES:
             raise Stop("precision", f"More than {_MOST_SAMPLES:.0e} samples cannot be counted exactly. Loosen tol.")
@@ -92,7 +93,7 @@ def certify_counts(task: Task, draws: Draws, pairs: Ints) -> Answer:
     """Bounds that hold the optimum and the policy `pairs`, from `draws` of every pair. The policy may use them."""
     space = task.run.space
     evidence = Evidence.of(task, {}, one_hot(space, pairs)).add(np.arange(space.n_pairs), draws)
-    optimist, pessimist = search(evidence.sides(), list(np.zeros((2, space.n_states))), lambda: None)
+    optimist, pessimist = search(evidence.sides(), list(np.zeros((2, space.n_states))), lambda: None, tight=True)
     lower = -pessimist.bound
     return answer(evidence, pairs, lower, np.maximum(optimist.bound, lower), task.run.tol or 0.0)
 
@@ -101,7 +102,8 @@ def _review(task: Task, evidence: Evidence, last: Standing | None, drawn: int) -
     """Plan on both sides, and keep the best bounds so far: they all hold together."""
     space, sides, samples = task.run.space, evidence.sides(), evidence.tally.sizes.sum()
     vectors = np.zeros((2, space.n_states)) if last is None else last.vectors
-    optimist, pessimist = backups = search(sides, list(vectors), task.run.pulse if last else lambda: None)
+    near = last is None or last.gap < 1.6 * stopping.target(task.run, last) or task.sampler.remaining == 0
+    optimist, pessimist = backups = search(sides, list(vectors), task.run.pulse if last else lambda: None, tight=near)
     pairs, lower, upper = chosen_pairs(space, pessimist.policy), -pessimist.bound, optimist.bound
     if last is not None:
         upper = np.minimum(upper, last.upper)

@@ -10,18 +10,18 @@ from anchormdp.core.arrays import Floats
 from anchormdp.learning.auto.chain import Chain, Edges, horizon_discount
 from anchormdp.learning.auto.side import Backup, Side
 
-_SLACK = 0.01  # the share of the gap that inexact planning may add, on each side
+_LOOSE, _TIGHT = 0.04, 0.005  # the share of the gap that inexact planning may add on each side: early, and near tol
 _NEWTON_STEPS = 16
 _SWEEPS = 30
 
 
-def search(sides: Sequence[Side], vectors: Sequence[Floats], pulse: Callable[[], None]) -> list[Backup]:
+def search(sides: Sequence[Side], vectors: Sequence[Floats], pulse: Callable[[], None], *, tight: bool) -> list[Backup]:
     """For the optimist and the pessimist, a backup whose residual is nearly the same in every state."""
     backups = [side.backup(vector) for side, vector in zip(sides, vectors, strict=True)]
     aimed = np.inf
     while 0 < (gap := _gap_per_step(sides[0], backups)) < aimed / 2:
-        aimed = gap
-        backups = [_level(side, backup, _SLACK * gap, pulse) for side, backup in zip(sides, backups, strict=True)]
+        aimed, accuracy = gap, (_TIGHT if tight else _LOOSE) * gap
+        backups = [_level(side, backup, accuracy, pulse) for side, backup in zip(sides, backups, strict=True)]
     return backups
 
 

@@ -58,7 +58,7 @@ class Side:
         self._reference = np.zeros(len(tally.keys))  # each pair's average of the references, at its entries
         for shares, reference in zip(self._shares, self._references, strict=True):
             self._reference += shares[tally.pair] * reference[tally.successor]
-        self._reference_size = abs(self._references).max(1) @ self._shares
+        self._reference_size = self._averaged(abs(self._references).max(1))
         self._main_epoch = self._shares.argmax(0)
 
     def backup(self, vector: Floats) -> Backup:
@@ -83,7 +83,7 @@ class Side:
         values, beyond = ahead[tally.successor], ahead - self._references
         whole = self._ball.tilt(values, np.where(tally.declared, -np.inf, ahead.max()))
         rest = self._ball.tilt(
-            values - self._reference, np.where(tally.declared, -np.inf, beyond.max(1) @ self._shares)
+            values - self._reference, np.where(tally.declared, -np.inf, self._averaged(beyond.max(1)))
         )
         plain, along = self._reward + whole.bound, self._along + rest.bound
         better = along < plain
@@ -94,6 +94,10 @@ class Side:
             np.where(better, rest.escaped, whole.escaped),
         )
         return tilt, np.where(better, beyond.argmax(1)[self._main_epoch], ahead.argmax())
+
+    def _averaged(self, by_epoch: Floats) -> Floats:
+        """With each pair's own shares. BLAS would give other digits on another number of threads."""
+        return np.einsum("e,ep->p", by_epoch, self._shares)
 
     def estimate(self, vector: Floats) -> Floats:
         """What `pair_bounds` would give if the counts were the model."""

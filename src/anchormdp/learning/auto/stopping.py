@@ -30,7 +30,7 @@ def scale_floor(evidence: Evidence, policy: Floats, visits: Floats) -> float:
         typical = np.quantile(own, 0.5, method="lower")
     else:
         typical = other.min() if len(other) else (optimist.best_reward or 0) + (pessimist.best_reward or 0)
-    return float(max(visits @ size / 10, typical / 1000)) / ((1 - optimist.discount) or 1)
+    return float(max((visits * size).sum() / 10, typical / 1000)) / ((1 - optimist.discount) or 1)
 
 
 def separated(evidence: Evidence, blame: Blame) -> bool:
@@ -68,7 +68,8 @@ def over_budget(run: Run, standing: Standing, budget: float, patience: float) ->
     """Stop at the budget, or once even a gap that fell as fast as 1 / samples would need ten times the budget."""
     largest = max(float(abs(standing.lower).max()), float(abs(standing.upper).max()), float(standing.floor))
     least_needed = run.samples * standing.gap / (run.tol or PRECISION * largest or math.inf)
-    if run.samples < budget and (run.samples < patience or least_needed < 10 * budget):
+    hopeless = run.samples >= patience and least_needed >= 10 * budget and not standing.stuck
+    if run.samples < budget and not hopeless:
         return None
     return Stop(
         "budget",
@@ -77,11 +78,13 @@ def over_budget(run: Run, standing: Standing, budget: float, patience: float) ->
     )
 
 
-def seconds_left(run: Run, gap: float, tol: float, pace: float) -> float | None:
+def seconds_left(run: Run, standing: Standing, pace: float) -> float | None:
     """Extrapolate the gap as a power of the samples, at `pace` seconds a sample."""
+    gap, middle = standing.gap, float(abs(standing.lower + standing.upper).max()) / 2
+    tol = run.tol or PRECISION * max(middle, float(standing.floor))
     earlier = next((record for record in reversed(run.history) if 2 * gap <= record.gap < math.inf), None)
     if earlier is None or min(gap, tol, earlier.samples) <= 0:
         return None
     power = min(max(math.log(run.samples / earlier.samples) / math.log(earlier.gap / gap), 1.5), 2)
     needed = min(run.samples * min(gap / tol, 1e50) ** power, run.max_samples or math.inf)
-    return min(max(needed - run.samples, 0) * pace, (run.max_seconds or math.inf) - run.seconds)
+    return max(min((needed - run.samples) * pace, (run.max_seconds or math.inf) - run.seconds), 0)
