@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 import warnings
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -92,11 +92,13 @@ class Run:
     iterations: int = 0
     samples: int = 0
     seconds_left: float | None = None
+    message: str = ""  # shown with the progress until it is replaced
     history: list[Record] = field(default_factory=list)
+    stride: int = 1  # iterations between records, which doubles whenever the history grows long
     notes: list[str] = field(default_factory=list)
+    details: dict[str, Any] = field(default_factory=dict)
     last: Step | None = None
     _began: float = field(default_factory=time.monotonic)
-    _stride: int = 1
 
     def __post_init__(self) -> None:
         for name, check in (
@@ -114,10 +116,10 @@ class Run:
     def seconds(self) -> float:
         return time.monotonic() - self._began
 
-    def pulse(self, message: str = "") -> None:
+    def pulse(self) -> None:
         """Report progress, and stop if time is up. A long step calls this as it goes."""
         if self.progress:
-            self.progress(Progress(self._record(), self._step().tol, self.seconds, self.seconds_left, message))
+            self.progress(Progress(self._record(), self._step().tol, self.seconds, self.seconds_left, self.message))
         if self.max_seconds is not None and self.seconds >= self.max_seconds:
             raise Stop("max_seconds")
 
@@ -157,18 +159,14 @@ class Run:
     def solution(self, status: Status, advice: str = "") -> Solution:
         """The last step's answer, in the user's own sign and numbering."""
         step = self._step()
-        answer, sign = step.answer(), self.criterion.sign
-        converged = step.gap <= step.tol and status != "failed"
-        value = np.clip(_middle(answer) if answer.value is None else answer.value, answer.lower, answer.upper)
-        bias = answer.bias
-        lower, upper = answer.lower, answer.upper
-        if self.criterion.minimize:
-            lower, upper, value, bias = 0 - upper, 0 - lower, 0 - value, None if bias is None else sign * bias + 0
+        answer, converged = step.answer(), step.gap <= step.tol and status != "failed"
+        lower, value, upper = _in_users_sign(answer, self.criterion.minimize)
+        bias = 0 - answer.bias if self.criterion.minimize and answer.bias is not None else answer.bias
         record = self._record()
         return Solution(
             space=self.space,
             criterion=self.criterion,
-            policy=self.space.action[answer.pairs].astype(np.int64, copy=False),
+            policy=self.space.action.take(answer.pairs).astype(np.int64, copy=False),
             value=value,
             lower=lower,
             upper=upper,
@@ -183,16 +181,16 @@ class Run:
             history=(*self.history, *([] if self.history[-1:] == [record] else [record])),
             notes=(*self.notes, *answer.notes, *([advice] if advice and not converged else [])),
             columns=answer.columns,
-            details=answer.details,
+            details={**self.details, **answer.details},
         )
 
     def _accept(self, step: Step) -> None:
         self.last = step
         self.iterations += 1
-        if self.iterations % self._stride == 0:
+        if self.iterations % self.stride == 0:
             self.history.append(self._record())
             if len(self.history) >= _HISTORY_LENGTH:
-                self.history, self._stride = self.history[::2], 2 * self._stride
+                self.history, self.stride = self.history[::2], 2 * self.stride
         self.pulse()
         if step.may_stop and step.gap <= step.tol:
             raise Stop("converged")
@@ -208,9 +206,14 @@ class Run:
         return Record(self.iterations, self.samples, lower, upper, step.gap)
 
 
-def _middle(answer: Answer) -> Floats:
-    """The middle of each interval; zero, for the caller to clip, where an interval is infinite."""
-    with np.errstate(invalid="ignore"):
-        middle = 0.5 * answer.lower + 0.5 * answer.upper
-    middle[~np.isfinite(middle)] = 0.0
-    return middle
+def _in_users_sign(answer: Answer, minimize: bool) -> Iterator[Floats]:
+    """The lower bound, a value inside the interval, and the upper bound."""
+    lower, value, upper = answer.lower, answer.value, answer.upper
+    if value is None and lower.strides == upper.strides == (0,):  # one interval for all states
+        lower, upper = lower[:1], upper[:1]
+    if value is None:
+        with np.errstate(invalid="ignore", over="ignore"):
+            value = np.nan_to_num(lower + (upper - lower) / 2, copy=False, posinf=0.0, neginf=0.0)
+    value = np.clip(value, lower, upper)
+    for array in (0 - upper, 0 - value, 0 - lower) if minimize else (lower, value, upper):
+        yield array if array.shape == answer.lower.shape else np.broadcast_to(array, answer.lower.shape)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.solution import Solution
-from anchormdp.core.space import Space
+from anchormdp.core.space import END, Space
 
 Policy = Solution | Mapping[Any, Any] | Callable[[Any], Any] | ArrayLike
 
@@ -26,6 +26,8 @@ def pair_weights(space: Space, policy: Policy) -> Floats:
         if policy.policy.ndim != 1:
             raise ModelError("This solution has a policy per step. Pass one step of it, such as solution.policy[0].")
         same = policy.space.states == space.states and policy.space.actions == space.actions
+        if same and len(weights := policy.details.get("pair_probabilities", ())) == space.n_pairs:
+            return _normalized(space, weights)
         policy = policy.policy if same else policy.action
     if isinstance(policy, Mapping):
         return _from_labels(space, _lookup(space, policy))
@@ -78,6 +80,9 @@ def _from_labels(space: Space, choose: Callable[[Hashable], Any]) -> Floats:
     weights = np.zeros(space.n_pairs)
     starts, numbers = space.state_ptr.tolist(), space.action.tolist()
     for state, label in enumerate(space.states):
+        if starts[state + 1] - starts[state] == 1 and space.actions[numbers[starts[state]]] == END:
+            weights[starts[state]] = 1.0
+            continue
         choice = choose(label)
         for action, probability in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
             if probability != 0:

@@ -12,6 +12,8 @@ import numpy as np
 from anchormdp.core.arrays import Ints
 from anchormdp.core.errors import ModelError, did_you_mean
 
+END = "(end)"  # the one action of a terminal state: stay, and pay nothing
+
 _LARGEST_TEXT_NUMBER = 100_000
 
 

@@ -30,8 +30,8 @@ class Pass(NamedTuple):
 
 
 class Sweeper(Protocol):
-    def sweep(self, vector: Vector, gain: float, step: float, out: Vector) -> tuple[float, float]:
-        """`out = vector + step * (residual - gain)` under one policy. Returns the residual's extremes."""
+    def sweep(self, vector: Vector, gain: float, step: float, momentum: float, out: Vector) -> tuple[float, float]:
+        """`out = vector + step * (residual - gain) + momentum * (vector - out)`. Returns the residual's extremes."""
 
 
 class Operator(Protocol):
@@ -59,12 +59,12 @@ class CpuOperator:
     xp: ModuleType = np
     speedup = 1.0
 
-    def __init__(self, rows: Rows, reward: Floats, discount: float) -> None:
+    def __init__(self, rows: Rows, reward: Floats, discount: float, *, screened: bool = True) -> None:
         self.rows, self.reward, self.discount = rows, read_only(reward), discount
         self._pieces = split(rows.indptr, rows.state_ptr)
         self._screen: _Screen | None = None
         states, pairs, nonzeros = len(rows.state_ptr) - 1, len(reward), len(rows.data)
-        if nonzeros >= max(_SCREENED_ROW_LENGTH * pairs, _SCREENED_NONZEROS) and pairs >= 3 * states:
+        if screened and nonzeros >= max(_SCREENED_ROW_LENGTH * pairs, _SCREENED_NONZEROS) and pairs >= 3 * states:
             self._screen = _Screen(self)
 
     @cached_property
@@ -109,8 +109,10 @@ class CpuSweeper:
     def __init__(self, chain: Rows, reward: Floats, discount: float) -> None:
         self._arguments, self._pieces = (chain, reward, discount), split(chain.indptr)
 
-    def sweep(self, vector: Floats, gain: float, step: float, out: Floats) -> tuple[float, float]:
-        lows, highs = zip(*over(self._pieces, sweeps.sweep, *self._arguments, gain, step, vector, out), strict=True)
+    def sweep(self, vector: Floats, gain: float, step: float, momentum: float, out: Floats) -> tuple[float, float]:
+        lows, highs = zip(
+            *over(self._pieces, sweeps.sweep, *self._arguments, gain, step, momentum, vector, out), strict=True
+        )
         return min(lows), max(highs)
 
 

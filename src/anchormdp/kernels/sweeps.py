@@ -132,15 +132,17 @@ def sweep(
     discount: float,
     gain: float,
     step: float,
+    momentum: float,
     vector: Floats,
     out: Floats,
 ) -> tuple[float, float]:
-    """`out = vector + step * (residual - gain)` under one row per state. Returns the residual's extremes."""
+    """One step under one row per state; see `Sweeper.sweep`."""
     _, indptr, indices, data = chain
     low, high = np.inf, -np.inf
     for state in range(np.uint64(start), np.uint64(stop)):
         residual = reward[state] + discount * _expectation(indptr, indices, data, state, vector) - vector[state]
-        out[state] = vector[state] + step * (residual - gain)
+        push = momentum * (vector[state] - out[state]) if momentum else 0.0
+        out[state] = vector[state] + step * (residual - gain) + push
         low, high = min(low, residual), max(high, residual)
     return low, high
 

@@ -60,4 +60,5 @@ class Pacer:
         if min(total, run.max_samples or math.inf) * (pace or 0) > _LONG_WAIT and run.max_seconds is None:
             warnings.warn(f"{cost} {remedy}", stacklevel=2)
         run.seconds_left = None if pace is None else total * pace
-        run.pulse(cost)
+        run.message = cost
+        run.pulse()

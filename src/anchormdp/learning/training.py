@@ -143,7 +143,7 @@ class _Training:
         position = Position(earlier.samples, earlier.clipped, earlier.blocks, journal)
         self._sampler.restore(position)
         self._task.memory.update(earlier.memory)
-        run.iterations, run.history, run._stride = earlier.iterations, list(earlier.history), earlier.history_stride
+        run.iterations, run.history, run.stride = earlier.iterations, list(earlier.history), earlier.history_stride
         self._origin, self._probe, self._marked = origin, earlier.probe, (earlier.memory, position, run.iterations)
 
     def run(self, learner: Learner) -> Solution:
@@ -220,7 +220,7 @@ class _Training:
             samples=position.samples,
             clipped=position.clipped,
             history=self._run.history,
-            history_stride=self._run._stride,
+            history_stride=self._run.stride,
             blocks=position.blocks,
             ahead=position.journal.contents(),
             probe=self._probe,

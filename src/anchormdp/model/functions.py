@@ -16,12 +16,12 @@ from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.progress import counter
-from anchormdp.core.space import Space, number_actions
+from anchormdp.core.space import END, Space, number_actions
 from anchormdp.model import plain, vectorized
 from anchormdp.model.arguments import Amounts, labels
 from anchormdp.model.assemble import assemble
 from anchormdp.model.mdp import MDP
-from anchormdp.model.rules import END, Found, Rules, action_list, state_list
+from anchormdp.model.rules import Found, Rules, action_list, state_list
 
 
 def from_rules(

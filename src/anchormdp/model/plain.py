@@ -10,8 +10,8 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError
-from anchormdp.core.space import Space
-from anchormdp.model.rules import END, Found, Rules, action_list, ask, no_action, takes_action, too_many
+from anchormdp.core.space import END, Space
+from anchormdp.model.rules import Found, Rules, action_list, ask, no_action, takes_action, too_many
 from anchormdp.model.transitions import RawRows
 
 MAX_STATES = 1_000_000

@@ -13,8 +13,6 @@ from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.model.arguments import in_order
 
-END = "(end)"  # the one action of a terminal state: stay, and pay nothing
-
 
 @dataclass(frozen=True, kw_only=True)
 class Rules:

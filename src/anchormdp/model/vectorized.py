@@ -10,9 +10,9 @@ import numpy as np
 from anchormdp.core.arrays import Flags, Floats, Ints, index_type, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
-from anchormdp.core.space import Space
+from anchormdp.core.space import END, Space
 from anchormdp.kernels.numbering import number_tuples
-from anchormdp.model.rules import END, Found, Rules, ask, no_action, takes_action, too_many
+from anchormdp.model.rules import Found, Rules, ask, no_action, takes_action, too_many
 from anchormdp.model.transitions import RawRows
 
 MAX_STATES = 10_000_000

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -39,9 +39,16 @@ class Accuracy:
             return self.given
         return DIGITS * size if size > gap else max(DIGITS * size, NEAR_ZERO * self._smallest_reward)
 
-    def step(self, answer: Answer) -> Step:
-        step = Step.of(answer, 0.0)
-        return step._replace(tol=self.tol(proven_size(answer.lower.max(), answer.upper.min()), step.gap))
+    def narrowest(self, answers: Iterable[Answer]) -> Steps:
+        """The best so far of a few attempts. If the run goes on after the last, rounding has defeated them all."""
+        best, upper = None, np.inf
+        for answer in answers:
+            upper = np.minimum(upper, answer.upper)  # it bounds the optimum, so it outlives its policy
+            step = Step.of(replace(answer, upper=upper), 0.0)
+            if best is None or step.gap <= best.gap:
+                best = step._replace(tol=self.tol(proven_size(answer.lower.max(), upper.min()), step.gap))
+            yield best
+        raise Stop("precision")
 
     def or_last_resort(self, steps: Steps, run: Run, used: Callable[[Ints], Floats]) -> Steps:
         """`steps`, with a floor for an answer too near zero for six digits. `used` gives a policy's rewards."""

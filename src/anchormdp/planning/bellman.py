@@ -48,6 +48,8 @@ class Bellman:
         self.goal = 0.0  # the span of residuals that would meet `tol`, once the run knows it
         self.remark = ""  # what the planner chose, and why
         self.pulse: Callable[[], None] = lambda: None  # for a long iteration to call, so that limits are heard
+        self.seconds_left: Callable[[], float] = lambda: np.inf  # for one that cannot
+        self._fresh = True  # the first vector is usually zero, whose backup need not read the rows
         self._uncertainty = None if problem.uncertainty is None else self.operator.upload(problem.uncertainty)
         self._precision = EPS * (4 * (self.operator.longest_row + problem.blur) + 16)
 
@@ -69,7 +71,8 @@ class Bellman:
         vector = self.operator.upload(vector).astype(float, copy=False)
         if vector.shape != (self.n_states,):
             raise ValueError(f"A planner's vector must have shape ({self.n_states},), not {vector.shape}.")
-        zero = self.xp is np and vector[0] == 0 and vector[-1] == 0 and not vector.any()
+        zero = self._fresh and not vector.any()
+        self._fresh = False
         improved, pairs, low, high, size = self.operator.backup(None if zero else vector)
         # A pair's error is a multiple of |its value| + size. Value plus error rises with the value, so only the
         # best pair's error counts, and a huge penalty on an unused action does not enter.
@@ -97,11 +100,20 @@ class Bellman:
         other = Bellman(problem, self.operator.with_reward(problem.reward))
         other.origin = base if self.origin is None else self.origin + base
         other.rebases, other.origin_size = self.rebases + 1, self.origin_size + float(abs(base).max())
-        other.goal, other.remark, other.pulse = self.goal, self.remark, self.pulse
+        other.goal, other.remark, other.pulse, other.seconds_left = (
+            self.goal,
+            self.remark,
+            self.pulse,
+            self.seconds_left,
+        )
         return other
 
 
 def on_device(problem: Problem, device: str) -> Bellman:
+    if device == "cuda":
+        from anchormdp.kernels.cuda import CudaOperator
+
+        return Bellman(problem, CudaOperator(problem.rows, problem.reward, problem.discount))
     if device != "cpu":
         raise ModelError(f"device is {device!r}. It must be 'cpu' or 'cuda'.")
     return Bellman(problem)

@@ -42,19 +42,14 @@ def _discounted_offsets(bellman: Bellman, backup: Backup, magnitude: float) -> t
 
 def _average(bellman: Bellman, backup: Backup) -> Answer:
     """min(T_π h − h) ≤ g^π ≤ g* ≤ max(Th − h), on any model."""
-    download = bellman.operator.download
-    bias = download(backup.vector) if bellman.origin is None else bellman.origin + download(backup.vector)
-    n = bellman.n_states
-    return Answer(
-        pairs=download(backup.pairs),
-        lower=np.full(n, backup.low),
-        upper=np.full(n, backup.high),
-        value=np.full(n, backup.middle),
-        bias=(bias - bias[0]) / bellman.problem.steps_per_time,
-    )
+    operator, n = bellman.operator, bellman.n_states
+    bias = backup.vector if bellman.origin is None else operator.upload(bellman.origin) + backup.vector
+    bias = bias - bias[0]
+    bias /= bellman.problem.steps_per_time
+    lower, upper = np.broadcast_to(backup.low, n), np.broadcast_to(backup.high, n)
+    return Answer(pairs=operator.download(backup.pairs), lower=lower, upper=upper, bias=operator.download(bias))
 
 
 def _discounted(bellman: Bellman, backup: Backup, centre: Floats, below: float, above: float) -> Answer:
     centre = bellman.operator.download(centre)
-    pairs = bellman.operator.download(backup.pairs)
-    return Answer(pairs=pairs, lower=centre + below, upper=centre + above, value=centre + (below + above) / 2)
+    return Answer(pairs=bellman.operator.download(backup.pairs), lower=centre + below, upper=centre + above)

@@ -54,8 +54,7 @@ def _induction(stage: Callable[[int], _Stage], value: Floats, horizon: int, run:
             run.tick()
     value = bellman.operator.download(value)
     margin = error + EPS * abs(value)
-    yield accuracy.step(Answer(pairs=pairs, lower=value - margin, upper=value + margin, value=value))
-    raise Stop("precision")
+    yield from accuracy.narrowest([Answer(pairs=pairs, lower=value - margin, upper=value + margin, value=value)])
 
 
 def _stages(mdp: MDP, policy: Policy | None, device: str, run: Run) -> Callable[[int], _Stage]:

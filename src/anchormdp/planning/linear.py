@@ -13,7 +13,9 @@ from anchormdp.kernels.rows import Rows
 from anchormdp.kernels.threads import over, split
 from anchormdp.model.structure import Components
 
-DROP, ALLOW, LOST = 0.01, 10.0, 0.05
+_FIRST_DROP = 0.03
+_EXACT_WORK = 10.0  # per nonzero: elimination drops nothing while it costs no more than this
+_LOST = 0.1  # of what is dropped: 0 would suit smooth errors best, but can leave the factors singular
 _CALL_WORK = 30_000_000  # in one compiled call, so that Ctrl-C is heard
 _MOST_FILL = 300_000_000  # entries of 12 bytes
 _MOST_STEPS = 60
@@ -43,73 +45,73 @@ class ChainSolver:
     """Solves `leak * x + discount * (x - P x) + gain = right` for one chain after another.
 
     With `blocks`, each has an unknown gain and x is zero at its first state. Without, the gain is zero.
-    The solver learns from each chain how much to drop from the next factorisation.
+    Work is counted in passes over one nonzero. From it the solver learns how much to drop from the next factors.
     """
 
-    def __init__(self, discount: float, blocks: Blocks | None, pulse: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, discount: float, blocks: Blocks | None, pulse: Callable[[], None]) -> None:
         self.discount, self.blocks, self.pulse = discount, blocks, pulse
-        self.drop = DROP
-        self.work = 0  # of the last solve, in passes over one nonzero
+        self.work = 0  # since the caller last reset it
         self.exact = True
+        self.reusable = False  # whether the factors would serve a similar chain for less than new ones cost
+        self._drop = _FIRST_DROP
 
     def apply(self, chain: Rows, leak: float, vector: Floats) -> Floats:
         out = np.empty_like(vector)
         over(split(chain.indptr), elimination.apply, chain, self.discount, leak, vector, out)
         return out
 
-    def solve(
-        self, chain: Rows, components: Components, leak: float, right: Floats, accuracy: float
-    ) -> tuple[Floats, Floats]:
-        """Returns x and the gain. `accuracy` is the largest residual that will do, should the solve be iterative."""
-        factors, factor_work = self._factor(chain, components, leak)
-        ordered, blocks = np.empty(len(right)), self.blocks
-        pass_work = int(factors.ptr[-1]) + len(chain.data) + 8 * len(right)
+    def solve(self, chain: Rows, leak: float, right: Floats, accuracy: float) -> tuple[Floats, Floats]:
+        """Returns x and the gain. Exact factors must be this chain's; with others, `accuracy` bounds the residual."""
+        blocks = self.blocks
+        if not self.exact:
+            return self._iterate(chain, leak, right, accuracy)
+        solution = self._substitute(right)
+        if not blocks:
+            return solution, np.zeros(1)
+        gain = leak * blocks.leading(solution)
+        if leak < 1e-6:  # the gain, divided by the leak, has swamped the digits that matter
+            solution = self._substitute(right - gain)
+        solution -= blocks.leading(solution)
+        return solution, gain
 
-        def substitute(vector: Floats) -> Floats:
-            out = np.empty_like(ordered)
-            elimination.substitute(factors, vector, ordered, out)
-            return out
+    def _substitute(self, right: Floats) -> Floats:
+        out = np.empty_like(right)
+        elimination.substitute(self._factors, right, self._scratch.escape, out)
+        self.work += int(self._factors.ptr[-1]) + 6 * len(right)
+        return out
 
-        if self.exact:
-            self.work = 2 * factor_work + pass_work
-            solution = substitute(right)
-            if not blocks:
-                return solution, np.zeros(1)
-            gain = leak * blocks.leading(solution)
-            if leak < 1e-6:  # the gain, divided by the leak, has swamped the digits that matter
-                solution = substitute(right - gain)
-            solution -= blocks.leading(solution)
-            return solution, gain
-
-        if blocks:
-            # The gain takes the place of each block's first unknown, a change of rank one (Sherman and Morrison).
-            time = substitute(np.ones(len(right)))
-            time /= 1 + blocks.leading(time)
+    def _iterate(self, chain: Rows, leak: float, right: Floats, accuracy: float) -> tuple[Floats, Floats]:
+        """The gain takes the place of each block's first unknown: a change of rank one (Sherman and Morrison)."""
+        blocks, before = self.blocks, self.work
+        if blocks and self._time is None:
+            self._time = self._substitute(np.ones(len(right)))
+            self._time /= 1 + blocks.leading(self._time)
 
         def precondition(vector: Floats) -> Floats:
-            out = substitute(vector)
+            out = self._substitute(vector)
             if blocks:
-                out -= blocks.leading(out) * time
+                out -= blocks.leading(out) * self._time
             return out
 
         def multiply(vector: Floats) -> Floats:
             self.pulse()
+            self.work += len(chain.data) + 4 * len(vector)
             out = self.apply(chain, leak, vector)
             if blocks:
                 out += blocks.leading(vector)
             return out
 
-        solution, steps = _bicgstab(multiply, precondition, right, accuracy)
-        self.work = 2 * factor_work + steps * pass_work
-        self.log = (steps, factor_work / len(right), factors.ptr[-1] / len(right), self.drop)
-        if steps >= _MOST_STEPS or steps * pass_work > 8 * factor_work:
-            self.drop /= 3
-        elif steps * pass_work < factor_work:
-            self.drop = min(2 * self.drop, 0.1)
+        solution, reached = _bicgstab(multiply, precondition, right, accuracy)
+        ratio = (self.work - before) / self._factor_work
+        self.reusable = reached and ratio < 3
+        if (not reached or ratio > 4) and self._factors.ptr[-1] < _MOST_FILL:
+            self._drop /= 3
+        elif ratio < 0.5:
+            self._drop = min(2 * self._drop, 0.2)
         gain = blocks.leading(solution) if blocks else np.zeros(1)
         return solution - gain, gain * (1 + leak)
 
-    def _factor(self, chain: Rows, components: Components, leak: float) -> tuple[Factors, int]:
+    def factor(self, chain: Rows, components: Components, leak: float) -> None:
         n, index = len(components.of), components.order.dtype
         room = 2 * len(chain.data) + 2 * n + 1024
         factors = Factors(
@@ -126,14 +128,28 @@ class ChainSolver:
         while True:
             pause = work + _CALL_WORK
             done, work, exact = elimination.eliminate(
-                done, chain, self.discount, leak, self.drop, ALLOW, LOST, components.of, factors, scratch, work, pause
+                done,
+                chain,
+                self.discount,
+                leak,
+                self._drop,
+                _EXACT_WORK,
+                _LOST,
+                components.of,
+                factors,
+                scratch,
+                work,
+                pause,
             )
             self.exact &= exact
             if done == n:
-                return factors, work + 2 * len(chain.data)
+                break
             self.pulse()
             if work <= pause:
                 factors = _enlarged(factors, done)
+        self._factors, self._scratch, self._factor_work = factors, scratch, 3 * work + 4 * len(chain.data)
+        self._time: Floats | None = None
+        self.work, self.reusable = self.work + self._factor_work, False
 
 
 def _enlarged(factors: Factors, done: int) -> Factors:
@@ -145,8 +161,8 @@ def _enlarged(factors: Factors, done: int) -> Factors:
 
 def _bicgstab(
     multiply: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], right: Floats, accuracy: float
-) -> tuple[Floats, int]:
-    """The iterate of least residual, and the number of products taken. A breakdown ends the search."""
+) -> tuple[Floats, bool]:
+    """The iterate of least residual, and whether that is within `accuracy`. A breakdown ends the search."""
     solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
     best, least, steps = solution.copy(), np.inf, 0
     shadow = np.cos(np.arange(len(right)))  # `right` is often too sparse to serve
@@ -176,4 +192,4 @@ def _bicgstab(
             previous, overlap = overlap, dot(shadow, residual)
             combine(direction, direction, -omega, image)
             combine(direction, residual, np.divide(overlap, previous) * alpha / omega, direction)
-    return best, steps
+    return best, least <= accuracy

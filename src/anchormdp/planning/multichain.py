@@ -6,12 +6,13 @@ problem of where to end up. Of the policies that solve it, the best on the way i
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, Ints
-from anchormdp.core.driver import Answer, Run, Steps, Stop
+from anchormdp.core.driver import Answer, Run, Steps
 from anchormdp.kernels.operator import enclose_residuals
 from anchormdp.model.structure import Components, EndComponents
 from anchormdp.planning.accuracy import Accuracy, proven_size
@@ -21,7 +22,7 @@ from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import merge_groups
 from anchormdp.planning.stopping import Stopping
 
-_ATTEMPTS = 3
+_PRICE_RISES = 3
 
 
 def multichain_steps(
@@ -33,18 +34,16 @@ def multichain_steps(
     gains = component_gains(problem, ends, run.tick, sharp)
     routes = _Routes(problem, ends, components, gains, run)
     quotient, destinations = routes.quotient, routes.stopping
-    estimated = quotient.paying(_best_guesses(gains))
-    value = np.zeros(estimated.n_states)
-    for attempt in range(_ATTEMPTS):
-        rest = shaped(estimated, value) if attempt else estimated
-        best = destinations.settle(rest)
-        value = value + best.vector
-        slack = accuracy.tol(float(abs(value).max())) / 4
-        upper = destinations.upper_bound(quotient.paying(gains.upper), value, slack)[quotient.label]
-        pairs, bias, lower = routes.best(value, _regrets(rest, best), best.pairs, slack, 1000.0**attempt)
-        bias = (bias - bias[0]) / problem.steps_per_time
-        yield accuracy.step(Answer(pairs=pairs, lower=lower, upper=upper, value=value[quotient.label], bias=bias))
-    raise Stop("precision")
+    estimates = destinations.estimates(quotient.paying(_best_guesses(gains)), lambda size: accuracy.tol(size) / 4)
+
+    def answers() -> Iterator[Answer]:
+        for attempt, (value, slack, solved, best) in enumerate(estimates):
+            upper = destinations.upper_bound(quotient.paying(gains.upper), value, slack)[quotient.label]
+            pairs, bias, lower = routes.best(value, _regrets(solved, best), best.pairs, slack, 100.0**attempt)
+            bias = (bias - bias[0]) / problem.steps_per_time
+            yield Answer(pairs=pairs, lower=lower, upper=upper, value=value[quotient.label], bias=bias)
+
+    return accuracy.narrowest(answers())
 
 
 def _best_guesses(gains: Gains) -> Floats:
@@ -116,7 +115,7 @@ def _best_on_the_way(
     size = (
         1000 * abs(problem.reward[policy if policy is not None else problem.reward >= np.median(problem.reward)]).max()
     )
-    for _ in range(_ATTEMPTS):
+    for _ in range(_PRICE_RISES):
         price = caution * size / max(slack, 1e-300)
         best = stopping.settle(replace(problem, reward=problem.reward - price * regret), slack / 100, policy=policy)
         if best.size <= size or not regret[best.pairs].any():

@@ -60,55 +60,56 @@ class PolicySearch:
         damping = max(span / (_GROWTH * (backup.size + self.bellman.origin_size + span) + 1e-300), _LEAST_LEAK)
         damping = 0.0 if damping < 100 * self.bellman.leak else damping
         changes = len(pairs) if self._evaluated is None else np.count_nonzero(pairs != self._evaluated)
-        change, residual = self._evaluate(pairs, vector, damping, goal / 4, _FORCING if changes else 0.0)
-        self._steps_stuck = self._steps_stuck + 1 if span >= self._least_span and changes < len(pairs) / 10 else 0
-        self._least_span = min(self._least_span, span)
-        if (steered := self._out_of_traps(pairs, change, damping)) is not None:
-            pairs = steered
-            change, residual = self._evaluate(pairs, vector, damping, goal / 4, _FORCING)
+        change, residual = self._evaluate(pairs, changes, vector, damping, goal / 4)
+        creeping = span > self._least_span / 2 and 0 < changes < len(pairs) / 10
+        self._steps_stuck, self._least_span = (self._steps_stuck + 1) * creeping, min(self._least_span, span)
+        if self._steps_stuck >= 3 and self._work > self._steer_after and self.blocks and len(self.blocks.first) == 1:
+            steered = self._out_of_traps(pairs, self.bellman.leak * (vector + change) + damping * change)
+            if steered is not None:
+                pairs = steered
+                change, residual = self._evaluate(pairs, len(pairs), vector, damping, goal / 4)
         change += vector
         self.policy = self._spread_improvements(change, pairs, residual, goal)
         return change
 
     def _evaluate(
-        self, pairs: Ints, vector: Floats, damping: float, accuracy: float, forcing: float
+        self, pairs: Ints, changes: int, vector: Floats, damping: float, accuracy: float
     ) -> tuple[Floats, Floats]:
-        """The change to `vector`, and the policy's residual after it."""
-        bellman, solver = self.bellman, self.solver
-        chain = self._chain = take_rows(bellman.rows, pairs)
-        components = self._components = strong_components(chain)
+        """The change to `vector`, and the policy's residual after it. `changes` counts pairs new since the last."""
+        bellman, solver, leak = self.bellman, self.solver, self.bellman.leak + damping
+        chain, solver.work = take_rows(bellman.rows, pairs), _STATE_WORK * len(vector)
+        if not (solver.reusable and changes < len(pairs) / 100):
+            self._chain, self._components = chain, strong_components(chain)
+            solver.factor(chain, self._components, leak)
         right = bellman.reward.take(pairs)
         right -= solver.apply(chain, bellman.leak, vector)
         centre = self.blocks.leading(right) if self.blocks else np.zeros(1)
         right -= centre
-        accuracy = max(accuracy, forcing * max(right.max(), -right.min()))
-        change, gain = solver.solve(chain, components, bellman.leak + damping, right, accuracy)
-        self._evaluated = pairs
-        self._work += solver.work + _STATE_WORK * len(vector)
+        accuracy = max(accuracy, (_FORCING if changes else 1e-8) * max(right.max(), -right.min()))
+        change, gain = solver.solve(chain, leak, right, accuracy)
+        self._evaluated, self._work = pairs, self._work + solver.work
         if self.blocks is None:
             return change, np.zeros(len(change))
         return change, damping * change + (centre + gain)
 
-    def _out_of_traps(self, pairs: Ints, change: Floats, damping: float) -> Ints | None:
+    def _out_of_traps(self, pairs: Ints, local_gain: Floats) -> Ints | None:
         """Send states that linger where the policy earns less to where it earns more.
 
         Greedy steps would do that too, but only a few states at a time: behind a barrier, the way out is too
         unlikely to show in the values.
         """
-        if self._steps_stuck < 2 or self._work < self._steer_after or not self.blocks or len(self.blocks.first) > 1:
+        least, most = local_gain.min(), local_gain.max()
+        if most - least < 0.05 * self._least_span:
             return None
-        least, most = change.min(), change.max()
-        if (most - least) * (damping + self.bellman.leak) < 0.05 * self._least_span:
-            return None
-        self._steer_after = 2 * self._work  # a bad guess is repeated ever more rarely
-        return steer(self.bellman.rows, change >= (least + most) / 2, np.ones(len(self.bellman.reward), bool), pairs)
+        self._steer_after = 3 * self._work  # a bad guess is repeated ever more rarely
+        return steer(
+            self.bellman.rows, local_gain >= (least + most) / 2, np.ones(len(self.bellman.reward), bool), pairs
+        )
 
     def _spread_improvements(self, vector: Floats, pairs: Ints, residual: Floats, goal: float) -> Ints | None:
         """Back up in place along the policy's flow, so that one better action can lead to the next at once."""
         bellman, rows = self.bellman, self.bellman.rows
-        affordable = (self.solver.work + _STATE_WORK * len(vector)) // (
-            _ORDERED_WORK * len(rows.data) + 4 * len(vector)
-        )
+        affordable = self.solver.work // (_ORDERED_WORK * len(rows.data) + 4 * len(vector))
         if len(bellman.reward) == len(vector) or not affordable:
             return None
         pairs, order = pairs.astype(rows.state_ptr.dtype), self._components.order if self.blocks else None

@@ -27,6 +27,7 @@ class Problem:
     leak: float = 0.0  # 1 - discount, kept apart because that subtraction can lose every digit
     uncertainty: Floats | None = None  # a pair's true reward may lie this far below `reward`
     steps_per_time: float = 1.0  # a timed model's bias is the problem's, divided by this
+    sign: float = 1.0  # -1 where the user's numbers are costs
     blur: int = 0  # probabilities carry this many roundings beyond those that `Rows` allows
 
     @property
@@ -39,7 +40,7 @@ def pose(mdp: MDP, criterion: Criterion, weights: Floats | None = None) -> Probl
     _check_time(mdp, criterion)
     reward, moving, clock = _one_decision(mdp, criterion)
     discount = 1.0 if criterion.discount is None else criterion.discount
-    problem = Problem(mdp.rows, -reward if criterion.minimize else reward, discount, 1 - discount)
+    problem = Problem(mdp.rows, -reward if criterion.minimize else reward, discount, 1 - discount, sign=criterion.sign)
     if weights is not None:
         problem, moving, clock = _under_policy(problem, mdp.space, weights, moving, clock)
     return problem if clock is None else _uniformized(problem, moving, clock, discounted=criterion.kind == "discounted")
@@ -128,5 +129,6 @@ def _uniformized(problem: Problem, moving: Floats | None, clock: Floats, *, disc
         1 / (fastest + 1) if discounted else 0.0,
         None if problem.uncertainty is None else problem.uncertainty * per_step,
         fastest,
+        problem.sign,
         2 * problem.blur + 8,
     )

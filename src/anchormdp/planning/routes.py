@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from anchormdp.core.arrays import EPS, Floats, Ints
 from anchormdp.core.driver import Run, Steps, Stop
 from anchormdp.core.errors import ModelError
@@ -17,7 +19,7 @@ from anchormdp.planning.problem import Problem
 from anchormdp.planning.total import discounted_as_total, total_steps
 
 
-def planning_steps(problem: Problem, planner: Planner, start: Floats, device: str, run: Run) -> Steps:
+def planning_steps(problem: Problem, planner: Planner, start: Floats | None, device: str, run: Run) -> Steps:
     accuracy = Accuracy(run.tol, problem.reward)
 
     def used(pairs: Ints) -> Floats:
@@ -35,12 +37,13 @@ def planning_steps(problem: Problem, planner: Planner, start: Floats, device: st
 
 
 def _average_or_discounted(
-    problem: Problem, planner: Planner, start: Floats, device: str, run: Run, accuracy: Accuracy
+    problem: Problem, planner: Planner, start: Floats | None, device: str, run: Run, accuracy: Accuracy
 ) -> Steps:
     bellman = on_device(problem, device)
-    bellman.pulse = run.pulse
+    bellman.pulse, bellman.seconds_left = run.pulse, lambda: (run.max_seconds or math.inf) - run.seconds
+    vector = bellman.xp.zeros(problem.n_states) if start is None else bellman.operator.upload(start)
     try:
-        yield from iterate(planner, bellman, bellman.operator.upload(start), run, accuracy)
+        yield from iterate(planner, bellman, vector, run, accuracy)
     except SeveralGains as found:
         yield from _by_components(problem, found.ends, found.components, planner, run, accuracy)
     except Stop as stop:

@@ -11,12 +11,13 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.criterion import Criterion
-from anchormdp.core.driver import Answer, Progress, Run, Steps
+from anchormdp.core.driver import Progress, Run, Steps
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import Policy, chosen_pairs, pair_weights
 from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
 from anchormdp.model.mdp import MDP
+from anchormdp.planning.horizon import horizon_steps
 from anchormdp.planning.methods import choose_planner
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.problem import pose
@@ -99,10 +100,10 @@ def _plan(
             progress=callback,
             **limits,
         )
+        if mdp.duration is not None:
+            run.details["timed"] = True
         if horizon is not None:
-            from anchormdp.planning.horizon import horizon_steps
-
-            final = np.zeros(mdp.n_states) if terminal is None else state_vector(mdp.space, terminal, "terminal")
+            final = run.details["terminal"] = state_vector(mdp.space, 0.0 if terminal is None else terminal, "terminal")
             return run.drive(horizon_steps(mdp, policy, criterion.sign * final, planner, device, run))
         weights = None if policy is None else pair_weights(mdp.space, policy)
         problem = pose(mdp, criterion, weights)
@@ -113,12 +114,8 @@ def _plan(
 def _of_policy(steps: Steps, mdp: MDP, weights: Floats, run: Run) -> Steps:
     """The steps of a problem with one pair per state, told in the model's own pairs."""
     pairs = chosen_pairs(mdp.space, weights)
-    details = {} if np.count_nonzero(weights) == len(pairs) else {"pair_probabilities": weights}
-
-    def renumbered(answer: Callable[[], Answer]) -> Answer:
-        found = answer()
-        return replace(found, pairs=pairs, details={**found.details, **details})
-
+    if np.count_nonzero(weights) > len(pairs):
+        run.details["pair_probabilities"] = weights
     run.last = run.unbounded(pairs)
     for step in steps:
-        yield step._replace(answer=partial(renumbered, step.answer))
+        yield step._replace(answer=partial(lambda answer: replace(answer(), pairs=pairs), step.answer))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,15 @@ from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import regroup
 
 _MOST_STEPS = 200
+_TOLLS = (0.0, 1e-7, 1e-10, 1e-13, 1e-16)  # of the slack
 _FIRST_BONUS = 1e-7  # of the slack, per step: enough for runs of millions of steps
+
+
+class Estimate(NamedTuple):
+    value: Floats
+    slack: float  # by how much each bound may miss it
+    problem: Problem  # the one that was solved last, with `best` as its last backup
+    best: Backup
 
 
 class Stopping:
@@ -32,6 +41,24 @@ class Stopping:
     @cached_property
     def _components(self) -> Components:
         return strong_components(self.problem.rows)
+
+    def estimates(self, problem: Problem, slack_at: Callable[[float], float]) -> Iterator[Estimate]:
+        """Ever more careful solutions of `problem`, each a correction to the last.
+
+        Later ones charge a toll per step. Where a run can linger for 10^15 steps, rounding otherwise decides between
+        ways that differ by next to nothing, and sustains values that are too high.
+        """
+        value, slack = np.zeros(problem.n_states), 0.0
+        for toll in _TOLLS:
+            rest = problem
+            if toll:
+                value = np.minimum(value, self._ceiling(problem))
+                rest = shaped(problem, value)
+                rest.reward[1:] -= toll * slack
+            best = self.settle(rest)
+            value = value + best.vector
+            slack = slack_at(float(abs(value).max()))
+            yield Estimate(value, slack, rest, best)
 
     def settle(
         self,

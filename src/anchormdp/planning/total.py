@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NoReturn
 
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints
-from anchormdp.core.driver import Answer, Run, Steps, Stop
+from anchormdp.core.driver import Answer, Run, Steps
 from anchormdp.core.errors import ModelError
 from anchormdp.kernels.rows import as_rows, signed
 from anchormdp.model.structure import EndComponents, distances_to, end_components, owners, steer, strong_components
 from anchormdp.planning.accuracy import Accuracy
-from anchormdp.planning.bellman import shaped
 from anchormdp.planning.gains import component_gains
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import Quotient, merge_groups
 from anchormdp.planning.stopping import Stopping
-
-_ATTEMPTS = 3
 
 
 def total_steps(problem: Problem, run: Run, accuracy: Accuracy) -> Steps:
@@ -49,15 +46,15 @@ def discounted_as_total(problem: Problem, run: Run, accuracy: Accuracy) -> Steps
 
 def _bracket(ending: Problem, label: Ints, lift: Callable[[Ints], Ints], run: Run, accuracy: Accuracy) -> Steps:
     """`label` gives each of the model's states its place in `ending`, and `lift` gives the model its policy."""
-    stopping, value = Stopping(ending, run), np.zeros(ending.n_states)
-    for attempt in range(_ATTEMPTS):
-        backup = stopping.settle(shaped(ending, value) if attempt else ending)
-        value = value + backup.vector
-        slack = accuracy.tol(float(abs(value).max())) / 2.5
-        upper = stopping.upper_bound(ending, value, slack)[label]
-        lower = stopping.lower_bound(ending, backup.pairs, value, slack)[label]
-        yield accuracy.step(Answer(pairs=lift(backup.pairs[label]), lower=lower, upper=upper, value=value[label]))
-    raise Stop("precision")
+    stopping = Stopping(ending, run)
+
+    def answers() -> Iterator[Answer]:
+        for value, slack, _, best in stopping.estimates(ending, lambda size: accuracy.tol(size) / 2.5):
+            upper = stopping.upper_bound(ending, value, slack)[label]
+            lower = stopping.lower_bound(ending, best.pairs, value, slack)[label]
+            yield Answer(pairs=lift(best.pairs[label]), lower=lower, upper=upper, value=value[label])
+
+    return accuracy.narrowest(answers())
 
 
 def _lifted(problem: Problem, rests: EndComponents, choice: Ints) -> Ints:

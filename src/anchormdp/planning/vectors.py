@@ -34,10 +34,12 @@ def state_vector(space: Space, given: StateValues, name: str) -> Floats:
     return vector
 
 
-def start_vector(space: Space, start: Solution | StateValues | None, criterion: Criterion, problem: Problem) -> Floats:
+def start_vector(
+    space: Space, start: Solution | StateValues | None, criterion: Criterion, problem: Problem
+) -> Floats | None:
     """Where a method begins, in the problem's sign and steps."""
     if start is None:
-        return np.zeros(space.n_states)
+        return None
     if isinstance(start, Solution):
         start = _matched(space, start.space, start.value if start.bias is None else start.bias)
     return state_vector(space, start, "start") * (criterion.sign * (problem.steps_per_time if problem.leak == 0 else 1))

@@ -40,7 +40,7 @@ class Anchored:
         if self.q0 is None or bellman.origin is not None:
             anchor = np.repeat(bellman.operator.download(start), np.diff(state_ptr))
         else:
-            anchor = pair_table(self.q0, state_ptr)
+            anchor = bellman.problem.sign * pair_table(self.q0, state_ptr)
         length = self.restart if bellman.leak == 0 else None
         while True:
             for Q, values in islice(anchored_iterates(bellman, anchor), length):

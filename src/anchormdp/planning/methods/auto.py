@@ -1,17 +1,18 @@
 """The default: sweeps while they promise to finish soon, and otherwise policy iteration."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
 from anchormdp.kernels.operator import Vector
 from anchormdp.planning.bellman import Backup, Bellman
-from anchormdp.planning.methods.modified_policy_iteration import SLOW_RATE, sweep_policy, sweeps_per_backup
 from anchormdp.planning.methods.policy_iteration import improve_policies
+from anchormdp.planning.sweeping import Sweeping
 
-_ELIMINATION_COST = 300  # of a whole run of policy iteration, in sweeps, on a typical model
-_FIRST_LOOK = 6  # sweeps
+_ELIMINATION_COST = 400  # of a whole run of policy iteration on a typical model, in sweeps on the CPU
+_SWEEPING = "modified policy iteration, as sweeps closed the gap quickly"
+_ELIMINATING = "policy iteration, as sweeps closed the gap slowly"
 
 
 @dataclass(frozen=True)
@@ -21,30 +22,27 @@ class Auto:
     name: ClassVar[str] = "auto"
 
     def iterate(self, bellman: Bellman, start: Vector) -> Iterator[Backup]:
-        bellman.remark = "modified policy iteration, as sweeps closed the gap quickly"
+        bellman.remark = bellman.remark or _SWEEPING
         backup = bellman.backup(start)
         yield backup
-        budget, overhead = _ELIMINATION_COST * bellman.operator.speedup, sweeps_per_backup(bellman)
-        setbacks = 0
-        spent, most, damped, cut = 0, _FIRST_LOOK, False, 0.05
-        while True:
-            before = backup.span
-            vector, sweeps, rate = sweep_policy(bellman, backup, most, damped, cut)
-            backup = bellman.backup(vector)
-            yield backup
-            spent += sweeps + overhead
-            needed = _sweeps_needed(backup.span, max(bellman.goal, 1e-9 * backup.span), rate)
-            setbacks = setbacks + 1 if backup.span > 0.7 * before else 0
-            if (
-                spent > budget
-                or setbacks * overhead > 12 * bellman.operator.speedup
-                or (needed > budget and spent > budget / 100 and (damped or rate > 0.95))
-            ):
-                break
-            most, damped = 2 * overhead, damped or rate > SLOW_RATE
-            cut = min(0.05, (backup.span / before) ** 2)
-        bellman.remark = "policy iteration, as sweeps closed the gap slowly"
+        if bellman.remark == _SWEEPING:
+            backup = yield from _sweep_while_promising(bellman, backup)
+        bellman.remark = _ELIMINATING
         yield from improve_policies(bellman, backup)
+
+
+def _sweep_while_promising(bellman: Bellman, backup: Backup) -> Generator[Backup, None, Backup]:
+    sweeping, budget = Sweeping(bellman), _ELIMINATION_COST * bellman.operator.speedup
+    wasted = 0  # sweeps whose gains the next backup took back, as happens when the policy creeps
+    while True:
+        before, spent = backup.span, sweeping.spent
+        backup = bellman.backup(sweeping.advance(backup))
+        yield backup
+        wasted = wasted + sweeping.spent - spent if backup.span > max(0.7 * before, 2 * sweeping.reached) else 0
+        needed = _sweeps_needed(backup.span, max(bellman.goal, 1e-9 * backup.span), sweeping.rate)
+        hopeless = needed > budget and (sweeping.rate > 0.97 or spent) and sweeping.spent > budget / 50
+        if hopeless or sweeping.spent > 1.5 * budget or (spent and wasted > budget / 16):
+            return backup
 
 
 def _sweeps_needed(span: float, goal: float, rate: float) -> float:

@@ -84,7 +84,10 @@ def _primal_and_dual(bellman: Bellman) -> tuple[Floats, Floats]:
     sizes = abs(bellman.reward[bellman.reward != 0])
     scale = float(np.median(sizes)) if len(sizes) else 1.0
     cost = np.clip(-bellman.reward / scale, -_LARGEST_COST, _LARGEST_COST)
-    result = linprog(cost, A_eq=balance, b_eq=source, method="highs-ipm")
+    result = linprog(
+        cost, A_eq=balance, b_eq=source, method="highs-ipm", options={"time_limit": max(bellman.seconds_left(), 1e-3)}
+    )
+    bellman.pulse()
     if result.x is None or not result.success:
         raise Stop("stalled", f"HiGHS could not solve the linear program: {result.message} Use method='auto'.")
     occupancy, dual = np.maximum(result.x, 0.0), -scale * result.eqlin.marginals
