@@ -10,6 +10,8 @@ from anchormdp.learning.auto.chain import Chain, Edges, horizon_discount
 from anchormdp.learning.auto.evidence import Evidence
 from anchormdp.learning.auto.side import Side, one_hot
 
+_DOUBT = 3  # times tol. Where a state is visited often, sampling leaves near ties in doubt by about one tol
+
 
 def answer(evidence: Evidence, pairs: Ints, lower: Floats, upper: Floats, tol: float) -> Answer:
     """The policy's value, bias and occupancy in the model that the counts make."""
@@ -42,10 +44,8 @@ def answer(evidence: Evidence, pairs: Ints, lower: Floats, upper: Floats, tol: f
 
 
 def _supported(optimist: Side, pessimist: Side, pairs: Ints, vector: Floats, tol: float) -> Flags:
-    """Whether the chosen action, at its lower bound, is within `tol` of the estimate of every other action."""
-    rivals = optimist.estimate(vector)
-    unseen = optimist.tally.sizes == 0
-    rivals[unseen] = np.inf
+    """Whether no other action, at its upper bound, beats the chosen one at its lower bound by much."""
+    rivals = optimist.pair_bounds(vector)[0].bound
     rivals[pairs] = -np.inf
     least = -pessimist.pair_bounds(-vector)[0].bound[pairs]
-    return least + tol >= np.maximum.reduceat(rivals, optimist.question.space.state_ptr[:-1])
+    return least + _DOUBT * tol >= np.maximum.reduceat(rivals, optimist.question.space.state_ptr[:-1])

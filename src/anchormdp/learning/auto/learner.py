@@ -95,7 +95,8 @@ def certify_counts(task: Task, draws: Draws, pairs: Ints) -> Answer:
     evidence = Evidence.of(task, {}, one_hot(space, pairs)).add(np.arange(space.n_pairs), draws)
     optimist, pessimist = search(evidence.sides(), list(np.zeros((2, space.n_states))), lambda: None, tight=True)
     lower = -pessimist.bound
-    return answer(evidence, pairs, lower, np.maximum(optimist.bound, lower), task.run.tol or 0.0)
+    upper = np.maximum(optimist.bound, lower)
+    return answer(evidence, pairs, lower, upper, task.run.tol or float((upper - lower).max()))
 
 
 def _review(task: Task, evidence: Evidence, last: Standing | None, drawn: int) -> tuple[Evidence, Standing]:
