@@ -120,7 +120,7 @@ def test_the_default_tol_has_a_floor_near_zero(P, reward, floor):
 
 def test_differing_gains_stall_with_valid_bounds_and_both_causes():
     P, reward = [[[0.5, 0.5, 0]], [[0.3, 0.7, 0]], [[0, 0, 1]]], [[1], [0.5], [0.1]]
-    with pytest.raises(am.NotConverged, match="gain differs between states.*very rare transition") as caught:
+    with pytest.raises(am.NotConverged, match=r"gain differs between states.*very rare transition") as caught:
         am.learn(am.Simulator.from_model(model_of(P, reward)))
     found = caught.value.solution
     assert found.status == "stalled" and found.samples < 2e7

@@ -1,6 +1,6 @@
 """How often the learner's interval is ever false, on models made to mislead it.
 
-python benchmarks/coverage.py [SEEDS]
+python benchmarks/coverage_study.py [SEEDS]
 """
 
 import sys
