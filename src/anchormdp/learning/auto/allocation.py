@@ -12,7 +12,7 @@ from anchormdp.learning.auto.chain import Chain, Edges, horizon_discount
 from anchormdp.learning.auto.side import Backup, Side
 
 _STRIDES = (0.2, 0.25, 0.3, 0.35, 0.4)  # the share of the gap that one round sets out to remove
-_LEAST_STRIDE = 0.02
+_LEAST_STRIDE = 0.01
 _MOST_GROWTH = 2.0  # new samples of a pair in one round, for each that it has
 _LEAST_GROWTH = 0.1
 _RIVALRY = 0.15  # an action within about this share of its width of the leader is sampled with it

@@ -15,7 +15,7 @@ from anchormdp.learning.draws import Draws
 _RANKS = np.arange(26)
 _STAKES = 1 / (1 + 2.2**_RANKS / 12)  # from 0.92 down to 3e-8
 _PENALTIES = -np.log1p(-_STAKES) - _STAKES + 2 * EPS * _STAKES
-_SHARES = 6 / ((_RANKS + 6) * (_RANKS + 7))  # of the risk; they sum to less than 1
+_SHARES = np.where(_RANKS < 12, 0.075, 0.007)  # of the risk; they sum to 0.998. Tiny stakes suit vast runs only
 _MARGIN = 1 + 1e-9  # covers the rounding of sums and products of positive terms
 
 

@@ -13,7 +13,8 @@ from anchormdp.kernels.flows import substitute_transposed
 from anchormdp.kernels.rows import Rows, as_rows, signed
 from anchormdp.learning.auto.side import Side
 from anchormdp.model.structure import strong_components
-from anchormdp.planning.linear import ChainSolver, _bicgstab
+from anchormdp.planning.krylov import bicgstab
+from anchormdp.planning.linear import ChainSolver
 
 _Operator = Callable[[Floats], Floats]
 
@@ -92,16 +93,16 @@ class _Factored(ChainSolver):
 
     def __init__(self, chain: Rows, discount: float, drop: float) -> None:
         super().__init__(discount, None, lambda: None)
-        self._drop = drop
+        self.drop = drop
         self.factor(chain, strong_components(chain), 1 - discount)
 
     def from_the_right(self, vector: Floats) -> Floats:
         return self._substitute(vector)
 
     def from_the_left(self, vector: Floats) -> Floats:
-        order, result = signed(self._factors.order), np.empty_like(vector)
+        order, result = signed(self.factors.order), np.empty_like(vector)
         ordered = vector[order]
-        substitute_transposed(self._factors, ordered)
+        substitute_transposed(self.factors, ordered)
         result[order] = ordered
         return result
 
@@ -110,7 +111,7 @@ def _krylov(multiply: _Operator, precondition: _Operator, right: Floats, accurac
     """Restart for as long as that gains two digits. Also returns whether the relative `accuracy` was reached."""
     solution, missing, before, enough = np.zeros_like(right), right, np.inf, accuracy * abs(right).max()
     while enough < (size := abs(missing).max()) < before / 100:
-        solution += size * _bicgstab(multiply, precondition, missing / size, enough / size)[0]
+        solution += size * bicgstab(multiply, precondition, missing / size, enough / size)[0]
         missing, before = right - multiply(solution), size
     return solution, size <= enough
 

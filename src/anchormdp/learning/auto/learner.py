@@ -61,7 +61,7 @@ class Auto:
             wanted = _FIRST_BATCH * evidence.needed.astype(float)
             if standing is not None:
                 self._check(task, standing, proposed=policy is not None and not run.evaluated)
-                excess = 1 - 0.99 * stopping.target(run, standing) / standing.gap
+                excess = 1 - 0.997 * stopping.target(run, standing) / standing.gap
                 wanted = next_sizes(standing.blame, evidence.tally.sizes, excess)
             sizes, began = within(wanted, sampler.remaining), time.perf_counter()
             pairs, drawn = np.flatnonzero(sizes), int(sizes.sum())
