@@ -12,6 +12,7 @@ from anchormdp import gallery
 from anchormdp.kernels import threads
 from anchormdp.kernels.operator import enclose_residuals, take_rows
 from anchormdp.model.structure import strong_components
+from anchormdp.planning import linear
 from anchormdp.planning.bellman import on_device
 from anchormdp.planning.linear import Blocks, ChainSolver
 from anchormdp.planning.problem import Problem
@@ -126,6 +127,15 @@ def test_elimination_matches_superlu(model, exact, with_gain):
     expected = spsolve((identity(n) - (1 - leak) * model.P[pairs]).tocsc(), right)
     assert solver.exact == exact
     np.testing.assert_allclose(solution + gain / leak, expected, rtol=0, atol=1e-5)
+
+
+def test_factors_keep_near_their_limit(monkeypatch):
+    mdp = gallery.garnet(20_000)
+    chain, solver = take_rows(mdp.rows, mdp.space.state_ptr[:-1]), ChainSolver(0.9, None, lambda: None)
+    monkeypatch.setattr(linear, "MOST_FILL", 200_000)
+    solver.drop = 1e-4
+    solver.factor(chain, strong_components(chain), 0.1)
+    assert solver.factors.ptr[-1] < 500_000
 
 
 @pytest.mark.parametrize("model", [lambda: gallery.garnet(20_000, 6, 8), lambda: gallery.tandem(110)])

@@ -78,6 +78,11 @@ def test_discount_one_where_the_average_was_meant():
     check(am.solve(model(*THREE), minimize=True), [0.8425] * 3)
 
 
+def test_the_average_where_the_total_was_meant():
+    assert "discount=1" in str(am.solve(model([STAY, GO], [[-1, -2], [0, 0]])))
+    assert not am.solve(model([[[0, 1], [1, 0]]], [[1], [-1]])).notes
+
+
 def test_a_total_that_swings_is_undefined():
     with pytest.raises(am.ModelError, match=r"undefined.*state 0"):
         am.solve(model([[[0, 1], [1, 0]]], [[1], [-1]]), discount=1)

@@ -125,14 +125,14 @@ class _VisitSolver(ChainSolver):
         self.factor(chain, components, _LEAK)
 
     def refine(self) -> None:
-        self._drop /= 5
+        self.drop /= 5
         self.factor(self._chain, self._components, _LEAK)
 
     def approximate(self, entering: Floats) -> Floats:
         """The expected visits: exactly, if no entry of the factors was dropped."""
         order, visits = signed(self._components.order), np.empty(len(entering))
         ordered = entering[order]
-        substitute_transposed(self._factors, ordered)
+        substitute_transposed(self.factors, ordered)
         visits[order] = ordered
         return visits
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -13,7 +13,7 @@ from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.grid import Grid
-from anchormdp.core.space import Space
+from anchormdp.core.space import Labelled, Space
 from anchormdp.core.summary import Summary
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Solution:
+class Solution(Labelled):
     """A policy, and for each state an interval that holds both the policy's value and the optimum.
 
     From `evaluate` the interval holds the policy's value alone. From a simulator it holds with probability
@@ -78,16 +78,6 @@ class Solution:
         for name in ("policy", "value", "lower", "upper", "bias"):
             if (array := getattr(self, name)) is not None:
                 object.__setattr__(self, name, read_only(array))
-
-    @property
-    def states(self) -> Sequence[Hashable]:
-        """The state labels, in the order of the arrays."""
-        return self.space.states
-
-    @property
-    def actions(self) -> Sequence[Hashable]:
-        """The label of each action number."""
-        return self.space.actions
 
     @property
     def gap(self) -> float:

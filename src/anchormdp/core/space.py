@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -77,14 +78,38 @@ class Space:
         return "state {!r}, action {!r}".format(*self.labels(pair))
 
 
+class Labelled:
+    """What a model, a simulator and a solution each tell of their `Space`."""
+
+    space: Space
+
+    @property
+    def states(self) -> Sequence[Hashable]:
+        """The state labels, in array order."""
+        return self.space.states
+
+    @property
+    def actions(self) -> Sequence[Hashable]:
+        """The label of each action number."""
+        return self.space.actions
+
+    @property
+    def n_states(self) -> int:
+        return self.space.n_states
+
+    @property
+    def n_pairs(self) -> int:
+        return self.space.n_pairs
+
+
 def number_actions(distinct: Iterable[Hashable]) -> tuple[list[int], Sequence[Hashable]]:
     """Number distinct action labels. Returns the number of each, and the label of each number.
 
     Whole numbers from zero up, also written as text, are their own numbers. Other labels count in order.
     """
-    labels = list(distinct)
-    whole = [int(x) for x in labels if isinstance(x, Integral) and not isinstance(x, bool) and 0 <= int(x) < 2**31]
-    if len(whole) == len(labels):
+    labels: list[Any] = list(distinct)
+    whole = [int(x) for x in labels if isinstance(x, Integral) and not isinstance(x, bool)]
+    if len(whole) == len(labels) and all(0 <= x < 2**31 for x in whole):
         return whole, range(max(whole, default=-1) + 1)
     written = [int(x) for x in labels if isinstance(x, str) and x.isdecimal() and len(x) < 10 and str(int(x)) == x]
     if len(written) == len(labels) and max(written) < _LARGEST_TEXT_NUMBER:

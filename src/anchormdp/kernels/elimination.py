@@ -7,10 +7,8 @@ then serve as a preconditioner.
 
 from typing import NamedTuple
 
-import numpy as np
-
 from anchormdp.core.arrays import Floats, Ints
-from anchormdp.kernels.jit import inlined, lean_kernel, summing_kernel
+from anchormdp.kernels.jit import i64, inlined, lean_kernel, summing_kernel, u64
 from anchormdp.kernels.rows import Rows
 
 
@@ -25,6 +23,12 @@ class Factors(NamedTuple):
     scale: Floats  # 1 / pivot
 
 
+class Dropping(NamedTuple):
+    below: float  # entries under this share of their row's moves are dropped,
+    allowance: float  # but only while the work so far exceeds this much per nonzero, and a little
+    lost: float  # this share of what is dropped counts as leaving, and the rest as staying put
+
+
 class Scratch(NamedTuple):
     position: Ints  # each state's place in `order`
     escape: Floats  # the share of an eliminated row that leaves its component
@@ -35,23 +39,23 @@ class Scratch(NamedTuple):
 
 @inlined
 def _push(heap: Ints, size: int, column: int) -> None:
-    while size and heap[np.uint64((size - 1) >> 1)] > column:
-        heap[np.uint64(size)] = heap[np.uint64((size - 1) >> 1)]
+    while size and heap[u64((size - 1) >> 1)] > column:
+        heap[u64(size)] = heap[u64((size - 1) >> 1)]
         size = (size - 1) >> 1
-    heap[np.uint64(size)] = column
+    heap[u64(size)] = column
 
 
 @inlined
-def _pop(heap: Ints, size: int) -> np.uint64:
+def _pop(heap: Ints, size: int) -> int:
     """Remove the least column. `size` is the heap's size afterwards."""
-    least, last, hole = np.uint64(heap[0]), heap[np.uint64(size)], 0
+    least, last, hole = u64(heap[0]), heap[u64(size)], 0
     while 2 * hole + 1 < size:
         child = 2 * hole + 1
-        child += heap[np.uint64(child + 1)] < heap[np.uint64(child)]
-        if heap[np.uint64(child)] >= last:
+        child += heap[u64(child + 1)] < heap[u64(child)]
+        if heap[u64(child)] >= last:
             break
-        heap[np.uint64(hole)], hole = heap[np.uint64(child)], child
-    heap[np.uint64(hole)] = last
+        heap[u64(hole)], hole = heap[u64(child)], child
+    heap[u64(hole)] = last
     return least
 
 
@@ -61,9 +65,7 @@ def eliminate(
     chain: Rows,
     discount: float,
     leak: float,
-    drop: float,
-    allowance: float,
-    lost: float,
+    dropping: Dropping,
     component: Ints,
     factors: Factors,
     scratch: Scratch,
@@ -72,21 +74,18 @@ def eliminate(
 ) -> tuple[int, int, bool]:
     """Factor rows from `start` until all are done, `work` passes `pause`, or the next might not fit.
 
-    Entries under `drop` times their row's moves are dropped, but only once the work exceeds `allowance` per nonzero
-    seen, and a little. The share `lost` of them counts as leaving; the rest as staying put.
     Returns the next row, the work so far, and whether nothing was dropped.
     """
     _, indptr, indices, data = chain
+    drop, allowance, lost = dropping
     order, starts, ptr, columns, weights, scale = factors
     position, escape, row, pending, ahead = scratch
-    n, exact, one = len(order), True, np.uint64(1)
-    for i in range(np.uint64(start), np.uint64(n)):
-        state, size = order[i], np.uint64(ptr[i + i])
+    n, exact, one = len(order), True, u64(1)
+    for i in range(u64(start), u64(n)):
+        state, size = order[i], u64(ptr[i + i])
         block, length = component[state], indptr[state + one] - indptr[state]
-        if work > pause or np.int64(size) + np.int64(starts[block + one] - starts[block]) + np.int64(length) > len(
-            weights
-        ):
-            return np.int64(i), work, exact
+        if work > pause or i64(size) + i64(starts[block + one] - starts[block]) + i64(length) > len(weights):
+            return i64(i), work, exact
         first = starts[block]
         lower, upper, leaving, moves, dropped = 0, 0, leak, leak, 0.0
         for k in range(indptr[state], indptr[state + one]):
@@ -117,8 +116,8 @@ def eliminate(
             columns[size], weights[size] = pivot, weight
             size += one
             leaving += weight * escape[pivot]
-            begin, end = np.uint64(ptr[pivot + pivot + one]), np.uint64(ptr[pivot + pivot + one + one])
-            work += np.int64(end - begin)
+            begin, end = u64(ptr[pivot + pivot + one]), u64(ptr[pivot + pivot + one + one])
+            work += i64(end - begin)
             for entry in range(begin, end):
                 column = columns[entry]
                 if row[column] == 0.0:
@@ -143,7 +142,7 @@ def eliminate(
         exact &= dropped == 0
         scale[i] = inverse = 1.0 / (leaving + total)
         escape[i], ptr[i + i + one + one] = leaving * inverse, size
-        for entry in range(np.uint64(ptr[i + i]), size):
+        for entry in range(u64(ptr[i + i]), size):
             weights[entry] *= inverse
     return n, work, exact
 
@@ -152,18 +151,18 @@ def eliminate(
 def substitute(factors: Factors, right: Floats, ordered: Floats, out: Floats) -> None:
     """Solve with the factors, one strong component after another. `ordered` is scratch space."""
     order, starts, ptr, columns, weights, scale = factors
-    one = np.uint64(1)
+    one = u64(1)
     for block in range(len(starts) - 1):
-        first, last = np.uint64(starts[block]), np.uint64(starts[block + 1])
+        first, last = u64(starts[block]), u64(starts[block + 1])
         for i in range(first, last):
             total = right[order[i]] * scale[i]
-            for k in range(np.uint64(ptr[i + i]), np.uint64(ptr[i + i + one])):
+            for k in range(u64(ptr[i + i]), u64(ptr[i + i + one])):
                 total += weights[k] * ordered[columns[k]]
             ordered[i] = total
         for back in range(last - first):
             i = last - one - back
             total = ordered[i]
-            for k in range(np.uint64(ptr[i + i + one]), np.uint64(ptr[i + i + one + one])):
+            for k in range(u64(ptr[i + i + one]), u64(ptr[i + i + one + one])):
                 total += weights[k] * ordered[columns[k]]
             ordered[i] = out[order[i]] = total
 
@@ -172,9 +171,9 @@ def substitute(factors: Factors, right: Floats, ordered: Floats, out: Floats) ->
 def apply(start: int, stop: int, chain: Rows, discount: float, leak: float, vector: Floats, out: Floats) -> None:
     """`out = leak * vector + discount * (vector - P vector)`, from differences, which keep their digits."""
     _, indptr, indices, data = chain
-    for state in range(np.uint64(start), np.uint64(stop)):
+    for state in range(u64(start), u64(stop)):
         here, change = vector[state], 0.0
-        for k in range(indptr[state], indptr[state + np.uint64(1)]):
+        for k in range(indptr[state], indptr[state + u64(1)]):
             change += data[k] * (here - vector[indices[k]])
         out[state] = leak * here + discount * change
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Ints
-from anchormdp.kernels.jit import lean_kernel
+from anchormdp.kernels.jit import i64, lean_kernel, u64
 from anchormdp.kernels.rows import Rows
 
 
@@ -23,24 +23,24 @@ def strong_components(
     for root in range(n):
         if mark[root]:
             continue
-        depth, state, k = 0, np.uint64(root), np.uint64(ptr[root])
+        depth, state, k = 0, u64(root), u64(ptr[root])
         clock += 1
         mark[state] = visit[n] = low = clock
         while True:
-            end, unseen = np.uint64(ptr[state + np.uint64(1)]), False
+            end, unseen = u64(ptr[state + u64(1)]), False
             while k < end and not unseen:
-                seen = np.int64(mark[successors[k]])
+                seen = i64(mark[successors[k]])
                 unseen = seen == 0
                 low = low if unseen else min(low, seen)
-                k += np.uint64(1)
+                k += u64(1)
             mark[state] = low
             if unseen:
                 path[depth], edge[depth] = state, k
                 depth += 1
                 clock += 1
-                state = np.uint64(successors[k - np.uint64(1)])
+                state = u64(successors[k - u64(1)])
                 mark[state] = visit[n - depth] = low = clock
-                k = np.uint64(ptr[state])
+                k = u64(ptr[state])
                 continue
             waiting -= 1
             order[waiting] = state
@@ -57,8 +57,8 @@ def strong_components(
             if depth == 0:
                 break
             depth -= 1
-            state, k = np.uint64(path[depth]), np.uint64(edge[depth])
-            low = min(low, np.int64(mark[state]))
+            state, k = u64(path[depth]), u64(edge[depth])
+            low = min(low, i64(mark[state]))
     for i in range(n):
         component[i] = 2 * n - mark[i]
     starts[count] = n

@@ -8,8 +8,13 @@ from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# Casts for kernels. An unsigned index needs no check for wraparound, but Numba adds it to a signed one as a float.
+u64: Any = np.uint64
+i64: Any = np.int64
 
 
 def _compile(function: _Function, **options: Any) -> _Function:

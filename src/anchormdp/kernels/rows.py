@@ -43,6 +43,6 @@ def signed(indices: Ints) -> Ints:
 
 
 def _unsigned(indices: Ints, width: type[np.signedinteger]) -> Ints:
-    return np.require(signed(indices) if indices.dtype.kind == "u" else indices, width, "CW").view(
+    return np.require(signed(indices) if indices.dtype.kind == "u" else indices, width, ["C", "W"]).view(
         f"u{np.dtype(width).itemsize}"
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
-from anchormdp.kernels.jit import inlined, kernel, lean_kernel, summing_kernel
+from anchormdp.kernels.jit import i64, inlined, kernel, lean_kernel, summing_kernel, u64
 from anchormdp.kernels.prefetch import prefetch
 from anchormdp.kernels.rows import Rows
 
@@ -14,7 +14,7 @@ Extremes = tuple[float, float, float]  # the least and greatest residual, and th
 
 
 @summing_kernel
-def _run_product(data: Floats, begin: np.uint64, vector: Floats, first: np.uint64, length: np.uint64) -> float:
+def _run_product(data: Floats, begin: int, vector: Floats, first: int, length: int) -> float:
     total = 0.0
     for k in range(length):
         total += data[begin + k] * vector[first + k]
@@ -23,11 +23,11 @@ def _run_product(data: Floats, begin: np.uint64, vector: Floats, first: np.uint6
 
 @inlined
 def _expectation(indptr: Ints, indices: Ints, data: Floats, row: int, vector: Floats) -> float:
-    one = np.uint64(1)
-    begin, end = np.uint64(indptr[row]), np.uint64(indptr[np.uint64(row) + one])
+    one = u64(1)
+    begin, end = u64(indptr[row]), u64(indptr[u64(row) + one])
     if end - begin >= 12 and indices[end - one] - indices[begin] == end - begin - one:
         # Consecutive successors, as in stock and dense models: vector instructions, and no indices to read.
-        return _run_product(data, begin, vector, np.uint64(indices[begin]), end - begin)
+        return _run_product(data, begin, vector, u64(indices[begin]), end - begin)
     total = 0.0
     for k in range(begin, end):
         total += data[k] * vector[indices[k]]
@@ -41,9 +41,9 @@ def backup(
     """Fill in each state's best value and the first pair that attains it. A NaN shows in the extremes."""
     state_ptr, indptr, indices, data = rows
     low, high, size, poison = np.inf, -np.inf, 0.0, 0.0
-    for state in range(np.uint64(start), np.uint64(stop)):
-        best, choice = -np.inf, np.uint64(state_ptr[state])
-        for row in range(choice, np.uint64(state_ptr[state + np.uint64(1)])):
+    for state in range(u64(start), u64(stop)):
+        best, choice = -np.inf, u64(state_ptr[state])
+        for row in range(choice, u64(state_ptr[state + u64(1)])):
             value = reward[row]
             if discount != 0:
                 value += discount * _expectation(indptr, indices, data, row, vector)
@@ -58,11 +58,11 @@ def backup(
 
 @inlined
 def _fetch_row(indptr: Ints, indices: Ints, data: Floats, row: int) -> None:
-    begin = np.uint64(indptr[row])
+    begin = u64(indptr[row])
     prefetch(indices, begin)
-    prefetch(indices, begin + np.uint64(9))
+    prefetch(indices, begin + u64(9))
     prefetch(data, begin)
-    prefetch(data, begin + np.uint64(8))
+    prefetch(data, begin + u64(8))
 
 
 @inlined
@@ -94,29 +94,29 @@ def screened_backup(
 
     States go in batches: listing the pairs to read before reading them lets their rows be fetched ahead.
     """
-    state_ptr, one = rows.state_ptr, np.uint64(1)
+    state_ptr, one = rows.state_ptr, u64(1)
     room = 1
     for first in range(start, stop, _BATCH):
-        room = max(room, np.int64(state_ptr[min(first + _BATCH, stop)]) - np.int64(state_ptr[first]) + 1)
+        room = max(room, i64(state_ptr[min(first + _BATCH, stop)]) - i64(state_ptr[first]) + 1)
     listed, owner, values = np.empty(room, pairs.dtype), np.empty(room, np.uint64), np.empty(room)
     low, high, size, poison = np.inf, -np.inf, 0.0, 0.0
     for first in range(start, stop, _BATCH):
-        last, count = min(first + _BATCH, stop), np.uint64(0)
+        last, count = min(first + _BATCH, stop), u64(0)
         _values(rows, reward, discount, vector, favourites[first:last], last - first, improved[first:last])
-        for state in range(np.uint64(first), np.uint64(last)):
+        for state in range(u64(first), u64(last)):
             favourite, bar = favourites[state], improved[state]
             pairs[state] = favourite
-            for row in range(np.uint64(state_ptr[state]), np.uint64(state_ptr[state + one])):
+            for row in range(u64(state_ptr[state]), u64(state_ptr[state + one])):
                 listed[count], owner[count] = row, state
-                count += np.uint64((ceiling[row] + drift >= bar) & (row != favourite))
+                count += u64((ceiling[row] + drift >= bar) & (row != favourite))
             ceiling[favourite] = bar - drift
-        _values(rows, reward, discount, vector, listed, np.int64(count), values)
+        _values(rows, reward, discount, vector, listed, i64(count), values)
         for i in range(count):
             row, state, value = listed[i], owner[i], values[i]
             ceiling[row] = value - drift
             if value > improved[state] or (value == improved[state] and row < pairs[state]):
                 improved[state], pairs[state] = value, row
-        for state in range(np.uint64(first), np.uint64(last)):
+        for state in range(u64(first), u64(last)):
             residual = improved[state] - vector[state]
             low, high, size = min(low, residual), max(high, residual), max(size, abs(vector[state]))
             poison += 0.0 * residual
@@ -139,7 +139,7 @@ def sweep(
     """One step under one row per state; see `Sweeper.sweep`."""
     _, indptr, indices, data = chain
     low, high = np.inf, -np.inf
-    for state in range(np.uint64(start), np.uint64(stop)):
+    for state in range(u64(start), u64(stop)):
         residual = reward[state] + discount * _expectation(indptr, indices, data, state, vector) - vector[state]
         push = momentum * (vector[state] - out[state]) if momentum else 0.0
         out[state] = vector[state] + step * (residual - gain) + push
@@ -168,12 +168,12 @@ def ordered_backup(
     stride = -_AHEAD // 2 if backwards else _AHEAD // 2
     for count in range(n):
         i = n - 1 - count if backwards else count
-        state = np.uint64(order[np.uint64(i)] if len(order) else i)
+        state = u64(order[u64(i)] if len(order) else i)
         if len(order) and count + 2 * _AHEAD < n:
             far, mid, near = (
-                order[np.uint64(i + 3 * stride)],
-                order[np.uint64(i + 2 * stride)],
-                order[np.uint64(i + stride)],
+                order[u64(i + 3 * stride)],
+                order[u64(i + 2 * stride)],
+                order[u64(i + stride)],
             )
             prefetch(state_ptr, far)
             prefetch(indptr, state_ptr[mid])
@@ -181,9 +181,9 @@ def ordered_backup(
             prefetch(pairs, mid)
             prefetch(gain, mid)
             _fetch_row(indptr, indices, data, state_ptr[near])
-        held = np.uint64(pairs[state])
+        held = u64(pairs[state])
         best, choice, kept = -np.inf, held, 0.0
-        for row in range(np.uint64(state_ptr[state]), np.uint64(state_ptr[state + np.uint64(1)])):
+        for row in range(u64(state_ptr[state]), u64(state_ptr[state + u64(1)])):
             value = reward[row] + discount * _expectation(indptr, indices, data, row, vector)
             kept = value if row == held else kept
             choice = row if value > best else choice
@@ -233,7 +233,7 @@ def row_offsets(indptr: Ints, pairs: Ints, offsets: Ints) -> None:
     """Where each of `pairs` starts in a compact copy."""
     total = offsets[0] = 0
     for i in range(len(pairs)):
-        total += np.int64(indptr[pairs[i] + 1]) - np.int64(indptr[pairs[i]])
+        total += i64(indptr[pairs[i] + 1]) - i64(indptr[pairs[i]])
         offsets[i + 1] = total
 
 
@@ -241,10 +241,10 @@ def row_offsets(indptr: Ints, pairs: Ints, offsets: Ints) -> None:
 def copy_rows(start: int, stop: int, rows: Rows, pairs: Ints, copy: Rows) -> None:
     _, indptr, indices, data = rows
     _, offsets, new_indices, new_data = copy
-    for i in range(np.uint64(start), np.uint64(stop)):
-        _fetch_row(indptr, indices, data, pairs[min(i + np.uint64(_AHEAD), np.uint64(stop - 1))])
-        source, target = np.uint64(indptr[pairs[i]]), np.uint64(offsets[i])
-        for k in range(np.uint64(offsets[i + np.uint64(1)]) - target):
+    for i in range(u64(start), u64(stop)):
+        _fetch_row(indptr, indices, data, pairs[min(i + u64(_AHEAD), u64(stop - 1))])
+        source, target = u64(indptr[pairs[i]]), u64(offsets[i])
+        for k in range(u64(offsets[i + u64(1)]) - target):
             new_indices[target + k], new_data[target + k] = indices[source + k], data[source + k]
 
 
@@ -252,5 +252,5 @@ def copy_rows(start: int, stop: int, rows: Rows, pairs: Ints, copy: Rows) -> Non
 def longest_row(indptr: Ints) -> int:
     longest = 0
     for row in range(len(indptr) - 1):
-        longest = max(longest, np.int64(indptr[row + 1]) - np.int64(indptr[row]))
+        longest = max(longest, i64(indptr[row + 1]) - i64(indptr[row]))
     return longest

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from numba.extending import is_jitted
 from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.errors import ModelError
-from anchormdp.core.space import Space
+from anchormdp.core.space import Labelled, Space
 from anchormdp.core.wording import count
 from anchormdp.kernels.rows import signed
 from anchormdp.learning.adapters import EnvironmentStep, ModelStep
@@ -38,7 +38,7 @@ class Checked(NamedTuple):
         return f"No fault in {count(self.samples, 'sample')} of {count(self.pairs, 'pair')} ({self.seconds:.2g} s)"
 
 
-class Simulator:
+class Simulator(Labelled):
     """A function that draws the next state, with the states, actions and rewards that it is about.
 
     step: `step(state, action, rng)` returns the next state, or `(next state, reward)` if a range is declared. It
@@ -146,24 +146,6 @@ class Simulator:
             low, high = min(low, 0.0), max(high, 0.0)
         declared["actions"] = step.actions(declared.get("actions"))
         return cls(step, states=step.states(states), reward_range=(low, high), **declared)
-
-    @property
-    def states(self) -> Sequence[Hashable]:
-        """The state labels, in array order."""
-        return self.space.states
-
-    @property
-    def actions(self) -> Sequence[Hashable]:
-        """The label of each action number."""
-        return self.space.actions
-
-    @property
-    def n_states(self) -> int:
-        return self.space.n_states
-
-    @property
-    def n_pairs(self) -> int:
-        return self.space.n_pairs
 
     @property
     def amount(self) -> str:

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
-from anchormdp.core.space import Space
+from anchormdp.core.space import Labelled, Space
 from anchormdp.kernels.rows import Rows, signed
 from anchormdp.model.arguments import Amounts
 from anchormdp.model.rules import Rules
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MDP:
+class MDP(Labelled):
     """A finite Markov decision process: one sparse row per state-action pair. Make one with a `from_` builder.
 
     A pair pays `reward` when it is chosen. In a timed model it then lasts `duration` on average, and pays
@@ -36,24 +36,6 @@ class MDP:
     rate_parts: tuple[Floats, Floats] | None = None  # where known, the shares of `reward_rate`: steady, and lump sums
     continuous: bool = False  # built from rates: durations are exponential
     initial: Ints | None = None  # the numbers of the start states, where known
-
-    @property
-    def states(self) -> Sequence[Hashable]:
-        """The state labels, in array order."""
-        return self.space.states
-
-    @property
-    def actions(self) -> Sequence[Hashable]:
-        """The label of each action number."""
-        return self.space.actions
-
-    @property
-    def n_states(self) -> int:
-        return self.space.n_states
-
-    @property
-    def n_pairs(self) -> int:
-        return self.space.n_pairs
 
     @property
     def n_transitions(self) -> int:

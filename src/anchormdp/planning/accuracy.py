@@ -41,7 +41,7 @@ class Accuracy:
 
     def narrowest(self, answers: Iterable[Answer]) -> Steps:
         """The best so far of a few attempts. If the run goes on after the last, rounding has defeated them all."""
-        best, upper = None, np.inf
+        best, upper = None, np.full(1, np.inf)
         for answer in answers:
             upper = np.minimum(upper, answer.upper)  # it bounds the optimum, so it outlives its policy
             step = Step.of(replace(answer, upper=upper), 0.0)

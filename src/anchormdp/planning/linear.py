@@ -8,17 +8,17 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels import elimination
-from anchormdp.kernels.elimination import Factors, Scratch, combine, dot
+from anchormdp.kernels.elimination import Dropping, Factors, Scratch
 from anchormdp.kernels.rows import Rows
 from anchormdp.kernels.threads import over, split
 from anchormdp.model.structure import Components
+from anchormdp.planning.krylov import bicgstab
 
 _FIRST_DROP = 0.03
 _EXACT_WORK = 10.0  # per nonzero: elimination drops nothing while it costs no more than this
 _LOST = 0.1  # of what is dropped: 0 would suit smooth errors best, but can leave the factors singular
 _CALL_WORK = 30_000_000  # in one compiled call, so that Ctrl-C is heard
-_MOST_FILL = 300_000_000  # entries of 12 bytes
-_MOST_STEPS = 60
+MOST_FILL = 200_000_000  # entries of 12 bytes, unless the chain itself has more
 
 
 class Blocks:
@@ -53,7 +53,8 @@ class ChainSolver:
         self.work = 0  # since the caller last reset it
         self.exact = True
         self.reusable = False  # whether the factors would serve a similar chain for less than new ones cost
-        self._drop = _FIRST_DROP
+        self.drop, self._finest = _FIRST_DROP, 0.0
+        self._time: Floats | None = None  # what the factors make of a constant right-hand side
 
     def apply(self, chain: Rows, leak: float, vector: Floats) -> Floats:
         out = np.empty_like(vector)
@@ -76,20 +77,20 @@ class ChainSolver:
 
     def _substitute(self, right: Floats) -> Floats:
         out = np.empty_like(right)
-        elimination.substitute(self._factors, right, self._scratch.escape, out)
-        self.work += int(self._factors.ptr[-1]) + 6 * len(right)
+        elimination.substitute(self.factors, right, self._scratch.escape, out)
+        self.work += int(self.factors.ptr[-1]) + 6 * len(right)
         return out
 
     def _iterate(self, chain: Rows, leak: float, right: Floats, accuracy: float) -> tuple[Floats, Floats]:
         """The gain takes the place of each block's first unknown: a change of rank one (Sherman and Morrison)."""
         blocks, before = self.blocks, self.work
         if blocks and self._time is None:
-            self._time = self._substitute(np.ones(len(right)))
-            self._time /= 1 + blocks.leading(self._time)
+            time = self._substitute(np.ones(len(right)))
+            self._time = time / (1 + blocks.leading(time))
 
         def precondition(vector: Floats) -> Floats:
             out = self._substitute(vector)
-            if blocks:
+            if blocks and self._time is not None:
                 out -= blocks.leading(out) * self._time
             return out
 
@@ -101,95 +102,46 @@ class ChainSolver:
                 out += blocks.leading(vector)
             return out
 
-        solution, reached = _bicgstab(multiply, precondition, right, accuracy)
+        solution, reached = bicgstab(multiply, precondition, right, accuracy)
         ratio = (self.work - before) / self._factor_work
         self.reusable = reached and ratio < 3
-        if (not reached or ratio > 4) and self._factors.ptr[-1] < _MOST_FILL:
-            self._drop /= 3
+        if not reached or ratio > 4:
+            self.drop = max(self.drop / 3, self._finest)
         elif ratio < 0.5:
-            self._drop = min(2 * self._drop, 0.2)
+            self.drop = max(min(2 * self.drop, 0.2), self._finest)
         gain = blocks.leading(solution) if blocks else np.zeros(1)
         return solution - gain, gain * (1 + leak)
 
     def factor(self, chain: Rows, components: Components, leak: float) -> None:
+        """Eliminate every state. Factors on course to outgrow their limit drop more from there on."""
         n, index = len(components.of), components.order.dtype
-        room = 2 * len(chain.data) + 2 * n + 1024
-        factors = Factors(
-            components.order,
-            components.starts,
-            np.zeros(2 * n + 1, np.int64),
-            np.empty(room, index),
-            np.empty(room),
-            np.empty(n),
-        )
+        room, ptr = len(chain.data) + 2 * n + 1024, np.zeros(2 * n + 1, np.int64)
+        factors = Factors(components.order, components.starts, ptr, np.empty(room, index), np.empty(room), np.empty(n))
         scratch = Scratch(np.empty(n, index), np.empty(n), np.zeros(n), np.empty(n + 1, index), np.empty(n, index))
         scratch.position[components.order] = np.arange(n, dtype=index)
-        done, work, self.exact = 0, 0, True
-        while True:
+        dropping, most = Dropping(self.drop, _EXACT_WORK, _LOST), max(MOST_FILL, room)
+        done, work, self.exact, self.reusable, self._time = 0, 0, True, False, None
+        while done < n:
             pause = work + _CALL_WORK
-            done, work, exact = elimination.eliminate(
-                done,
-                chain,
-                self.discount,
-                leak,
-                self._drop,
-                _EXACT_WORK,
-                _LOST,
-                components.of,
-                factors,
-                scratch,
-                work,
-                pause,
-            )
+            arguments = chain, self.discount, leak, dropping, components.of, factors, scratch, work, pause
+            done, work, exact = elimination.eliminate(done, *arguments)
             self.exact &= exact
-            if done == n:
-                break
-            self.pulse()
-            if work <= pause:
-                factors = _enlarged(factors, done)
-        self._factors, self._scratch, self._factor_work = factors, scratch, 3 * work + 4 * len(chain.data)
-        self._time: Floats | None = None
-        self.work, self.reusable = self.work + self._factor_work, False
+            if done < n:
+                self.pulse()
+                projected = int(ptr[2 * done]) * n // max(done, 1)
+                if projected > most:
+                    self.drop = self._finest = (
+                        2.0 if ptr[2 * done] > most else min(self.drop * 2 * projected / most, 2.0)
+                    )
+                    dropping = Dropping(self.drop, 0.0, _LOST)
+                if work <= pause:
+                    factors = _enlarged(factors, done, min(projected, most) * 5 // 4)
+        self.factors, self._scratch, self._factor_work = factors, scratch, 3 * work + 4 * len(chain.data)
+        self.work += self._factor_work
 
 
-def _enlarged(factors: Factors, done: int) -> Factors:
-    used, room = factors.ptr[2 * done], 3 * len(factors.weights)
+def _enlarged(factors: Factors, done: int, room: int) -> Factors:
+    used, room = factors.ptr[2 * done], max(room, len(factors.weights) * 3 // 2)
     columns, weights = np.empty(room, factors.columns.dtype), np.empty(room)
     columns[:used], weights[:used] = factors.columns[:used], factors.weights[:used]
     return factors._replace(columns=columns, weights=weights)
-
-
-def _bicgstab(
-    multiply: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], right: Floats, accuracy: float
-) -> tuple[Floats, bool]:
-    """The iterate of least residual, and whether that is within `accuracy`. A breakdown ends the search."""
-    solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
-    best, least, steps = solution.copy(), np.inf, 0
-    shadow = np.cos(np.arange(len(right)))  # `right` is often too sparse to serve
-    overlap = dot(shadow, residual)
-
-    def advance(length: float, step: Floats, image: Floats) -> bool:
-        nonlocal least, steps
-        combine(solution, solution, length, step)
-        combine(residual, residual, -length, image)
-        size, steps = max(residual.max(), -residual.min()), steps + 1
-        if size < least:
-            best[:], least = solution, size
-        return not size > accuracy or steps >= _MOST_STEPS
-
-    with np.errstate(all="ignore"):
-        while True:
-            step = precondition(direction)
-            image = multiply(step)
-            alpha = np.divide(overlap, dot(shadow, image))
-            if advance(alpha, step, image):
-                break
-            step = precondition(residual)
-            second = multiply(step)
-            omega = np.divide(dot(second, residual), dot(second, second))
-            if advance(omega, step, second):
-                break
-            previous, overlap = overlap, dot(shadow, residual)
-            combine(direction, direction, -omega, image)
-            combine(direction, residual, np.divide(overlap, previous) * alpha / omega, direction)
-    return best, least <= accuracy

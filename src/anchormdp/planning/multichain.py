@@ -83,7 +83,8 @@ class _Routes:
         """
         quotient, stopping, gains, ends = self.quotient, self.stopping, self._gains, self._ends
         gain, final = value[quotient.label], value[quotient.groups] <= gains.upper + slack
-        group, policy = ends.of, start
+        group = ends.of
+        policy: Ints | None = start
         if not final.all():  # the way through a component that is left again matters, so it cannot stay merged
             by_pair = np.zeros(len(ends.inside) + 1)
             by_pair[quotient.source] = regret

@@ -59,7 +59,7 @@ class PolicySearch:
         goal = max(goal, backup.rounding / 8)
         damping = max(span / (_GROWTH * (backup.size + self.bellman.origin_size + span) + 1e-300), _LEAST_LEAK)
         damping = 0.0 if damping < 100 * self.bellman.leak else damping
-        changes = len(pairs) if self._evaluated is None else np.count_nonzero(pairs != self._evaluated)
+        changes = len(pairs) if self._evaluated is None else int(np.count_nonzero(pairs != self._evaluated))
         change, residual = self._evaluate(pairs, changes, vector, damping, goal / 4)
         creeping = span > self._least_span / 2 and 0 < changes < len(pairs) / 10
         self._steps_stuck, self._least_span = (self._steps_stuck + 1) * creeping, min(self._least_span, span)

@@ -16,13 +16,17 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import Policy, chosen_pairs, pair_weights
 from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
+from anchormdp.kernels.operator import take_rows
 from anchormdp.model.mdp import MDP
+from anchormdp.model.structure import closed_components, strong_components
 from anchormdp.planning.horizon import horizon_steps
 from anchormdp.planning.methods import choose_planner
 from anchormdp.planning.planner import Planner
-from anchormdp.planning.problem import pose
+from anchormdp.planning.problem import Problem, pose
 from anchormdp.planning.routes import planning_steps
 from anchormdp.planning.vectors import StateValues, start_vector, state_vector
+
+_RUNS_END = "Under this policy every run ends, so the average is zero. For the total until the end, use discount=1."
 
 
 def solve(
@@ -108,7 +112,30 @@ def _plan(
         weights = None if policy is None else pair_weights(mdp.space, policy)
         problem = pose(mdp, criterion, weights)
         steps = planning_steps(problem, planner, start_vector(mdp.space, start, criterion, problem), device, run)
-        return run.drive(steps if weights is None else _of_policy(steps, mdp, weights, run))
+        solution = run.drive(steps if weights is None else _of_policy(steps, mdp, weights, run))
+    return replace(solution, notes=(*solution.notes, _RUNS_END)) if _runs_end(solution, mdp, problem) else solution
+
+
+def _runs_end(solution: Solution, mdp: MDP, problem: Problem) -> bool:
+    """Whether an average is zero only because the policy comes to rest where nothing is paid."""
+    if (
+        solution.criterion.kind != "average"
+        or not solution.converged
+        or not solution.lower[0] <= 0 <= solution.upper[0]
+    ):
+        return False
+    space = mdp.space
+    pairs = (
+        np.arange(space.n_states)
+        if solution.evaluated
+        else np.flatnonzero(space.action == solution.policy[space.state])
+    )
+    chain = take_rows(problem.rows, pairs)
+    components = strong_components(chain)
+    return (
+        bool(problem.reward.any())
+        and not problem.reward[pairs[closed_components(chain, components)[components.of]]].any()
+    )
 
 
 def _of_policy(steps: Steps, mdp: MDP, weights: Floats, run: Run) -> Steps:

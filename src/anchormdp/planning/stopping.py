@@ -94,12 +94,10 @@ class Stopping:
         if not loose.any():
             return ceiling
         base = np.where(loose, estimate, ceiling)
-        rest, label, solver = shaped(problem, base), np.arange(len(base)), self
-        if np.count_nonzero(loose) < len(base) - 1:
-            label = np.cumsum(loose) * loose
-            rest = regroup(
-                rest, label, np.repeat(loose, np.diff(problem.rows.state_ptr)), np.zeros(1, np.int64)
-            ).problem
+        rest, label, solver = shaped(problem, base), np.where(loose, np.cumsum(loose), 0), self
+        if not loose[1:].all():
+            kept = np.repeat(loose, np.diff(problem.rows.state_ptr))
+            rest = regroup(rest, label, kept, np.zeros(1, np.int64)).problem
             solver = Stopping(rest, self._run)
         correction = solver._correction(replace(rest, uncertainty=None), slack / 2)
         if correction is None:

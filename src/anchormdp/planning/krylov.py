@@ -1,0 +1,46 @@
+"""BiCGSTAB. Unlike SciPy's, it gives the same digits on any number of threads, and its best iterate at any stop."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats
+from anchormdp.kernels.elimination import combine, dot
+
+_MOST_STEPS = 60
+
+
+def bicgstab(
+    multiply: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], right: Floats, accuracy: float
+) -> tuple[Floats, bool]:
+    """The iterate of least residual, and whether that is within `accuracy`. A breakdown ends the search."""
+    solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
+    best, least, steps = solution.copy(), np.inf, 0
+    shadow = np.cos(np.arange(len(right)))  # `right` is often too sparse to serve
+    overlap = dot(shadow, residual)
+
+    def advance(length: float, step: Floats, image: Floats) -> bool:
+        nonlocal least, steps
+        combine(solution, solution, length, step)
+        combine(residual, residual, -length, image)
+        size, steps = max(residual.max(), -residual.min()), steps + 1
+        if size < least:
+            best[:], least = solution, size
+        return not size > accuracy or steps >= _MOST_STEPS
+
+    with np.errstate(all="ignore"):
+        while True:
+            step = precondition(direction)
+            image = multiply(step)
+            alpha = np.divide(overlap, dot(shadow, image))
+            if advance(alpha, step, image):
+                break
+            step = precondition(residual)
+            second = multiply(step)
+            omega = np.divide(dot(second, residual), dot(second, second))
+            if advance(omega, step, second):
+                break
+            previous, overlap = overlap, dot(shadow, residual)
+            combine(direction, direction, -omega, image)
+            combine(direction, residual, np.divide(overlap, previous) * alpha / omega, direction)
+    return best, least <= accuracy
