@@ -69,7 +69,7 @@ def in_proportion():
 def perishable_stock():
     shop, truth = gallery.perishable_simulator(), am.solve(gallery.perishable())
     low, high = shop.reward_range
-    for most in (high, 10 * high):
+    for most in (high, 10 * high, 100 * high):
         simulator = am.Simulator(
             shop.step, states=shop.states, actions=shop.actions, cost_range=(low, most), batched=True
         )

@@ -5,6 +5,7 @@ import pytest
 from exact import ExactModel
 from random_models import assert_brackets, awkward_model
 from sampling_aids import essence
+from scipy.sparse import block_diag
 from traps import TRAPS, failures, model_of
 
 import anchormdp as am
@@ -125,6 +126,17 @@ def test_differing_gains_stall_with_valid_bounds_and_both_causes():
     found = caught.value.solution
     assert found.status == "stalled" and found.samples < 2e7
     assert_brackets(found, ExactModel(P, reward).optimum())
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_two_closed_classes_stall_whatever_is_declared(declared):
+    first, second = am.gallery.garnet(40, 3, 4, seed=0), am.gallery.garnet(40, 3, 4, seed=1)
+    P = block_diag([first.P, second.P], format="csr")
+    mdp = am.MDP.from_pairs(np.repeat(np.arange(80), 3), P, np.append(first.reward, second.reward / 2))
+    with pytest.raises(am.NotConverged, match="multichain") as caught:
+        am.learn(am.Simulator.from_model(mdp, declare_successors=declared), method=Auto(patience=10**5))
+    assert caught.value.solution.samples < 10**6
+    assert_certifies(caught.value.solution, mdp)
 
 
 def test_more_patience_finds_the_rare_transition():

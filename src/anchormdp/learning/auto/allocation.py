@@ -15,6 +15,7 @@ _STRIDES = (0.2, 0.25, 0.3, 0.35, 0.4)  # the share of the gap that one round se
 _LEAST_STRIDE = 0.01
 _MOST_GROWTH = 2.0  # new samples of a pair in one round, for each that it has
 _LEAST_GROWTH = 0.1
+_TINY = 1e-280  # stands in for a gap of zero, with room to be scaled down
 _RIVALRY = 0.15  # an action within about this share of its width of the leader is sampled with it
 
 
@@ -29,11 +30,12 @@ class Blame(NamedTuple):
 def blame(sides: Sequence[Side], backups: Sequence[Backup]) -> Blame:
     """Charge each pair its width times its occupancy, on both sides."""
     gaps = backups[0].bound + backups[1].bound
-    gap, leak = max(gaps.max(), np.finfo(float).tiny), (1 - sides[0].question.discount) or 1
-    start = np.exp(20 * (np.maximum(gaps, 0) - gap) / gap)  # the states whose intervals are widest
-    start /= start.sum()
+    gap, leak = max(gaps.max(), _TINY), (1 - sides[0].question.discount) or 1
+    # Start where a bound is set: at the widest intervals or, for the average, at a side's largest residuals.
+    average = sides[0].question.discount == 1
+    starts = [_near_top(backup.residual if average else gaps, gap / 20) for backup in backups]
     by_pair, policies, visits = np.zeros(sides[0].question.space.n_pairs), [], []
-    for side, backup in zip(sides, backups, strict=True):
+    for side, backup, start in zip(sides, backups, starts, strict=True):
         width = np.maximum(backup.tilt.bound - side.estimate(backup.vector), 0)
         policies.append(_with_rivals(side, backup, width))
         visits.append(_occupancy(side, backup, policies[-1], start, gap * leak))
@@ -42,7 +44,7 @@ def blame(sides: Sequence[Side], backups: Sequence[Backup]) -> Blame:
     if noise < 0.9 * gap:
         # A side that sits in a loop has no width to remove. Look for a way out of the optimist's, and for the
         # pessimist's way into it.
-        way_in = _occupancy(sides[1], backups[1], policies[0], start, gap * leak)
+        way_in = _occupancy(sides[1], backups[1], policies[0], starts[1], gap * leak)
         by_pair += (gap - noise) * (visits[0] + way_in) / 2
     return Blame(by_pair, noise, (visits[0], visits[1]))
 
@@ -73,6 +75,13 @@ def within(sizes: Floats, limit: int | None) -> Ints:
     return sizes.astype(np.int64)
 
 
+def _near_top(values: Floats, scale: float) -> Floats:
+    """A distribution over the entries that are within a few times `scale` of the largest."""
+    behind = values.max() - values
+    weights = np.exp(-np.minimum(behind, 10 * scale) / scale) * (behind < 10 * scale)
+    return weights / weights.sum()
+
+
 def _with_rivals(side: Side, backup: Backup, width: Floats) -> Floats:
     """The side's policy, softened to take in the actions that would lead once the leader's width has shrunk."""
     space = side.question.space
@@ -88,15 +97,14 @@ def _with_rivals(side: Side, backup: Backup, width: Floats) -> Floats:
 def _occupancy(side: Side, backup: Backup, policy: Floats, start: Floats, gap: float) -> Floats:
     """By pair. Escaped mass passes through one more state, to all that are within about `gap` of the best."""
     space, n = side.question.space, side.question.space.n_states
-    behind = backup.vector.max() - backup.vector
-    near = np.flatnonzero(behind <= 10 * gap)
-    landing = np.exp(-behind[near] / gap)
+    landing = _near_top(backup.vector, gap)
+    near = np.flatnonzero(landing)
     chain = Chain(
         n + 1,
         horizon_discount(side),
         Edges.of(side, policy, backup.tilt.rows),
         Edges(np.arange(n), np.full(n, n), np.add.reduceat(policy * backup.tilt.escaped, space.state_ptr[:-1])),
-        Edges(np.full(len(near), n), near, landing / landing.sum()),
+        Edges(np.full(len(near), n), near, landing[near]),
     )
     shares = chain.occupancy(np.append(start, 0))[:n]
     return (shares / shares.sum())[space.state] * policy
