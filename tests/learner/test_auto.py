@@ -182,6 +182,11 @@ def test_going_on_to_a_tighter_tol_keeps_the_samples():
     assert am.learn(mdp, tol=0.3, resume=further).samples == further.samples
 
 
+def test_a_first_batch_that_was_cut_short_is_completed():
+    mdp = am.gallery.lost_sales()
+    assert am.learn(mdp, resume=am.learn(mdp, max_samples=50)).samples < 1.3 * am.learn(mdp).samples
+
+
 def test_columns_mark_the_state_that_is_never_visited():
     common, unreached = [[0.8, 0.2, 0], [0.2, 0.8, 0]], [[0.5, 0.5, 0], [0.52, 0.48, 0]]
     found = am.learn(model_of([common, common, unreached], [[1, 1], [0, 0], [0, 0]]), tol=0.01)

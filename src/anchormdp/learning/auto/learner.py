@@ -58,8 +58,8 @@ class Auto:
         elif policy is not None:
             run.last = dress(run.unbounded(chosen_pairs(run.space, policy)))
         while True:
-            wanted = _FIRST_BATCH * evidence.needed.astype(float)
-            if standing is not None:
+            wanted = np.maximum(_FIRST_BATCH - evidence.tally.sizes, 0) * evidence.needed  # a limit may have cut it
+            if standing is not None and not wanted.any():
                 self._check(task, standing, proposed=policy is not None and not run.evaluated)
                 excess = 1 - 0.997 * stopping.target(run, standing) / standing.gap
                 wanted = next_sizes(standing.blame, evidence.tally.sizes, excess)
