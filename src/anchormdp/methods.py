@@ -1,5 +1,6 @@
 """Every method with its settings, for `method=`. A method's name stands for it with its defaults."""
 
+from anchormdp.learning.auto import Auto
 from anchormdp.learning.perturbed import Perturbed
 from anchormdp.learning.savia import Savia, SaviaPlus
 from anchormdp.planning.bellman import Backup, Bellman
@@ -14,6 +15,7 @@ from anchormdp.planning.planner import Planner
 __all__ = [
     "Accelerated",
     "Anchored",
+    "Auto",
     "Backup",
     "Bellman",
     "LinearProgram",

@@ -10,10 +10,10 @@ from scipy.sparse.linalg import spsolve
 import anchormdp as am
 from anchormdp import gallery
 from anchormdp.kernels import threads
-from anchormdp.kernels.operator import enclose_residuals, take_rows
+from anchormdp.kernels.operator import take_rows
 from anchormdp.model.structure import strong_components
 from anchormdp.planning import linear
-from anchormdp.planning.bellman import on_device
+from anchormdp.planning.bellman import on_device, shaped
 from anchormdp.planning.linear import Blocks, ChainSolver
 from anchormdp.planning.problem import Problem
 
@@ -94,15 +94,17 @@ def test_sweep(mdp, operator):
     assert extremes == pytest.approx((residual.min(), residual.max()), abs=1e-12)
 
 
-def test_residuals_are_enclosed_tightly_however_large_the_vector():
+@pytest.mark.parametrize(("closely", "widest"), [(False, 1e-12), (True, 1e-13)])
+def test_residuals_are_enclosed_tightly_however_large_the_vector(closely, widest):
     mdp = ragged(12, 3, [1, 3, 12])
     vector = 1e9 + np.random.default_rng(3).normal(size=12)
-    most, width = enclose_residuals(mdp.rows, mdp.reward, 1 - 2**-30, 2**-30, vector)
+    found = shaped(Problem(mdp.rows, mdp.reward, 1 - 2**-30, 2**-30), vector, closely=closely)
+    most, width = found.reward, found.uncertainty
     for pair, row in enumerate(mdp.P.toarray()):
         ahead = sum(Fraction(p) * Fraction(v) for p, v in zip(row, vector, strict=True)) / sum(map(Fraction, row))
         truth = Fraction(mdp.reward[pair]) + Fraction(1 - 2**-30) * ahead - Fraction(vector[mdp.space.state[pair]])
         assert Fraction(most[pair]) - Fraction(width[pair]) <= truth <= Fraction(most[pair])
-    assert width.max() < 1e-12
+    assert width.max() < widest
 
 
 @pytest.mark.parametrize(

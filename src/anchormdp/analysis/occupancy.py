@@ -10,7 +10,7 @@ from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import Policy, pair_weights
-from anchormdp.kernels.flows import net_outflow, substitute_transposed
+from anchormdp.kernels.flows import net_outflow
 from anchormdp.kernels.rewiring import leaving_mass
 from anchormdp.kernels.rows import Rows, as_rows, signed
 from anchormdp.model.mdp import MDP
@@ -51,10 +51,11 @@ def _stationary(chain: Rows, components: Components, recurrent: Flags, classes: 
     """For the recurrent states, the stationary distribution of their own class."""
     if len(chain.data) > _WORTH_SWEEPING and (swept := _by_sweeps(chain, recurrent, classes)) is not None:
         return swept[recurrent]
-    solver = _VisitSolver(chain, components)
+    solver = ChainSolver(1.0)
+    solver.factor(chain, components, _LEAK)
     visits = recurrent.astype(float)
     for _ in range(1 if solver.exact else 4):
-        visits = solver.approximate(visits)
+        visits = solver.substitute_transposed(visits)
         visits[recurrent] /= np.bincount(classes, visits[recurrent])[classes]
     if not solver.exact:
         # Count the visits between two returns to a hub. The likeliest state keeps those counts small.
@@ -97,9 +98,10 @@ def _visits_before(stops: Flags, chain: Rows, entering: Floats) -> Floats:
     from scipy.sparse.linalg import LinearOperator, bicgstab
 
     stopped, free = _stopped(chain, stops), ~stops
-    solver, visits, n = _VisitSolver(stopped, strong_components(stopped)), np.zeros(len(stops)), len(stops)
+    solver, components, visits, n = ChainSolver(1.0), strong_components(stopped), np.zeros(len(stops)), len(stops)
+    solver.factor(stopped, components, _LEAK)
     balance = LinearOperator((n, n), lambda mass: free * _net_outflow(stopped, mass), dtype=float)
-    guess = LinearOperator((n, n), lambda flow: free * solver.approximate(flow), dtype=float)
+    guess = LinearOperator((n, n), lambda flow: free * solver.substitute_transposed(flow), dtype=float)
     entering = missing = free * entering
     for attempt in range(_ROUNDS):
         if solver.exact:
@@ -112,29 +114,9 @@ def _visits_before(stops: Flags, chain: Rows, entering: Floats) -> Floats:
         if abs(missing).sum() <= _ACCURACY * (entering.sum() + visits @ _leaving(stopped)):
             return np.maximum(visits, 0)
         if abs(missing).sum() > 1e-3 * scale and attempt < _ROUNDS // 2:
-            solver.refine()
+            solver.drop /= 5
+            solver.factor(stopped, components, _LEAK)
     raise ModelError("The long-run occupancy did not settle: this policy's chain is both large and very slow to mix.")
-
-
-class _VisitSolver(ChainSolver):
-    """The factors of a chain, applied from the left."""
-
-    def __init__(self, chain: Rows, components: Components) -> None:
-        super().__init__(1.0, None, lambda: None)
-        self._chain, self._components = chain, components
-        self.factor(chain, components, _LEAK)
-
-    def refine(self) -> None:
-        self.drop /= 5
-        self.factor(self._chain, self._components, _LEAK)
-
-    def approximate(self, entering: Floats) -> Floats:
-        """The expected visits: exactly, if no entry of the factors was dropped."""
-        order, visits = signed(self._components.order), np.empty(len(entering))
-        ordered = entering[order]
-        substitute_transposed(self.factors, ordered)
-        visits[order] = ordered
-        return visits
 
 
 def _stopped(chain: Rows, stops: Flags) -> Rows:

@@ -98,6 +98,7 @@ class Run:
     notes: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
     last: Step | None = None
+    narrowest: Step | None = None
     _began: float = field(default_factory=time.monotonic)
 
     def __post_init__(self) -> None:
@@ -186,6 +187,8 @@ class Run:
 
     def _accept(self, step: Step) -> None:
         self.last = step
+        if self.narrowest is None or step.gap <= self.narrowest.gap:
+            self.narrowest = step
         self.iterations += 1
         if self.iterations % self.stride == 0:
             self.history.append(self._record())

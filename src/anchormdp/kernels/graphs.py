@@ -66,8 +66,8 @@ def strong_components(
 
 
 @lean_kernel
-def drop_leaving(rows: Rows, component: Ints, active: Flags, enabled: Flags, changed: Flags) -> None:
-    """Disable each pair of an active state that can leave its component, and flag that component."""
+def drop_leaving(rows: Rows, component: Ints, active: Flags, enabled: Flags, lost: Flags) -> None:
+    """Disable each pair of an active state that can leave its component, and flag that state."""
     state_ptr, indptr, indices, _ = rows
     for state in range(len(component)):
         if active[state]:
@@ -75,7 +75,7 @@ def drop_leaving(rows: Rows, component: Ints, active: Flags, enabled: Flags, cha
                 if enabled[row]:
                     for k in range(indptr[row], indptr[row + 1]):
                         if component[indices[k]] != component[state]:
-                            enabled[row], changed[component[state]] = False, True
+                            enabled[row], lost[state] = False, True
                             break
 
 
@@ -112,32 +112,49 @@ def transpose(rows: Rows, enabled: Flags, ptr: Ints, pairs: Ints) -> None:
 
 
 @lean_kernel
-def drop_stranded(
-    rows: Rows, owner: Ints, ptr: Ints, pairs: Ints, active: Flags, enabled: Flags, exits: Ints, queue: Ints
+def drop_entering(
+    rows: Rows, owner: Ints, ptr: Ints, pairs: Ints, enabled: Flags, waiting: Flags, scratch: Ints
 ) -> None:
-    """Disable pairs that can lead to a state with no enabled way out, until there is none. Such states go inactive."""
+    """Find small sets with no enabled way out, and disable the pairs that enter them: those can never come back.
+
+    The search starts from the `waiting` states, which have lost a pair, and goes on from each that loses one. Without
+    it, a chain of such sets would take a search of the whole graph for each link. `scratch` is three rows of zeros.
+    """
     state_ptr, indptr, indices, _ = rows
-    size = 0
-    for state in range(len(active)):
-        if active[state]:
-            exits[state] = 0
-            for row in range(state_ptr[state], state_ptr[state + 1]):
-                exits[state] += enabled[row] and (indptr[row + 1] - indptr[row] > 1 or indices[indptr[row]] != state)
-            if exits[state] == 0:
-                queue[size] = state
-                size += 1
+    stack, found, mark = scratch[0], scratch[1], scratch[2]  # mark: the last search to meet a state; -1 once closed
+    size, search, budget = 0, 0, len(indices) // 2
+    for state in range(len(waiting)):
+        stack[size] = state
+        size += waiting[state]
     while size:
         size -= 1
-        stranded = queue[size]
-        active[stranded] = False
-        for k in range(ptr[stranded], ptr[stranded + 1]):
-            row = pairs[k]
-            if enabled[row] and owner[row] != stranded:
-                enabled[row] = False
-                exits[owner[row]] -= 1
-                if exits[owner[row]] == 0:
-                    queue[size] = owner[row]
-                    size += 1
+        root = stack[size]
+        waiting[root] = False
+        if mark[root] < 0:
+            continue
+        search += 1
+        found[0], mark[root], count, done, work = root, search, 1, 0, 0
+        most = int(len(waiting) ** 0.5) + 2 if budget > 0 else 1
+        while done < count <= most:
+            for row in range(state_ptr[found[done]], state_ptr[found[done] + 1]):
+                for k in range(indptr[row], indptr[row + 1] if enabled[row] and count <= most else indptr[row]):
+                    work += 1
+                    if mark[indices[k]] != search:
+                        found[count], mark[indices[k]] = indices[k], search
+                        count += 1
+            done += 1
+        if count > most:
+            budget -= work
+            continue
+        for i in range(count):
+            for k in range(ptr[found[i]], ptr[found[i] + 1]):
+                source = owner[pairs[k]]
+                if enabled[pairs[k]] and mark[source] != search:
+                    enabled[pairs[k]], stack[size] = False, source
+                    size += not waiting[source]
+                    waiting[source] = True
+        for i in range(count):
+            mark[found[i]] = -1
 
 
 @lean_kernel

@@ -152,13 +152,3 @@ def take_rows(rows: Rows, pairs: Ints, state_ptr: Ints | None = None) -> Rows:
     copy = Rows(state_ptr, offsets, np.empty(offsets[-1], rows.indices.dtype), np.empty(offsets[-1]))
     over(split(offsets), sweeps.copy_rows, rows, pairs, copy)
     return copy
-
-
-def enclose_residuals(
-    rows: Rows, reward: Floats, discount: float, leak: float, vector: Floats
-) -> tuple[Floats, Floats]:
-    """An upper bound on each pair's residual, and how far below it the residual can lie."""
-    most, width = np.empty(len(reward)), np.empty(len(reward))
-    arguments = rows, read_only(reward), discount, leak, read_only(vector), most, width
-    over(split(rows.indptr, rows.state_ptr), sweeps.shape, *arguments)
-    return most, width

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
+from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels.jit import i64, inlined, kernel, lean_kernel, summing_kernel, u64
 from anchormdp.kernels.prefetch import prefetch
 from anchormdp.kernels.rows import Rows
@@ -193,39 +193,6 @@ def ordered_backup(
         largest = max(largest, abs(best - gain[state] - vector[state]))
         vector[state], pairs[state] = best - gain[state], choice if moved else held
     return changes, largest
-
-
-@lean_kernel
-def shape(
-    start: int,
-    stop: int,
-    rows: Rows,
-    reward: Floats,
-    discount: float,
-    leak: float,
-    vector: Floats,
-    most: Floats,
-    width: Floats,
-) -> None:
-    """Enclose each pair's residual `reward + discount * P vector - vector` in `[most - width, most]`.
-
-    Summing differences makes the error relative to local steps of `vector`, not to its size.
-    """
-    state_ptr, indptr, indices, data = rows
-    for state in range(start, stop):
-        here = vector[state]
-        for row in range(state_ptr[state], state_ptr[state + 1]):
-            change, travel, exact = 0.0, 0.0, reward[row] == 0 and (leak == 0 or here == 0)
-            for k in range(indptr[row], indptr[row + 1]):
-                term = data[k] * (vector[indices[k]] - here)
-                change += term
-                travel += abs(term)
-                exact &= vector[indices[k]] == here
-            length = indptr[row + 1] - indptr[row]
-            error = EPS * (4.0 * length + 16.0) * (travel + abs(reward[row]) + leak * abs(here))
-            error += 0.0 if exact else UNDERFLOW
-            most[row] = reward[row] + discount * change - leak * here + error
-            width[row] = 2.0 * error
 
 
 @lean_kernel

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -45,12 +46,17 @@ def strong_components(rows: Rows) -> Components:
 
 def closed_components(rows: Rows, components: Components) -> Flags:
     """The components that no pair leaves: under one policy, the recurrent classes."""
-    left = np.zeros(components.size, bool)
-    graphs.drop_leaving(rows, components.of, _all(len(components.of)), _all(len(rows.indptr) - 1), left)
-    return ~left
+    leaving = np.zeros(len(components.of), bool)
+    graphs.drop_leaving(rows, components.of, _all(len(leaving)), _all(len(rows.indptr) - 1), leaving)
+    return ~_any_member(components, leaving)
 
 
-def end_components(rows: Rows, allowed: Flags | None = None, components: Components | None = None) -> EndComponents:
+def end_components(
+    rows: Rows,
+    allowed: Flags | None = None,
+    components: Components | None = None,
+    pulse: Callable[[], None] = lambda: None,
+) -> EndComponents:
     """The maximal end components that use only `allowed` pairs. Pass `strong_components(rows)` if it is at hand."""
     n = len(rows.state_ptr) - 1
     inside = _all(len(rows.indptr) - 1) if allowed is None else allowed.copy()
@@ -58,20 +64,16 @@ def end_components(rows: Rows, allowed: Flags | None = None, components: Compone
     components = components or (strong_components(rows) if allowed is None else _search_among(rows, active, inside))
     labels_used, backwards = 0, None
     while True:
-        changed = np.zeros(components.size, bool)
-        graphs.drop_leaving(rows, components.of, active, inside, changed)
+        lost = np.zeros(n, bool)
+        graphs.drop_leaving(rows, components.of, active, inside, lost)
         np.copyto(label, components.of + np.int64(labels_used), where=active)
         labels_used += components.size
-        active &= (changed & (np.diff(components.starts) > 1))[components.of]
+        active &= (_any_member(components, lost) & (np.diff(components.starts) > 1)).take(components.of)
         if not active.any():
             break
+        pulse()
         backwards = backwards or _Backwards.of(rows, inside)
-        was_active = active.copy()
-        graphs.drop_stranded(rows, *backwards, active, inside, *np.empty((2, n), np.int64))
-        np.copyto(label, np.arange(labels_used, labels_used + n), where=was_active)
-        labels_used += n
-        if not active.any():
-            break
+        graphs.drop_entering(rows, *backwards, inside, lost & active, np.zeros((3, n + 1), np.int64))
         components = _search_among(rows, active, inside)
     members = np.zeros(n, bool)
     members[backwards.owner[inside] if backwards else owners(rows)[inside]] = True
@@ -106,6 +108,12 @@ class _Backwards(NamedTuple):
         ptr, pairs = np.zeros(len(rows.state_ptr) + 1, rows.indptr.dtype), np.empty(len(rows.data), rows.indptr.dtype)
         graphs.transpose(rows, enabled, ptr, pairs)
         return cls(owners(rows), ptr, pairs)
+
+
+def _any_member(components: Components, states: Flags) -> Flags:
+    flagged = np.zeros(components.size, bool)
+    flagged[components.of[states]] = True
+    return flagged
 
 
 def _all(size: int) -> Flags:

@@ -8,13 +8,18 @@ from functools import cached_property
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import UNDERFLOW, Floats, Ints
 from anchormdp.core.driver import Answer, Run, Step, Steps, Stop
 
 DIGITS = 1e-6  # of the answer's largest magnitude
 NEAR_ZERO = 1e-9  # of the smallest nonzero reward, while the bounds allow an answer of zero
-LAST_RESORT = 1e-12  # of the policy's largest reward, where rounding allows no better
+LAST_RESORT = 1e-12  # of the policy's largest reward, where rounding allows no better and the answer may be zero
 OVERFLOW = "The values pass the range of floating point. Scale the rewards down."
+_RAISE_TOL = "That is all that floating point can prove on this model. Raise tol."
+_TOO_STIFF = (
+    "That is all that floating point can prove on this model: its runs last 10^13 steps or more, or its rewards cancel. "
+    "Raise tol, or merge states that rare events separate."
+)
 
 
 def proven_size(greatest_lower: float, least_upper: float) -> float:
@@ -32,7 +37,7 @@ class Accuracy:
     @cached_property
     def _smallest_reward(self) -> float:
         smallest = float(abs(self.reward).min(where=self.reward != 0, initial=np.inf))
-        return smallest if smallest < np.inf else 0.0
+        return min(smallest, 1.0)  # it may be a penalty that nothing pays
 
     def tol(self, size: float, gap: float = np.inf) -> float:
         if self.given is not None:
@@ -55,9 +60,17 @@ class Accuracy:
         try:
             yield from steps
         except Stop as stop:
-            if stop.status != "precision" or run.last is None:
+            if stop.status not in ("precision", "stalled", "diverged", "budget") or run.narrowest is None:
+                raise
+            best = run.last = run.narrowest
+            if stop.status != "precision":
                 raise
             if self.given is None:
-                floor = LAST_RESORT * float(abs(used(run.last.answer().pairs)).max())
-                run.last = run.last._replace(tol=floor) if run.last.gap <= floor else run.last
-            raise Stop("precision", "That is all that floating point can prove on this model. Raise tol.") from None
+                rewards = abs(used(best.answer().pairs))
+                floor = DIGITS * float(rewards.min(where=rewards > 0, initial=rewards.max()))
+                if max(best.upper, -best.lower) <= 2 * best.gap:
+                    floor = max(floor, LAST_RESORT * float(rewards.max()), UNDERFLOW**0.5)
+                run.last = best._replace(tol=floor) if best.gap <= floor else best
+            raise Stop(
+                "precision", _RAISE_TOL if best.gap < max(best.upper, -best.lower) / 1000 else _TOO_STIFF
+            ) from None

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, UNDERFLOW, Floats
+from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, read_only
 from anchormdp.core.errors import ModelError
-from anchormdp.kernels.operator import CpuOperator, Operator, Vector, enclose_residuals
+from anchormdp.kernels import residuals
+from anchormdp.kernels.operator import CpuOperator, Operator, Vector
 from anchormdp.kernels.rows import Rows, signed
+from anchormdp.kernels.threads import over, split
 from anchormdp.planning.problem import Problem
 
 
@@ -96,7 +98,7 @@ class Bellman:
         A vector too large for its last digits to show in a residual gets a second set of digits this way.
         """
         base = self.operator.download(vector)
-        problem = shaped(self.problem, base)
+        problem = shaped(self.problem, base, closely=True)
         other = Bellman(problem, self.operator.with_reward(problem.reward))
         other.origin = base if self.origin is None else self.origin + base
         other.rebases, other.origin_size = self.rebases + 1, self.origin_size + float(abs(base).max())
@@ -119,12 +121,21 @@ def on_device(problem: Problem, device: str) -> Bellman:
     return Bellman(problem)
 
 
-def shaped(problem: Problem, vector: Floats) -> Problem:
-    """The problem whose values are those of `problem` less `vector`, and whose gain is the same."""
-    most, width = enclose_residuals(problem.rows, problem.reward, problem.discount, problem.leak, vector)
-    if problem.blur:
-        most += width * (problem.blur / 16)
-        width *= 1 + problem.blur / 8
+def shaped(problem: Problem, vector: Floats, *, closely: bool = False) -> Problem:
+    """The problem whose rewards are the residuals at `vector`, rounded up. Its values are less by `vector`."""
+    rows, most, width = problem.rows, np.empty(len(problem.reward)), np.empty(len(problem.reward))
+    terms = float(problem.discount), float(problem.leak), float(problem.blur)
+    kernel = residuals.enclose_closely if closely else residuals.enclose
+    over(
+        split(rows.indptr, rows.state_ptr),
+        kernel,
+        rows,
+        read_only(problem.reward),
+        terms,
+        read_only(vector),
+        most,
+        width,
+    )
     if problem.uncertainty is not None:
         width += problem.uncertainty * (1 + 8 * EPS)
     return replace(problem, reward=most, uncertainty=width)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import regroup
 
 _MOST_STEPS = 300
-_MOST_REBASES = 3
+_MOST_REBASES = 4
 
 
 class Gains(NamedTuple):
@@ -37,9 +38,13 @@ def component_gains(
     inner = regroup(problem, label, ends.inside)
     blocks = Blocks(np.r_[0, np.cumsum(np.bincount(ends.of[members]))])
     current, total = inner.problem, np.zeros(len(members))
-    for _ in range(_MOST_REBASES):
-        vector, choice = _settle(current, blocks, tick)
-        current, total = shaped(current, vector), total + vector
+    pairs_in = np.diff(current.rows.state_ptr[np.r_[blocks.first, len(members)]])
+    upper = np.zeros(ends.size)
+    for rebases in range(_MOST_REBASES):
+        # Less the gains found so far, one huge gain does not set the rounding for all the components.
+        centred = replace(current, reward=current.reward - np.repeat(upper, pairs_in), uncertainty=None)
+        vector, choice = _settle(centred, blocks, tick)
+        current, total = shaped(current, vector, closely=rebases > 0), total + vector
         assert current.uncertainty is not None
         lower = blocks.least(current.reward[choice] - current.uncertainty[choice])
         upper = np.maximum.reduceat(current.reward, current.rows.state_ptr[blocks.first])

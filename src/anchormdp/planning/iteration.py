@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from anchormdp.core.driver import Answer, Run, Step, Steps, Stop
+from anchormdp.core.driver import Answer, Run, Steps, Stop
 from anchormdp.kernels.operator import Vector
 from anchormdp.planning.accuracy import OVERFLOW, Accuracy
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.certificate import certify
-from anchormdp.planning.methods import is_thorough
+from anchormdp.planning.methods import PLANNER_NAMES, is_thorough
 from anchormdp.planning.planner import Planner
 
 _BUDGET_NONZEROS = 2e11  # read by backups, where the user set no limit
@@ -25,6 +25,8 @@ def iterate(planner: Planner, bellman: Bellman, start: Vector, run: Run, accurac
     while True:
         for proposal in planner.iterate(bellman, start):
             backup = proposal if isinstance(proposal, Backup) else bellman.backup(bellman.xp.array(proposal, float))
+            if planner.name not in PLANNER_NAMES:  # a user's planner may go on to change its vector in place
+                backup = backup._replace(vector=backup.vector.copy())
             watch.check_growth(backup)
             step = certify(bellman, backup, accuracy)
             if hasattr(planner, "details"):
@@ -32,7 +34,7 @@ def iterate(planner: Planner, bellman: Bellman, start: Vector, run: Run, accurac
             bellman.goal = 0.9 * step.tol * (bellman.leak / max(bellman.discount, 1e-9) or 1)
             run.method = f"{planner.name}: {bellman.remark}" if bellman.remark else planner.name
             yield step
-            watch.check_progress(step)
+            watch.check_progress(step.gap)
             if backup.span <= 4 * backup.rounding:
                 break
         else:
@@ -62,22 +64,18 @@ class _Watch:
         limited = run.max_iterations is not None or run.max_seconds is not None
         affordable = max(_BUDGET_NONZEROS * bellman.operator.speedup / len(bellman.rows.data), 2000)
         self._budget = math.inf if limited else min(affordable, _BUDGET_ITERATIONS)
-        self._largest, self._waited = math.inf, 0
-        self._best: Step | None = None
+        self._largest, self._best, self._waited = math.inf, math.inf, 0
 
     def check_growth(self, backup: Backup) -> None:
         if not (backup.size < self._largest and math.isfinite(backup.span)):
-            self._run.last = self._best or self._run.last
             if self._thorough or self._run.iterations == 0:
                 raise Stop("diverged", OVERFLOW)
             raise Stop("diverged", f"The iterates grow without bound. {_USE_AUTO}")
         if self._largest == math.inf and self._leak and not self._thorough:  # no value is a millionth of this
             self._largest = 1e6 * (backup.size + max(backup.high, -backup.low) / self._leak)
 
-    def check_progress(self, step: Step) -> None:
-        if self._best is None or step.gap < 0.999 * self._best.gap:
-            self._best, self._waited = step, -1
-        self._waited += 1
+    def check_progress(self, gap: float) -> None:
+        self._best, self._waited = (gap, 0) if gap < 0.999 * self._best else (self._best, self._waited + 1)
         if self._waited >= self._patience:
             raise Stop("stalled", f"It has not shrunk in {self._patience:,} iterations. {self._advice}".strip())
         if self._run.iterations >= self._budget:

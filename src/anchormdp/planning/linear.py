@@ -9,7 +9,8 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels import elimination
 from anchormdp.kernels.elimination import Dropping, Factors, Scratch
-from anchormdp.kernels.rows import Rows
+from anchormdp.kernels.flows import substitute_transposed
+from anchormdp.kernels.rows import Rows, signed
 from anchormdp.kernels.threads import over, split
 from anchormdp.model.structure import Components
 from anchormdp.planning.krylov import bicgstab
@@ -48,7 +49,7 @@ class ChainSolver:
     Work is counted in passes over one nonzero. From it the solver learns how much to drop from the next factors.
     """
 
-    def __init__(self, discount: float, blocks: Blocks | None, pulse: Callable[[], None]) -> None:
+    def __init__(self, discount: float, blocks: Blocks | None = None, pulse: Callable[[], None] = lambda: None) -> None:
         self.discount, self.blocks, self.pulse = discount, blocks, pulse
         self.work = 0  # since the caller last reset it
         self.exact = True
@@ -66,16 +67,24 @@ class ChainSolver:
         blocks = self.blocks
         if not self.exact:
             return self._iterate(chain, leak, right, accuracy)
-        solution = self._substitute(right)
+        solution = self.substitute(right)
         if not blocks:
             return solution, np.zeros(1)
         gain = leak * blocks.leading(solution)
         if leak < 1e-6:  # the gain, divided by the leak, has swamped the digits that matter
-            solution = self._substitute(right - gain)
+            solution = self.substitute(right - gain)
         solution -= blocks.leading(solution)
         return solution, gain
 
-    def _substitute(self, right: Floats) -> Floats:
+    def substitute_transposed(self, entering: Floats) -> Floats:
+        """Apply the factors from the left: the discounted visits to each state, by runs that enter as given."""
+        order, visits = signed(self.factors.order), np.empty_like(entering)
+        ordered = entering[order]
+        substitute_transposed(self.factors, ordered)
+        visits[order] = ordered
+        return visits
+
+    def substitute(self, right: Floats) -> Floats:
         out = np.empty_like(right)
         elimination.substitute(self.factors, right, self._scratch.escape, out)
         self.work += int(self.factors.ptr[-1]) + 6 * len(right)
@@ -85,11 +94,11 @@ class ChainSolver:
         """The gain takes the place of each block's first unknown: a change of rank one (Sherman and Morrison)."""
         blocks, before = self.blocks, self.work
         if blocks and self._time is None:
-            time = self._substitute(np.ones(len(right)))
+            time = self.substitute(np.ones(len(right)))
             self._time = time / (1 + blocks.leading(time))
 
         def precondition(vector: Floats) -> Floats:
-            out = self._substitute(vector)
+            out = self.substitute(vector)
             if blocks and self._time is not None:
                 out -= blocks.leading(out) * self._time
             return out

@@ -13,9 +13,8 @@ import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, Ints
 from anchormdp.core.driver import Answer, Run, Steps
-from anchormdp.kernels.operator import enclose_residuals
 from anchormdp.model.structure import Components, EndComponents
-from anchormdp.planning.accuracy import Accuracy, proven_size
+from anchormdp.planning.accuracy import Accuracy
 from anchormdp.planning.bellman import Backup, shaped
 from anchormdp.planning.gains import Gains, component_gains
 from anchormdp.planning.problem import Problem
@@ -23,13 +22,18 @@ from anchormdp.planning.quotient import merge_groups
 from anchormdp.planning.stopping import Stopping
 
 _PRICE_RISES = 3
+_COARSE_BIAS = "The bias is too large for floating point to solve its equation to within tol. The bounds hold."
 
 
 def multichain_steps(
     problem: Problem, ends: EndComponents, components: Components, run: Run, accuracy: Accuracy
 ) -> Steps:
     def sharp(lower: Floats, upper: Floats) -> bool:
-        return bool((upper - lower).max() <= accuracy.tol(proven_size(lower.max(), upper.min())) / 64)
+        size = np.maximum(lower, -upper)
+        least = size.min(where=size > 0, initial=np.inf)  # a larger gain may belong to a component that no one stays in
+        return bool(
+            (upper - lower <= np.maximum(accuracy.tol(least if least < np.inf else 0.0) / 64, 1e-13 * size)).all()
+        )
 
     gains = component_gains(problem, ends, run.tick, sharp)
     routes = _Routes(problem, ends, components, gains, run)
@@ -41,7 +45,8 @@ def multichain_steps(
             upper = destinations.upper_bound(quotient.paying(gains.upper), value, slack)[quotient.label]
             pairs, bias, lower = routes.best(value, _regrets(solved, best), best.pairs, slack, 100.0**attempt)
             bias = (bias - bias[0]) / problem.steps_per_time
-            yield Answer(pairs=pairs, lower=lower, upper=upper, value=value[quotient.label], bias=bias)
+            notes = (_COARSE_BIAS,) if EPS * abs(bias).max() * problem.steps_per_time > slack / 2 > 0 else ()
+            yield Answer(pairs=pairs, lower=lower, upper=upper, value=value[quotient.label], bias=bias, notes=notes)
 
     return accuracy.narrowest(answers())
 
@@ -58,7 +63,7 @@ def _best_guesses(gains: Gains) -> Floats:
 
 def _regrets(problem: Problem, best: Backup) -> Floats:
     """The gain that each pair gives up, where that is more than rounding."""
-    residual, _ = enclose_residuals(problem.rows, problem.reward, 1.0, 0.0, best.vector)
+    residual = shaped(problem, best.vector).reward
     loss = np.repeat(residual[best.pairs], np.diff(problem.rows.state_ptr)) - residual
     return loss * (loss > best.span)
 
@@ -68,10 +73,8 @@ class _Routes:
 
     def __init__(self, problem: Problem, ends: EndComponents, components: Components, gains: Gains, run: Run) -> None:
         self._ends, self._order, self._gains, self._run = ends, components.order, gains, run
-        self._problem = replace(
-            problem, reward=shaped(problem, gains.bias).reward if gains.bias.any() else problem.reward, uncertainty=None
-        )
-        self.quotient = merge_groups(self._problem, ends.of, ~ends.inside, self._order)
+        self._problem = problem
+        self.quotient = merge_groups(problem, ends.of, ~ends.inside, self._order)
         self.stopping = Stopping(self.quotient.problem, run)
 
     def best(
@@ -94,15 +97,17 @@ class _Routes:
             stopping, regret, policy = Stopping(quotient.problem, self._run), quotient.carried(by_pair), None
             value = np.zeros(quotient.problem.n_states)
             value[quotient.label] = gain
-        excess = quotient.problem.reward - np.repeat(value, np.diff(quotient.problem.rows.state_ptr))
+        inner = gains.bias * (group >= 0)
+        reward = quotient.carried(shaped(self._problem, inner).reward) if inner.any() else quotient.problem.reward
+        excess = reward - np.repeat(value, np.diff(quotient.problem.rows.state_ptr))
         excess[quotient.stops] = 0.0
-        choice, relative, price = _best_on_the_way(
-            stopping, replace(quotient.problem, reward=excess), regret, policy, slack, caution
-        )
+        on_the_way = replace(quotient.problem, reward=excess, uncertainty=None)
+        choice, relative, price = _best_on_the_way(stopping, on_the_way, regret, policy, slack, caution)
+        price = min(price, 1e-3 / EPS)  # beyond this, the multiple of the gain would round away the rest of the bias
         pairs = np.where(group >= 0, gains.pairs, quotient.source[choice][quotient.label])
         choice[quotient.groups] = quotient.stops
         lower = stopping.lower_bound(quotient.paying(gains.lower[final]), choice, value, slack)
-        return pairs, gains.bias + (relative + price * value)[quotient.label], lower[quotient.label]
+        return pairs, inner + (relative + price * value)[quotient.label], lower[quotient.label]
 
 
 def _best_on_the_way(
@@ -122,6 +127,6 @@ def _best_on_the_way(
         if best.size <= size or not regret[best.pairs].any():
             break
         size, policy = 2 * best.size, best.pairs
-    advantage, _ = enclose_residuals(problem.rows, problem.reward, 1.0, 0.0, best.vector)
+    advantage = shaped(problem, best.vector).reward
     tempting = np.flatnonzero((advantage > max(slack / 10, 8 * EPS * best.size)) & (regret > 0))
     return best.pairs.copy(), best.vector, min(price, 2 * (advantage[tempting] / regret[tempting]).max(initial=0.0))

@@ -13,7 +13,7 @@ from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import signed
 from anchormdp.kernels.sweeps import ordered_backup
-from anchormdp.model.structure import closed_components, steer, strong_components
+from anchormdp.model.structure import closed_components, distances_to, steer, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.linear import Blocks, ChainSolver
 
@@ -57,10 +57,12 @@ class PolicySearch:
         vector, span = download(backup.vector), self.span(backup)
         pairs = download(backup.pairs) if self.policy is None else self.policy
         goal = max(goal, backup.rounding / 8)
-        damping = max(span / (_GROWTH * (backup.size + self.bellman.origin_size + span) + 1e-300), _LEAST_LEAK)
+        reach = span if self.blocks else min(span, self._least_span)  # a policy that does not end is repaired instead
+        damping = max(reach / (_GROWTH * (backup.size + self.bellman.origin_size + span) + 1e-300), _LEAST_LEAK)
         damping = 0.0 if damping < 100 * self.bellman.leak else damping
         changes = len(pairs) if self._evaluated is None else int(np.count_nonzero(pairs != self._evaluated))
         change, residual = self._evaluate(pairs, changes, vector, damping, goal / 4)
+        pairs = self._evaluated if self._evaluated is not None else pairs
         creeping = span > self._least_span / 2 and 0 < changes < len(pairs) / 10
         self._steps_stuck, self._least_span = (self._steps_stuck + 1) * creeping, min(self._least_span, span)
         if self._steps_stuck >= 3 and self._work > self._steer_after and self.blocks and len(self.blocks.first) == 1:
@@ -70,7 +72,7 @@ class PolicySearch:
                 change, residual = self._evaluate(pairs, len(pairs), vector, damping, goal / 4)
         change += vector
         self.policy = self._spread_improvements(change, pairs, residual, goal)
-        return change
+        return change - self.blocks.leading(change) if self.blocks else change
 
     def _evaluate(
         self, pairs: Ints, changes: int, vector: Floats, damping: float, accuracy: float
@@ -80,6 +82,10 @@ class PolicySearch:
         chain, solver.work = take_rows(bellman.rows, pairs), _STATE_WORK * len(vector)
         if not (solver.reusable and changes < len(pairs) / 100):
             self._chain, self._components = chain, strong_components(chain)
+            if self.blocks is None and self.recurrent_classes() > 1:
+                pairs = self._made_to_end(pairs)
+                chain = self._chain = take_rows(bellman.rows, pairs)
+                self._components = strong_components(chain)
             solver.factor(chain, self._components, leak)
         right = bellman.reward.take(pairs)
         right -= solver.apply(chain, bellman.leak, vector)
@@ -91,6 +97,11 @@ class PolicySearch:
         if self.blocks is None:
             return change, np.zeros(len(change))
         return change, damping * change + (centre + gain)
+
+    def _made_to_end(self, pairs: Ints) -> Ints:
+        """Send the states that never reach state 0 toward those that do."""
+        ending = distances_to(self._chain, np.arange(len(pairs)) == 0) >= 0
+        return steer(self.bellman.rows, ending, np.ones(len(self.bellman.reward), bool), pairs)
 
     def _out_of_traps(self, pairs: Ints, local_gain: Floats) -> Ints | None:
         """Send states that linger where the policy earns less to where it earns more.

@@ -38,9 +38,11 @@ class Problem:
 def pose(mdp: MDP, criterion: Criterion, weights: Floats | None = None) -> Problem:
     """The problem with the model's own pairs or, given a policy's `weights`, with one pair per state."""
     _check_time(mdp, criterion)
-    reward, moving, clock = _one_decision(mdp, criterion)
+    reward, error, moving, clock = _one_decision(mdp, criterion)
     discount = 1.0 if criterion.discount is None else criterion.discount
     problem = Problem(mdp.rows, -reward if criterion.minimize else reward, discount, 1 - discount, sign=criterion.sign)
+    if error is not None:
+        problem = replace(problem, reward=problem.reward + error, uncertainty=2 * error)
     if weights is not None:
         problem, moving, clock = _under_policy(problem, mdp.space, weights, moving, clock)
     return problem if clock is None else _uniformized(problem, moving, clock, discounted=criterion.kind == "discounted")
@@ -66,13 +68,13 @@ def _check_time(mdp: MDP, criterion: Criterion) -> None:
         )
 
 
-def _one_decision(mdp: MDP, criterion: Criterion) -> tuple[Floats, Floats | None, Floats | None]:
-    """Per pair: what one decision pays, the discount over it, and its length on the criterion's clock.
+def _one_decision(mdp: MDP, criterion: Criterion) -> tuple[Floats, Floats | None, Floats | None, Floats | None]:
+    """Per pair: what one decision pays, the error in that, the discount over it, and its length on the clock.
 
     Under discounting that length is the share of value lost to the wait.
     """
     if mdp.duration is None:
-        return mdp.reward, None, None
+        return mdp.reward, None, None, None
     moving, clock, paid_time = None, mdp.duration, mdp.duration
     if (rate := criterion.discount_rate) is not None:
         wait = rate * mdp.duration
@@ -80,8 +82,11 @@ def _one_decision(mdp: MDP, criterion: Criterion) -> tuple[Floats, Floats | None
             (np.exp(-wait), -np.expm1(-wait)) if criterion.sojourn == "fixed" else (1 / (1 + wait), wait / (1 + wait))
         )
         paid_time = clock / rate
-    reward = mdp.reward if mdp.reward_rate is None else mdp.reward + mdp.reward_rate * paid_time
-    return reward, moving, None if criterion.kind == "total" else clock
+    reward, error = mdp.reward, None
+    if mdp.reward_rate is not None:
+        accrued = mdp.reward_rate * paid_time
+        reward, error = reward + accrued, 8 * EPS * abs(accrued) + EPS * abs(reward) * (accrued != 0)  # they may cancel
+    return reward, error, moving, None if criterion.kind == "total" else clock
 
 
 def _under_policy(
@@ -89,8 +94,17 @@ def _under_policy(
 ) -> tuple[Problem, Floats | None, Floats | None]:
     if np.count_nonzero(weights) == space.n_states:
         pairs = chosen_pairs(space, weights)
-        problem = replace(problem, rows=take_rows(problem.rows, pairs), reward=problem.reward[pairs])
-        return problem, None if moving is None else moving[pairs], None if clock is None else clock[pairs]
+
+        def taken(values: Floats | None) -> Floats | None:
+            return None if values is None else values[pairs]
+
+        problem = replace(
+            problem,
+            rows=take_rows(problem.rows, pairs),
+            reward=problem.reward[pairs],
+            uncertainty=taken(problem.uncertainty),
+        )
+        return problem, taken(moving), taken(clock)
 
     from scipy.sparse import csr_array
 
@@ -108,8 +122,9 @@ def _under_policy(
     mixed.data /= np.repeat(mixed.sum(axis=1), np.diff(mixed.indptr))
     blur = 2 * int(np.diff(space.state_ptr).max()) + int(np.diff(indptr).max()) + 4
     error = blur * EPS * mean(abs(problem.reward))
+    uncertainty = 2 * error + (0 if problem.uncertainty is None else 2 * mean(problem.uncertainty))
     rows = as_rows(np.arange(space.n_states + 1), mixed.indptr, mixed.indices, mixed.data)
-    problem = replace(problem, rows=rows, reward=mean(problem.reward) + error, uncertainty=2 * error, blur=blur)
+    problem = replace(problem, rows=rows, reward=mean(problem.reward) + error, uncertainty=uncertainty, blur=blur)
     return problem, None if moving is None else mean(moving), None if clock is None else mean(clock)
 
 

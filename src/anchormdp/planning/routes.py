@@ -55,7 +55,7 @@ def _average_or_discounted(
             run.method = f"{planner.name}: policy iteration, with the discount as a chance of ending"
             yield from discounted_as_total(problem, run, accuracy)
         components = strong_components(problem.rows)
-        ends = end_components(problem.rows, components=components)
+        ends = end_components(problem.rows, None, components, run.pulse)
         if not is_thorough(planner) and ends.size > 1:
             raise Stop(stop.status, _several_gains(planner, ends)) from None
         if not is_thorough(planner) or (ends.size == 1 and ends.of.min() == 0):

@@ -20,8 +20,8 @@ from anchormdp.planning.policy_search import FAST_RATE, PolicySearch, back_up_in
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import regroup
 
-_MOST_STEPS = 200
-_TOLLS = (0.0, 1e-7, 1e-10, 1e-13, 1e-16)  # of the slack
+_PATIENCE = 100  # steps in which the residuals do not shrink
+_TOLLS = (0.0, 1e-5, 1e-8, 1e-11, 1e-14, 1e-17)  # of the slack
 _FIRST_BONUS = 1e-7  # of the slack, per step: enough for runs of millions of steps
 
 
@@ -53,7 +53,7 @@ class Stopping:
             rest = problem
             if toll:
                 value = np.minimum(value, self._ceiling(problem))
-                rest = shaped(problem, value)
+                rest = shaped(problem, value, closely=True)
                 rest.reward[1:] -= toll * slack
             best = self.settle(rest)
             value = value + best.vector
@@ -76,10 +76,13 @@ class Stopping:
         search = PolicySearch(bellman, None)
         search.policy = policy
         backup = bellman.backup(_passes(bellman, goal) if policy is None else np.zeros(bellman.n_states))
-        for _ in range(_MOST_STEPS):
+        least, waited = np.inf, 0
+        while waited < _PATIENCE:
             self._run.tick()
-            if not search.span(backup) > max(goal, backup.rounding / 8) or done(backup):
+            span = search.span(backup)
+            if not span > max(goal, backup.rounding / 8) or done(backup):
                 break
+            least, waited = (span, 0) if span < 0.9 * least else (least, waited + 1)
             backup = bellman.backup(search.step(backup, goal))
         return backup
 

@@ -21,7 +21,9 @@ from anchormdp.planning.stopping import Stopping
 
 def total_steps(problem: Problem, run: Run, accuracy: Accuracy) -> Steps:
     free = problem.reward == 0 if problem.uncertainty is None else (problem.reward == 0) & (problem.uncertainty == 0)
-    rests = end_components(problem.rows, free)  # a run may stay in one of these for nothing, which is to stop
+    rests = end_components(
+        problem.rows, free, pulse=run.pulse
+    )  # a run may stay in one of these for nothing, which is to stop
     quotient = merge_groups(problem, rests.of, ~rests.inside, strong_components(problem.rows).order)
     _check_finite(quotient, run)
     yield from _bracket(
@@ -79,7 +81,7 @@ def _check_finite(quotient: Quotient, run: Run) -> None:
             f"For the long-run average {amount} per step, leave out discount=1."
         )
 
-    loops = end_components(problem.rows)
+    loops = end_components(problem.rows, pulse=run.pulse)
     if (problem.reward[loops.inside] > 0).any():
 
         def decided(lower: Floats, upper: Floats) -> bool:

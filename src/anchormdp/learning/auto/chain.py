@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
-from anchormdp.kernels.flows import substitute_transposed
-from anchormdp.kernels.rows import Rows, as_rows, signed
+from anchormdp.kernels.rows import as_rows
 from anchormdp.learning.auto.side import Side
 from anchormdp.model.structure import strong_components
 from anchormdp.planning.krylov import bicgstab
@@ -82,29 +81,12 @@ class Chain:
             if solved:
                 break
             rows = as_rows(np.arange(self._n + 1), self._moves.indptr, self._moves.indices, self._moves.data)
-            factors = _Factored(rows, self._discount, drop)
-            inverse = factors.from_the_left if transposed else factors.from_the_right
+            factors = ChainSolver(self._discount)
+            factors.drop = drop
+            factors.factor(rows, strong_components(rows), 1 - self._discount)
+            inverse = factors.substitute_transposed if transposed else factors.substitute
             solution, solved = (inverse(right), True) if factors.exact else _krylov(multiply, inverse, right, 1e-3)
         return solution
-
-
-class _Factored(ChainSolver):
-    """The planner's elimination, which drops small entries where they would fill the factors."""
-
-    def __init__(self, chain: Rows, discount: float, drop: float) -> None:
-        super().__init__(discount, None, lambda: None)
-        self.drop = drop
-        self.factor(chain, strong_components(chain), 1 - discount)
-
-    def from_the_right(self, vector: Floats) -> Floats:
-        return self._substitute(vector)
-
-    def from_the_left(self, vector: Floats) -> Floats:
-        order, result = signed(self.factors.order), np.empty_like(vector)
-        ordered = vector[order]
-        substitute_transposed(self.factors, ordered)
-        result[order] = ordered
-        return result
 
 
 def _krylov(multiply: _Operator, precondition: _Operator, right: Floats, accuracy: float) -> tuple[Floats, bool]:

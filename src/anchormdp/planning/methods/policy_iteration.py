@@ -44,7 +44,7 @@ def improve_policies(bellman: Bellman, backup: Backup) -> Iterator[Backup]:
     if in_doubt and len(rows.data) <= _CHEAP_GRAPH * n:
         components = strong_components(rows)
         if components.size > 1 and closed_components(rows, components).sum() > 1:
-            raise SeveralGains(end_components(rows, components=components), components)
+            raise SeveralGains(end_components(rows, None, components, bellman.pulse), components)
         in_doubt = components.size > 1
         if n > 1000 and components.starts[1] < n / 4:
             backup = bellman.backup(_from_the_core(bellman, components))
@@ -55,7 +55,7 @@ def improve_policies(bellman: Bellman, backup: Backup) -> Iterator[Backup]:
         yield backup
         if in_doubt and steps >= _PATIENCE and search.recurrent_classes() > 1:
             in_doubt, components = False, components or strong_components(rows)
-            if (ends := end_components(rows, components=components)).size > 1:
+            if (ends := end_components(rows, None, components, bellman.pulse)).size > 1:
                 raise SeveralGains(ends, components)
 
 

@@ -1,0 +1,76 @@
+"""Enclosures of each pair's residual `reward + discount * P vector - vector`, as `[most - width, most]`.
+
+Both sum differences of the vector, so the error is relative to its local steps and not to its size. `blur` counts the
+roundings that the probabilities and rewards have been through since the user gave them.
+"""
+
+from anchormdp.core.arrays import EPS, UNDERFLOW, Floats
+from anchormdp.kernels.jit import inlined, lean_kernel
+from anchormdp.kernels.rows import Rows
+
+Terms = tuple[float, float, float]  # discount, leak and blur
+
+
+@lean_kernel
+def enclose(
+    start: int, stop: int, rows: Rows, reward: Floats, terms: Terms, vector: Floats, most: Floats, width: Floats
+) -> None:
+    state_ptr, indptr, indices, data = rows
+    discount, leak, blur = terms
+    for state in range(start, stop):
+        here = vector[state]
+        for row in range(state_ptr[state], state_ptr[state + 1]):
+            change, travel, exact = 0.0, 0.0, reward[row] == 0 and (leak == 0 or here == 0)
+            for k in range(indptr[row], indptr[row + 1]):
+                term = data[k] * (vector[indices[k]] - here)
+                change += term
+                travel += abs(term)
+                exact &= vector[indices[k]] == here
+            roundings = 4.0 * (indptr[row + 1] - indptr[row]) + 2 * blur + 16
+            error = EPS * roundings * (travel + abs(reward[row]) + leak * abs(here)) + (0.0 if exact else UNDERFLOW)
+            most[row], width[row] = reward[row] + discount * change - leak * here + error, 2 * error
+
+
+@inlined
+def _plus(high: float, low: float, term: float) -> tuple[float, float]:
+    """`high + low + term`, with what the leading sum rounds away kept in `low` (Knuth)."""
+    total = high + term
+    taken = total - high
+    return total, low + ((high - (total - taken)) + (term - taken))
+
+
+@inlined
+def _plus_product(high: float, low: float, a: float, b: float, b_low: float) -> tuple[float, float]:
+    """`high + low + a * (b + b_low)`. Halves of `a` and `b` multiply exactly (Dekker)."""
+    a_high, b_high, product = 134217729.0 * a, 134217729.0 * b, a * b
+    a_high, b_high = a_high - (a_high - a), b_high - (b_high - b)
+    a_rest, b_rest = a - a_high, b - b_high
+    lost = ((a_high * b_high - product) + a_high * b_rest + a_rest * b_high) + a_rest * b_rest
+    return _plus(high, low + lost + a * b_low, product)
+
+
+@lean_kernel
+def enclose_closely(
+    start: int, stop: int, rows: Rows, reward: Floats, terms: Terms, vector: Floats, most: Floats, width: Floats
+) -> None:
+    """In twice the precision, for residuals whose terms cancel."""
+    state_ptr, indptr, indices, data = rows
+    discount, leak, blur = terms
+    for state in range(start, stop):
+        here = vector[state]
+        for row in range(state_ptr[state], state_ptr[state + 1]):
+            paid, paid_low = _plus_product(reward[row], 0.0, -leak, here, 0.0)
+            total = total_low = ahead = ahead_low = travel = spread = 0.0
+            for k in range(indptr[row], indptr[row + 1]):  # the residual, times the row's exact sum
+                step, step_low = _plus(vector[indices[k]], 0.0, -here)
+                ahead, ahead_low = _plus_product(ahead, ahead_low, data[k], step, step_low)
+                total, total_low = _plus_product(total, total_low, data[k], paid, paid_low)
+                travel += data[k] * abs(step)
+            total, total_low = _plus_product(total, total_low, discount, ahead, ahead_low)
+            for k in range(indptr[row], indptr[row + 1]):  # scaling a row to a sum of 1 rounded each entry once
+                spread += data[k] * abs(vector[indices[k]] - here - ahead)
+            residual, roundings = total + total_low, 2.0 * (indptr[row + 1] - indptr[row]) + 8
+            size = travel + abs(reward[row]) + leak * abs(here)
+            error = roundings * abs(residual) + spread + (2 * blur + 4 * EPS * roundings**2) * size
+            error = EPS * (error + (leak * abs(here) if discount < 0.5 else 0.0)) + UNDERFLOW  # 1 - discount rounds
+            most[row], width[row] = residual + error, 2 * error
