@@ -34,6 +34,7 @@ FORMS = {
     "spaces before quotes": "\n".join(", ".join(f'"{cell}"' for cell in line.split(",")) for line in LINES),
     "trailing separators": TABLE.replace("\n", ",\n").replace("cost,", "cost"),
     "a column of notes": TABLE.replace("\n", ",so\n").replace("cost,so", "cost,notes"),
+    "notes of two lines": TABLE.replace("\n", ',"so,\nand so"\n').replace('cost,"so,\nand so"', "cost,notes"),
     "percentages and fractions": TABLE.replace("0.75", "75 %").replace("0.25,", "1/4,").replace("0.5,", "50%,"),
     "accountancy": TABLE.replace("1240.5", '"$1,240.50"').replace("-300", "(300)").replace("2500", '"2,500"'),
     "typography": GERMAN.replace("1240,5", "1\u202f240,5 €").replace("-300", "−300"),
@@ -57,8 +58,12 @@ FAULTS = {
     "misspelt cost": (TABLE.replace("cost", "cots"), "no column 'reward' or 'cost'.*'cots'"),
     "misspelt duration": (TABLE.replace("\n", ",2\n").replace("cost,2", "cost,duraton"), "mean 'duration'"),
     "an unclear time": (TABLE.replace("\n", ",2\n").replace("cost,2", "cost,time"), "'time' would be.*duration"),
+    "a named time": (TABLE.replace("\n", ",2\n").replace("cost,2", "cost,repair time (h)"), "'repair time.*duration"),
+    "a unit of time": (TABLE.replace("\n", ",2\n").replace("cost,2", "cost,Days"), "'Days' would be.*duration"),
+    "an unclosed quote": (f'{HEADER},note\na,x,a,1,5,"12 inch\na,y,a,1,1,\n', "quote on line 2 makes 'a,y"),
+    "ditto marks": (f'{HEADER},note\na,x,a,1,5,"\na,y,a,1,1,"\na,z,a,1,9,\n', "quote on line 2 makes 'a,y"),
     "a second cost": (TABLE.replace("\n", ",2\n").replace("cost,2", "cost,holding cost"), "'holding cost' would be"),
-    "a cost per hour": (TABLE.replace("cost", "cost (per hour)"), "no column 'reward' or 'cost'"),
+    "a cost per hour": (TABLE.replace("cost", "cost (per hour)"), r"Rename 'cost \(per hour\)'.*'cost_rate'"),
     "reward and cost": (TABLE.replace("\n", ",2\n").replace("cost,2", "cost,reward"), "both a reward.*and a cost"),
     "a column twice": (TABLE.replace("\n", ",2\n").replace("cost,2", "cost,Cost"), "'cost' and 'Cost' both"),
     "a rate without time": (TABLE.replace("cost", "cost rate"), "duration column"),
@@ -120,6 +125,8 @@ def test_an_accent_matches_however_it_is_encoded(write):
 def test_a_likely_slip_of_case_is_pointed_out(write):
     with pytest.warns(UserWarning, match="'Worn'"):
         am.load(write(TABLE.replace("worn,repair", "Worn,repair")))
+    with pytest.warns(UserWarning, match="action 'Run'"):
+        am.load(write("state,action,next_state,rate,cost\na,run,b,1,5\na,Run,a,1,1\nb,run,a,1,1"))
 
 
 def test_numbered_states_and_actions_keep_their_numbers(write):
@@ -163,8 +170,8 @@ def test_durations(write):
     text = "state,action,next_state,probability,reward,duration,reward_rate\na,x,b,1,6,2,1\nb,x,a,1/2,0,3,0\n"
     mdp = am.load(write(text + "b,x,b,1/2,0,3,0"))
     assert am.solve(mdp, tol=1e-9).value == pytest.approx(float(Fraction(6 + 2, 2 + 2 * 3)))
-    with pytest.warns(UserWarning, match="replaced by their mean"):
-        assert am.load(write(text + "b,x,b,1/2,0,5,0")).duration.tolist() == [2, 4]
+    with pytest.raises(am.ModelError, match=r"line 4, the duration is 5.0, but on line 3.*discounted"):
+        am.load(write(text + "b,x,b,1/2,0,5,0"))
 
 
 def workbook(path, **sheets):

@@ -131,6 +131,8 @@ def test_labels():
         (lambda: MDP.from_pairs([0, 1], STAY, [np.inf, 0]), "reward of state 0, action 0.* is inf"),
         (lambda: MDP.from_pairs([0, 1], STAY, [1, 2, 3]), r"shape \(3,\)"),
         (lambda: MDP.from_pairs([0, 1], STAY, 0, duration=[1, 0]), "duration of state 1, action 0.* is 0"),
+        (lambda: MDP.from_pairs([0, 1], STAY, 0, duration=[[1, 2], [3, 4]]), "duration has shape.*each of the 2 pairs"),
+        (lambda: MDP.from_arrays([STAY], 0, duration=[[[1, 2], [3, 4]]]), "duration has shape.*by state and action"),
         (lambda: MDP.from_pairs([0, 1], STAY, reward_rate=1), "Give a duration"),
         (lambda: MDP.from_pairs([0, 1], STAY, 1, cost=1), "Both rewards and costs"),
         (lambda: MDP.from_pairs([0, 1], STAY, cost=1, minimize=False), "minimize=False"),

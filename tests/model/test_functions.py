@@ -267,3 +267,12 @@ def test_replaced_amounts_come_by_pair_state_or_table():
 def test_wrong_replacements_are_refused(continuous, change, message):
     with pytest.raises(ModelError, match=message):
         triangle(MDP.from_rates if continuous else MDP.from_function, minimize=True).replace(**change)
+
+
+def test_a_misspelt_terminal_state_is_refused_but_one_out_of_reach_is_not():
+    def build(*terminal):
+        return MDP.from_function(lambda s, a: [(1, "done", 1)], actions=1, start=["new"], terminal=list(terminal))
+
+    with pytest.raises(ModelError, match=r"'Done'.*Did you mean 'done'"):
+        build("Done")
+    assert am.solve(build("done", "scrapped"), discount=1).value == pytest.approx([1, 0])

@@ -13,7 +13,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_count, check_number
-from anchormdp.core.errors import ModelError
+from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.progress import counter
 from anchormdp.core.space import END, Space, number_actions
@@ -47,6 +47,8 @@ def from_rules(
             found = _sorted(caller.explore(rules, first, limit, show), len(first))
         else:
             found = replace(caller.explore(rules, listed, None, show), initial=_places(first, listed))
+    if isinstance(rules.terminal, set):
+        _check_terminal(rules.terminal, found.states)
     numbers, actions = _number_actions(found.actions)
     return assemble(
         state=found.state,
@@ -127,6 +129,14 @@ def _places(first: Sequence[Hashable], listed: Sequence[Hashable]) -> Ints | Non
         if state not in listed:
             raise ModelError(f"start holds {state!r}, which is not one of the model's states. Choose one of them.")
     return np.array([listed.index(state) for state in first]) if first else None
+
+
+def _check_terminal(terminal: set[Hashable], states: Sequence[Hashable]) -> None:
+    """A terminal state may be out of reach. But a misspelt one would leave the process running."""
+    names = {label for label in terminal if isinstance(label, str)}
+    for name in sorted(names.difference(states) if names else ()):
+        if near := did_you_mean(name, (state for state in states if state not in terminal)):
+            raise ModelError(f"terminal holds {name!r}, which is not a state of the model.{near} If not, leave it out.")
 
 
 def _sorted(found: Found, starts: int) -> Found:

@@ -29,7 +29,7 @@ _SYNONYMS = {
 }
 _AMOUNTS = {"reward", "cost", "reward_rate", "cost_rate"}
 _AMOUNT_WORDS = re.compile("reward|cost|profit|payoff|revenue|penalt|income|utility|lump")
-_TIME_WORDS = re.compile("duration|sojourn|^(holding|transition|expected)?time$")
+_TIME_WORDS = re.compile("duration|sojourn|times?$|^time(?!stamp)|^(second|minute|hour|day|week|month|year)s$")
 _UNIT = re.compile(r"[(\[](?![^)\]]*(?:/|\bper\b))[^)\]]*[)\]]\s*$")  # "(EUR)", but not "(per hour)"
 
 
@@ -118,7 +118,10 @@ class Layout:
         if not names:
             return ModelError(f"The table is empty. Its header must name {', '.join(g[0] for g in self.needs)}.")
         found = f"Its columns are {', '.join(repr(name[:40]) for name in names[:12])}."
-        near = get_close_matches(group[0], [name for name in names if _key(name) not in _ROLES], n=1)
+        unknown = [name for name in names if _key(name) not in _ROLES]
+        near = [name for name in unknown if _key(name).startswith(tuple(group))]
+        near = near or get_close_matches(group[0], unknown, n=1)
         advice = f"Rename {near[0]!r}, if that is the one." if near else "Add it, or rename the one that is meant."
-        choice = " Or choose a column with reward=." if "reward" in group else ""
+        timed = " An amount per unit of time needs the name 'reward_rate' or 'cost_rate'."
+        choice = f" Or choose a column with reward=.{timed}" if "reward" in group else ""
         return ModelError(f"The table has no column {' or '.join(map(repr, group[:2]))}. {found} {advice}{choice}")

@@ -104,7 +104,10 @@ def _regular(
                 encoding="utf8" if text.encoding == "utf-8" else text.encoding,
                 decimal_comma=mark == ",",
                 glob=False,
-            ).select(pl.nth(place).alias(role) for role, place in roles.items())
+            )
+            if any(frame[:, place].str.contains("\n").any() for place in set(range(width)) - {*roles.values()}):
+                return None  # a stray quote in a note may have swallowed rows
+            frame = frame.select(pl.nth(place).alias(role) for role, place in roles.items())
             return frame if len({column.null_count() for column in frame if column.name != "initial"}) == 1 else None
     return None
 
@@ -122,11 +125,25 @@ def _only_mark(text: _Text, head: str, decimal: str | None) -> str | None:
 def _irregular(text: _Text, header_end: int, header: list[str], roles: Mapping[str, int]) -> Iterator[pl.DataFrame]:
     records = text.records(header_end)
     while True:
-        rows = [_fit(line, cells, header, text.separator) for line, _, cells in islice(records, _BATCH)]
+        rows = []
+        for first, last, cells in islice(records, _BATCH):
+            if last > first:
+                _check_quotes(first, cells, text.separator, len(roles))
+            rows.append(_fit(first, cells, header, text.separator))
         columns = {role: [row[place].strip() or None for row in rows] for role, place in roles.items()}
         yield pl.DataFrame(columns, schema=dict.fromkeys(roles, pl.String))
         if len(rows) < _BATCH:
             return
+
+
+def _check_quotes(line: int, cells: list[str], separator: str, width: int) -> None:
+    """Refuse a cell of several lines in which a later line reads like a row of the table."""
+    for inner in (inner for cell in cells for inner in cell.splitlines()[1:]):
+        if inner.count(separator) >= width - 1:
+            raise ModelError(
+                f"A quote on line {line} makes {inner[:80]!r} part of a cell. If that is a row, close or remove the "
+                "quote. If not, put the cell on one line."
+            )
 
 
 def _fit(line: int, cells: list[str], header: list[str], separator: str) -> list[str]:

@@ -48,6 +48,9 @@ def number_labels(table: Table) -> Numbering:
     if successors.min() < 0:
         _refuse_missing(table, successor, successors < 0, states.names)
     _warn_of_twins(states.names, successors)
+    if "rate" in table and actions.names.dtype == pl.String:  # rates have no sum that would show a pair split in two
+        for name in actions.names.filter(~actions.names.str.to_lowercase().is_first_distinct())[:1]:
+            warnings.warn(f"The action {name!r} differs from another only in case, and is kept apart.", stacklevel=4)
     names, state_numbers = states.names, states.numbers
     if (own := _own_numbers(names)) is not None and (own[1:] < own[:-1]).any():
         names, state_numbers, successors = names.gather(np.argsort(own)), own[state_numbers], own[successors]

@@ -35,6 +35,10 @@ _CLASHES = (
         for loss in ("cost", "cost_rate")
     ),
 )
+_MEAN_DURATION = (
+    " Their mean, weighted by probability, gives the same long-run average and total, but not the same discounted "
+    "value. For that, make each wait a state of its own."
+)
 _YES, _NO = ["1", "1.0", "true", "yes", "y", "x"], ["0", "0.0", "false", "no", "n", ""]
 
 
@@ -130,13 +134,14 @@ class _Pairs:
         changed[self.indptr[:-1]] = False
         return changed
 
-    def constant(self, column: Floats, name: str) -> Floats:
+    def constant(self, column: Floats, name: str, advice: str = "") -> Floats:
         """Each pair's one value."""
         for place in np.flatnonzero(self.changes(column))[:1]:
             raise self.table.fault(
                 self.row(place),
                 f"the {name} is {column[place]}, but on {self.table.locate(self.row(place - 1))} the same state and "
-                f"action have {column[place - 1]}. It belongs to the pair, so write one value on all of its rows.",
+                f"action have {column[place - 1]}. It belongs to the pair, so write one value on all of its rows."
+                f"{advice}",
             )
         return column[self.indptr[:-1]]
 
@@ -166,16 +171,7 @@ def _amounts(pairs: _Pairs, rows: RawRows, numbers: dict[str, Floats]) -> dict[s
     if "reward" in numbers:
         amounts["lump_sum" if "rate" in numbers else "reward"] = rows.means(numbers["reward"])
     if "duration" in numbers:
-        durations = numbers["duration"]
-        for place in np.flatnonzero(durations < 0)[:1]:
-            raise pairs.table.fault(pairs.row(place), f"the duration is {durations[place]}. It cannot be negative.")
-        if pairs.changes(durations).any():
-            warnings.warn(
-                "Durations that depend on the next state were replaced by their mean for each state and action. "
-                "Long-run averages are unchanged, but discounted values are those of the new model.",
-                stacklevel=4,
-            )
-        amounts["duration"] = rows.means(durations)
+        amounts["duration"] = pairs.constant(numbers["duration"], "duration", _MEAN_DURATION)
     return amounts
 
 
