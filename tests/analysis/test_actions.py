@@ -78,3 +78,22 @@ def test_a_given_policy_shows_its_improvements_as_negative_losses():
 def test_another_model_is_refused():
     with pytest.raises(am.ModelError, match="another model"):
         am.action_losses(am.gallery.river_swim(5), am.solve(am.gallery.river_swim(6)))
+
+
+@pytest.mark.parametrize("order", [{"states": "ba"}, {"actions": "yx"}])
+def test_a_model_in_another_order_is_refused(tmp_path, order):
+    def model(states="ab", actions="xy"):
+        return am.MDP.from_arrays(np.full((2, 2, 2), 0.5), np.eye(2), layout="sas", states=states, actions=actions)
+
+    best, other = am.solve(model()), model(**order)
+    with pytest.raises(am.ModelError, match="same order"):
+        am.optimal_actions(other, best)
+    with pytest.raises(am.ModelError, match="same order"):
+        am.report(best, tmp_path / "page.html", model=other)
+
+
+@pytest.mark.parametrize("name", ["optimal_actions", "action_losses", "verify", "plot", "report"])
+def test_a_model_in_place_of_the_solution_is_named(name):
+    mdp = am.gallery.river_swim()
+    with pytest.raises(am.ModelError, match="order of the arguments"):
+        getattr(am, name)(mdp, mdp)

@@ -100,3 +100,13 @@ def test_it_shares_no_code_with_the_solvers():
     tree = ast.parse(Path(verification.__file__).read_text("utf-8"))
     imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     assert not [name for name in imported if ".planning" in name or ".kernels" in name]
+
+
+def test_actions_are_matched_by_label():
+    def model(**rewards):
+        return am.MDP.from_pairs([0, 0], [[1], [1]], list(rewards.values()), action=list(rewards))
+
+    best = am.solve(model(run=1, fix=2))
+    assert am.verify(model(fix=2, run=1), best)
+    assert not am.verify(model(fix=1, run=2), best)
+    assert "not there" in repr(am.verify(model(run=1, sell=2), best))

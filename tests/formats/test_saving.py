@@ -180,3 +180,9 @@ def test_an_output_path_is_checked_early(tmp_path):
     for name, message in (("policy.drn", "solution is saved as"), ("p.cvs", "mean '.csv'"), ("no/p.csv", "not exist")):
         with pytest.raises(am.ModelError, match=message):
             check_output(tmp_path / name)
+
+
+@pytest.mark.parametrize("suffix", [*TABLES, ".json", ".npz"])
+def test_a_saved_random_policy_stays_random(tmp_path, suffix):
+    mdp, policy = ring(((0, 1), (1, 1))), {(0, 1): {"stay": 0.25, "go": 0.75}, (1, 1): {"go": 1.0}}
+    assert again(am.evaluate(mdp, policy), tmp_path / f"p{suffix}", lambda path: load_policy(path, mdp.space)) == policy

@@ -11,7 +11,7 @@ from anchormdp.core.arrays import EPS, Floats, Ints
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.errors import ModelError
 from anchormdp.core.export import labels_at
-from anchormdp.core.solution import Solution
+from anchormdp.core.solution import Solution, check_solution
 from anchormdp.kernels.rows import Rows, signed
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.problem import Problem, pose
@@ -29,6 +29,7 @@ def action_losses(mdp: MDP, solution: Solution, *, step: int = 0) -> pl.DataFram
     """
     import polars as pl
 
+    _check_arguments(mdp, solution)
     problem, loss, gain_loss = _losses(mdp, solution, step)
     if (rate := solution.criterion.discount_rate) is not None:
         loss *= rate / problem.leak
@@ -44,6 +45,7 @@ def optimal_actions(
 
     For the total reward, an action that circles for free loses nothing once, but must not be taken for ever.
     """
+    _check_arguments(mdp, solution)
     if solution.evaluated:
         raise ModelError("This solution evaluates a given policy, and says nothing of the best. Pass one from solve.")
     tol = solution.tol if tol is None else check_number("tol", tol, "zero or more", lambda x: x >= 0)
@@ -53,20 +55,14 @@ def optimal_actions(
     return {state: labels[starts[i] : starts[i + 1]] for i, state in enumerate(space.states)}
 
 
-def check_same_states(mdp: MDP, solution: Solution) -> None:
+def _check_arguments(mdp: MDP, solution: Solution) -> None:
     if not isinstance(mdp, MDP):
         raise ModelError(f"This needs a known model, and was given a {type(mdp).__name__}. Pass an MDP first.")
-    ours, theirs = mdp.space, solution.space
-    if not (np.array_equal(ours.state_ptr, theirs.state_ptr) and np.array_equal(ours.action, theirs.action)):
-        raise ModelError(
-            f"The solution belongs to another model: its {theirs.n_states:,} states and their actions are not the "
-            f"model's {ours.n_states:,}. Pass the model that was solved."
-        )
+    check_solution(solution, mdp)
 
 
 def _losses(mdp: MDP, solution: Solution, step: int) -> tuple[Problem, Floats, Floats | None]:
     """Each pair's loss in one step of the posed problem and, for the average, its loss of gain."""
-    check_same_states(mdp, solution)
     criterion, state = solution.criterion, mdp.space.state
     if check_count("step", step, least=0) >= (criterion.horizon or 1):
         raise ModelError(f"step is {step}. It must be below {criterion.horizon or 1}, the policy's number of steps.")

@@ -14,10 +14,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from anchormdp.core.errors import ModelError
+from anchormdp.core.labels import same_labels
+from anchormdp.core.solution import Solution, check_solution
 
 if TYPE_CHECKING:
-    from anchormdp.core.arrays import Flags, Floats
-    from anchormdp.core.solution import Solution
+    from anchormdp.core.arrays import Flags, Floats, Ints
     from anchormdp.model.mdp import MDP
 
 _ROUNDING = 16 * 2.0**-52
@@ -40,13 +41,19 @@ class Verdict:
 
 def verify(mdp: MDP, solution: Solution) -> Verdict:
     """Check the policy and the bounds of a solution from `solve` or `evaluate`, up to the rounding of one step."""
+    check_solution(solution)
     if solution.delta is not None:
         raise ModelError("Bounds from samples have no proof to check. Compare them with evaluate(mdp, solution).")
     space, lower, upper = mdp.space, solution.lower, solution.upper
-    if solution.states != space.states and list(map(str, solution.states)) != list(map(str, space.states)):
+    if not same_labels(solution.states, space.states):
         return Verdict(("The solution's states are not the model's.",))
+    policy = solution.policy
+    if not same_labels(solution.actions, space.actions):
+        if "pair_probabilities" in solution.details:
+            return Verdict(("The solution's actions are not the model's, or not in the same order.",))
+        policy = _renumbered(solution, mdp)
     model, failures = _Model(mdp, solution), list[str]()
-    taken = np.atleast_2d(solution.policy)[:, model.state] == space.action  # by step and pair
+    taken = np.atleast_2d(policy)[:, model.state] == space.action  # by step and pair
 
     def require(holds: Flags, failure: str) -> None:
         failures.extend(f"In state {space.states[s]!r}, {failure}." for s in np.flatnonzero(~holds)[:1].tolist())
@@ -66,6 +73,13 @@ def verify(mdp: MDP, solution: Solution) -> Verdict:
     if failures and model.coarse:
         failures.append("The stored vectors are so large that their rounding exceeds tol. The claims may yet be true.")
     return Verdict(tuple(failures))
+
+
+def _renumbered(solution: Solution, mdp: MDP) -> Ints:
+    """The policy in the model's numbers for the same labels; -1 where it has no such action."""
+    numbers = {str(mdp.actions[number]): number for number in np.unique(mdp.space.action).tolist()}
+    used, places = np.unique(solution.policy, return_inverse=True)
+    return np.array([numbers.get(str(solution.actions[number]), -1) for number in used.tolist()])[places]
 
 
 class _Model:

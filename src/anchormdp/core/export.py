@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Ints
+from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.grid import state_parts
 from anchormdp.core.labels import TupleLabels
 
@@ -26,6 +26,15 @@ def per_state(solution: Solution) -> dict[str, np.ndarray]:
     return {"value": solution.value, "lower": solution.lower, "upper": solution.upper, **bias, **solution.columns}
 
 
+def random_choices(solution: Solution) -> tuple[Ints, Ints, Floats] | None:
+    """The state, action and probability of each choice that a random policy makes. None for any other policy."""
+    weights = solution.details.get("pair_probabilities")
+    if weights is None or solution.policy.ndim != 1:
+        return None
+    pairs = np.flatnonzero(weights)
+    return solution.space.state[pairs], solution.space.action[pairs], weights[pairs]
+
+
 def to_frame(solution: Solution) -> pl.DataFrame:
     import polars as pl
 
@@ -33,11 +42,17 @@ def to_frame(solution: Solution) -> pl.DataFrame:
     numbers = {name: pl.Series(array.ravel()[: policy.size]) for name, array in per_state(solution).items()}
     states = {"state": label_series(solution.states)}
     for name, part in state_parts(solution.states).items():
-        states[f"state_{name}" if name in {"step", "state", "action", *numbers} else name] = label_series(part)
+        states[f"state_{name}" if name in {"step", "state", "action", "probability", *numbers} else name] = (
+            label_series(part)
+        )
     if solution.policy.ndim == 2:
         step, state = np.divmod(np.arange(policy.size), n_states)
         states = {"step": pl.Series(step)} | {name: series.gather(state) for name, series in states.items()}
         numbers = {name: series.extend_constant(None, policy.size - len(series)) for name, series in numbers.items()}
+    elif choices := random_choices(solution):
+        state, policy, weights = choices
+        states = {name: series.gather(state) for name, series in states.items()}
+        numbers = {"probability": pl.Series(weights)} | {name: series.gather(state) for name, series in numbers.items()}
     return pl.DataFrame(states | {"action": labels_at(solution.actions, policy)} | numbers)
 
 
@@ -68,6 +83,12 @@ def labels_at(labels: Sequence[Hashable], numbers: Ints) -> pl.Series:
     return label_series(labels).gather(numbers)
 
 
+def labelled_choices(solution: Solution) -> list[tuple[Hashable, Hashable, float]]:
+    """The `random_choices`, by label and one by one."""
+    rows = zip(*(part.tolist() for part in random_choices(solution) or ()), strict=True)
+    return [(solution.states[state], solution.actions[action], weight) for state, action, weight in rows]
+
+
 def to_dict(solution: Solution) -> dict[str, Any]:
     used, places = np.unique(solution.policy, return_inverse=True)
     labels = np.fromiter((plain(solution.actions[number]) for number in used.tolist()), object, len(used))
@@ -76,6 +97,7 @@ def to_dict(solution: Solution) -> dict[str, Any]:
     return {
         "criterion": {"kind": solution.criterion.kind, **asdict(solution.criterion)},
         "action": labels[places].tolist(),
+        **({"choices": plain(choices)} if (choices := labelled_choices(solution)) else {}),
         **{name: plain(getattr(solution, name)) for name in (*fields, *rest)},
         "details": {name: plain(entry) for name, entry in solution.details.items() if np.ndim(entry) == 0},
         "history": [plain(record._asdict()) for record in solution.history],

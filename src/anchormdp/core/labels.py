@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import namedtuple
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -76,6 +76,13 @@ class TupleLabels(Sequence[tuple[int, ...]]):
         if not isinstance(label, tuple) or len(label) != self.parts.shape[1]:
             return np.empty(0, int)
         return np.flatnonzero(np.logical_and.reduce([a == b for a, b in zip(self.parts.T, label, strict=True)]))
+
+
+def same_labels(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> bool:
+    """Whether two lists name the same things in the same order, also where a file has turned one into text."""
+    return ours == theirs or (
+        len(ours) == len(theirs) and all(a == b or str(a) == str(b) for a, b in zip(ours, theirs, strict=True))
+    )
 
 
 def _named(fields: tuple[str, ...], parts: Sequence[Any]) -> tuple[Any, ...]:

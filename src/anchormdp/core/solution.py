@@ -10,9 +10,11 @@ import numpy as np
 
 from anchormdp.core import export
 from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.checks import check_count
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.grid import Grid
+from anchormdp.core.labels import same_labels
 from anchormdp.core.space import Labelled, Space
 from anchormdp.core.summary import Summary
 
@@ -103,7 +105,7 @@ class Solution(Labelled):
     def to_frame(self) -> pl.DataFrame:
         """The policy as a table: `state`, the parts of a tuple state, `action`, `value`, the bounds, and `columns`.
 
-        A finite horizon has a row per `step` and state.
+        A finite horizon has a row per `step` and state, and a random policy a row per action with its `probability`.
         """
         return export.to_frame(self)
 
@@ -117,10 +119,27 @@ class Solution(Labelled):
 
     def summary(self, rows: int = 20) -> str:
         """The result in words, and the policy in at most `rows` states."""
-        return Summary(self, rows).text()
+        return Summary(self, check_count("rows", rows, least=0)).text()
 
     def __repr__(self) -> str:
         return self.summary()
 
     def _repr_html_(self) -> str:
         return Summary(self).html()
+
+
+def check_solution(solution: Solution, system: Labelled | None = None) -> None:
+    """Refuse what is no solution, or one whose states and actions are not numbered as those of `system` are."""
+    if not isinstance(solution, Solution):
+        raise ModelError(f"The solution is given as a {type(solution).__name__}. Check the order of the arguments.")
+    if system is None:
+        return
+    if not isinstance(system, Labelled):
+        raise ModelError(f"The model is given as a {type(system).__name__}. Pass an MDP or a Simulator.")
+    ours, theirs = system.space, solution.space
+    same_pairs = np.array_equal(ours.state_ptr, theirs.state_ptr) and np.array_equal(ours.action, theirs.action)
+    if not (same_pairs and same_labels(ours.states, theirs.states) and same_labels(ours.actions, theirs.actions)):
+        raise ModelError(
+            f"The solution belongs to another model: its {theirs.n_states:,} states and their actions are not the "
+            f"model's {ours.n_states:,}, or not in the same order. Pass the model that was solved."
+        )

@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.export import labelled_choices
 from anchormdp.core.solution import Solution
 from anchormdp.core.space import Space
 from anchormdp.formats.reading import Options, library_errors
@@ -90,7 +91,14 @@ def _from_solution(path: Path, options: Options) -> _Rows:
     solution = read_solution(path, options)
     if solution.policy.ndim != 1:
         raise ModelError(_PER_STEP)
+    if choices := labelled_choices(solution):
+        return _from_choices(choices)
     return _Rows(solution.states, [solution.actions[number] for number in solution.policy.tolist()])
+
+
+def _from_choices(choices: Iterable[tuple[Hashable, Hashable, float]]) -> _Rows:
+    weights = {(state, action): float(weight) for state, action, weight in choices}
+    return _Rows((state for state, _ in weights), (action for _, action in weights), list(weights.values()))
 
 
 def _from_json(path: Path, options: Options) -> _Rows:
@@ -100,6 +108,8 @@ def _from_json(path: Path, options: Options) -> _Rows:
             raise ModelError("It lacks the lists 'states' and 'action' of a saved solution. Give one, or a table.")
         if saved.get("criterion", {}).get("horizon"):
             raise ModelError(_PER_STEP)
+        if "choices" in saved:
+            return _from_choices(_as_label(saved["choices"]))
         rows = dict(zip(_as_label(saved["states"]), _as_label(saved["action"]), strict=True))
         hash(tuple(rows.values()))
         return _Rows(rows.keys(), rows.values())

@@ -9,7 +9,7 @@ import numpy as np
 
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.extras import require
-from anchormdp.core.solution import Solution
+from anchormdp.core.solution import Solution, check_solution
 from anchormdp.core.wording import printable
 from anchormdp.reports import charts
 from anchormdp.reports.charts import COLOURS, RAMP, UNSUPPORTED, Axis, Cells, Chart, Series
@@ -40,6 +40,7 @@ def plot(
     `axes` names the parts to draw over, and `at` fixes others, as in `at={"age": 3}`. The occupancy of a known
     model needs `model`.
     """
+    check_solution(solution, model)
     pyplot = require("matplotlib.pyplot", "plot")
     chosen = _charts(solution, kind, model, axes, at)
     figure, panels = pyplot.subplots(1, len(chosen), figsize=(3 + 4 * len(chosen), 4.4), layout="constrained")

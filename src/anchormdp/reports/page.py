@@ -15,7 +15,7 @@ from anchormdp import __version__
 from anchormdp.core.errors import ModelError
 from anchormdp.core.files import PathLike, atomic_write
 from anchormdp.core.policies import Policy
-from anchormdp.core.solution import Solution
+from anchormdp.core.solution import Solution, check_solution
 from anchormdp.core.summary import Summary, html_table
 from anchormdp.core.wording import Digits, count, printable
 from anchormdp.reports import charts
@@ -45,6 +45,7 @@ def report(
     With `model` it shows where the time is spent. With a `baseline` policy too, it certifies the saving over that;
     on a simulator this draws more samples.
     """
+    check_solution(solution, model)
     if baseline is None or isinstance(baseline, Saving):
         saving = baseline
     elif model is None:
