@@ -43,8 +43,18 @@ def test_outputs_serve_as_inputs(run):
         assert run(f"evaluate machine.csv {policy} --json").json["value"] == pytest.approx(best["value"], rel=1e-5)
     assert run("convert machine.csv machine.npz").status == 0
     assert run("verify machine.npz best.npz").status == 0
+    assert run("verify machine.npz best.npz --json").json == {"confirmed": True, "failures": []}
     Path("dearer.csv").write_text(Path("machine.csv").read_text().replace("6000", "6001"))
     assert run("verify dearer.csv best.npz").status == 1
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_policy_is_read_as_written_or_in_the_model_s_encoding(run, encoding):
+    Path("m.csv").write_text("state;action;next;p;cost\né;prüfen;é;1;2\né;ruhen;é;1;5", encoding)
+    Path("today.csv").write_text("state;action\né;ruhen", encoding)
+    assert run(f"solve m.csv --encoding {encoding} -o best.csv").status == 0
+    table = run(f"compare m.csv today.csv best.csv --encoding {encoding} --json").json
+    assert table["policies"]["best.csv"]["difference"] == pytest.approx(-3)
 
 
 def test_the_saving_over_a_baseline_is_the_difference_of_the_gains(run):

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+import anchormdp as am
+
 
 def assert_one_message(ran, *expected):
     message = ran.err.partition("Error: ")[2]
@@ -17,6 +19,7 @@ def assert_one_message(ran, *expected):
         ("solve missing.csv", "missing.csv"),
         ("solve missing.py", "missing.py"),
         ("solve machine.csv --discount 2", "between 0 and 1"),
+        ("solve machine.csv --discount-rate 0.1", "use --discount."),
         ("solve machine.csv --discount x", "--discount"),
         ("solve machine.csv --method anchord", "anchored"),
         ("solve machine.csv --discount 1 -o policy.csv", "infinite"),
@@ -79,3 +82,21 @@ def test_a_script_imports_the_files_beside_it(run):
         "import anchormdp as am, size_of_river\nmodel = am.gallery.river_swim(size_of_river.SIZE)"
     )
     assert run("solve parts/river.py --json").json["states"] == [0, 1, 2]
+
+
+def test_a_remedy_is_an_option_unless_the_call_is_in_a_script(run):
+    Path("short.csv").write_text("state,action,next_state,probability,cost\na,x,a,0.9,1")
+    assert_one_message(run("solve short.csv"), "pass --normalize to")
+    Path("wide.csv").write_text("state", "utf-16")
+    assert_one_message(run("solve wide.csv"), "--encoding cp1252 or --encoding utf-16.")
+    Path("short.py").write_text("import anchormdp as am\nmodel = am.load('short.csv')")
+    assert_one_message(run("solve short.py"), "pass normalize=True to")
+
+
+def test_a_failed_write_loses_neither_the_result_nor_the_other_files(run):
+    label = "x" * 40_000  # too long for a workbook
+    Path("long.csv").write_text(f"state,action,next_state,probability,cost\na,{label},a,1,7")
+    ran = run("solve long.csv -o first.npz -o policy.xlsx -o last.npz")
+    assert_one_message(ran, "longer than a cell")
+    assert "cost per step: 7" in ran.err
+    assert am.load_solution("first.npz").action("a") == am.load_solution("last.npz").action("a") == label

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import typer
 
+from anchormdp.cli.options import in_flags
 from anchormdp.cli.scripts import place_in_script
 from anchormdp.core.errors import MissingExtra, ModelError, NotConverged
 from anchormdp.core.wording import printable
@@ -37,7 +38,7 @@ def reported(command: Callable[..., Outcome]) -> Callable[..., None]:
             encoding = sys.stdout.encoding
             print(outcome.text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
         except NotConverged as error:
-            tell(f"Not converged: {error}")
+            tell(f"Not converged: {in_flags(str(error))}")
             raise typer.Exit(SHORT) from error
         except BrokenPipeError:  # Typer ends quietly when the reader, such as `head`, has gone
             raise
@@ -61,7 +62,7 @@ def _explained(error: BaseException) -> str | None:
     """The message for a failure that the user can mend."""
     place = place_in_script(error)
     if isinstance(error, ModelError | MissingExtra):
-        message = str(error)
+        message = str(error) if place else in_flags(str(error))
     elif isinstance(error, OSError) and error.strerror:
         message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     elif isinstance(error, MemoryError):

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
@@ -94,6 +95,13 @@ def given(*groups: Any) -> dict[str, Any]:
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def in_flags(message: str) -> str:
+    """A message of the library, with each keyword written as its option: `normalize=True` becomes `--normalize`."""
+    names = [field.name for group in (Reading, Goal, Planning, Sampling) for field in fields(group)]
+    keyword = rf"(?<![^ ])({'|'.join(names)}|method|checkpoint|resume)=(?!False|None)(?:True|'([^' ]*)'|([\w.+-]*\w))?"
+    return re.sub(keyword, lambda found: f"{flag(found[1])} {found[2] or found[3] or ''}".strip(), message)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

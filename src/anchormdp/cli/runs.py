@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +10,19 @@ from typer import Argument, Option
 
 import anchormdp as am
 from anchormdp.cli.failures import Outcome, tell
-from anchormdp.cli.options import POLICY_HELP, AsJson, File, Goal, Planning, Reading, Results, Sampling, flag, given
+from anchormdp.cli.options import (
+    POLICY_HELP,
+    AsJson,
+    File,
+    Goal,
+    Planning,
+    Reading,
+    Results,
+    Sampling,
+    flag,
+    given,
+    in_flags,
+)
 from anchormdp.cli.sources import Source
 from anchormdp.cli.targets import check_targets
 from anchormdp.core.errors import ModelError, NotConverged
@@ -142,18 +154,23 @@ def _deliver(
     try:
         solution = run()
     except NotConverged as short:
-        tell(f"Not converged: {short}")
+        tell(f"Not converged: {in_flags(str(short))}")
         solution = short.solution
-    for path in results.output or ():
-        am.save(solution, path)
-    saving = None
-    if baseline is not None:
-        from anchormdp.reports.findings import saving_over
+    try:
+        with ExitStack() as writes:  # each file is tried, even if another fails
+            for path in results.output or ():
+                writes.callback(am.save, solution, path)
+        saving = None
+        if baseline is not None:
+            from anchormdp.reports.findings import saving_over
 
-        saving = saving_over(baseline, solution, system, **settings)
-    if results.report:
-        title = f"Policy for {source.path.stem.replace('_', ' ')}"
-        am.report(solution, results.report, model=system, baseline=saving, title=title)
+            saving = saving_over(baseline, solution, system, **settings)
+        if results.report:
+            title = f"Policy for {source.path.stem.replace('_', ' ')}"
+            am.report(solution, results.report, model=system, baseline=saving, title=title)
+    except BaseException:  # the run may have taken hours
+        tell(solution.summary(results.rows))
+        raise
     if results.as_json:
         text = json.dumps(solution.to_dict() | ({"baseline": saving.to_dict()} if saving else {}))
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,7 +24,7 @@ class Source:
         if path.suffix.lower() != ".py":
             self._names: dict[str, Any] = {"model": am.load(path, **given(reading))}
             return
-        for name in given(replace(reading, minimize=None)):
+        for name in given(replace(reading, minimize=None, encoding=None, sheet=None)):
             raise ModelError(f"{flag(name)} is for data files. In {path}, pass it to the call that makes the model.")
         self._names = run_script(path)
 
@@ -66,8 +67,17 @@ class Source:
             near = did_you_mean(name, (known for known in self._names if not known.startswith("_")))
             raise ModelError(f"There is no policy {name!r}: it is neither a file nor a name in {self.path}.{near}")
         if path.suffix.lower() != ".py":
-            return load_policy(path, system.space, **given(Reading(encoding=self._reading.encoding)))
+            return load_policy(path, system.space, **given(self._policy_reading(path)))
         names = self._names if path.samefile(self.path) else run_script(path)
         if "policy" not in names:
             raise ModelError(f"{path} does not define `policy`. Make it a function or a mapping from state to action.")
         return names["policy"]
+
+    def _policy_reading(self, path: Path) -> Reading:
+        """The options that also describe a policy table. One that --output wrote is UTF-8, whatever FILE is."""
+        reading = self._reading
+        sheet = None if self.path.suffix.lower() == ".xlsx" else reading.sheet
+        with suppress(UnicodeError):
+            path.read_text("utf-8")
+            return Reading(sheet=sheet)
+        return Reading(encoding=reading.encoding, sheet=sheet)

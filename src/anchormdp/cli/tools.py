@@ -29,13 +29,15 @@ def verify(
     file: File,
     solution: Annotated[Path, Argument(metavar="SOLUTION", help="A solution that --output saved as .npz.")],
     reading: Reading,
+    as_json: AsJson = False,
 ) -> Outcome:
     """Check a saved solution against its model, independently.
 
     Exit status: 0 confirmed, 1 not confirmed, 2 bad input.
     """
     verdict = am.verify(Source(file, reading).model(), am.load_solution(solution))
-    return Outcome(repr(verdict), bool(verdict))
+    text = json.dumps({"confirmed": bool(verdict), "failures": verdict.failures}) if as_json else repr(verdict)
+    return Outcome(text, bool(verdict))
 
 
 def convert(
