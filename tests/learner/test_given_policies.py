@@ -44,9 +44,37 @@ def test_evaluate_draws_the_policy_alone_and_not_what_learn_drew():
     simulator = am.Simulator(step, states=2, actions=3, reward=[[0, 0, 0], [1, 1, 1]], batched=True)
     learned, before = am.learn(simulator, tol=0.1, seed=0), len(calls)
     am.evaluate(simulator, learned, tol=0.01, seed=0)
-    fresh = set(calls[before:]) - set(calls[:before])  # the opening probe of the step is the same in every run
-    assert {action for _, action, _ in fresh} == {2} and len(fresh) > 20
-    assert fresh.issuperset(calls[-len(fresh) :])
+    assert {action for _, action, _ in calls[before:]} == {2}  # the opening probe too
+    after_probe = calls[before + 128 :]
+    assert len(after_probe) > 20 and set(after_probe).isdisjoint(calls[:before])
+
+
+def _learn(method):
+    return lambda simulator: am.learn(simulator, method=method, max_iterations=4)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (_learn("auto"), _learn(lambda sampler, discount, rng: [1, 1])),
+        (_learn("savia"), _learn(am.methods.Savia(q0=[[0, 0.01], [0.02, 0.03]]))),
+        (lambda simulator: am.evaluate(simulator, [1, 0]), lambda simulator: am.evaluate(simulator, [1, 1])),
+    ],
+    ids=["proposal", "warm start", "another policy"],
+)
+def test_what_an_earlier_run_may_have_shaped_is_judged_on_other_samples(first, second):
+    calls = []
+
+    def step(state, action, rng, n):
+        noise = rng.random(n)
+        calls.append(noise[0])
+        return (noise < 0.3 + 0.2 * action).astype(int)
+
+    simulator = am.Simulator(step, states=2, actions=2, reward=[0, 1], batched=True)
+    first(simulator)
+    earlier, calls[:] = set(calls), []
+    second(simulator)
+    assert calls[128:] and earlier.isdisjoint(calls[128:])  # the probe makes the first 128 calls
 
 
 def test_an_evaluation_resumes_with_its_own_policy_only():
@@ -123,6 +151,37 @@ def test_a_poor_proposal_ends_with_bounds_that_show_it():
     poor, best = am.evaluate(MDP, top_up).value, am.solve(MDP).value
     assert found.status == "finished" and [found.action(stock) for stock in range(9)] == list(map(top_up, range(9)))
     assert holds(found, poor) and holds(found, best) and found.gap < 1.2 * (poor - best).max()
+
+
+def test_a_very_poor_proposal_is_not_measured_to_tol():
+    found = am.learn(MDP, method=lambda sampler, discount, rng: lambda stock: 0, tol=1e-3)
+    loss = (am.evaluate(MDP, found).value - am.solve(MDP).value).max()
+    assert found.status == "finished" and loss <= found.gap < 1.2 * loss and found.samples < 10**6
+
+
+def test_a_proposal_just_within_tol_is_certified():
+    loss = (am.evaluate(MDP, top_up).value - am.solve(MDP).value).max()
+    assert am.learn(MDP, method=lambda sampler, discount, rng: top_up, tol=1.1 * loss).converged
+
+
+def test_a_learner_cannot_write_to_what_the_bounds_rest_on():
+    def propose(sampler, discount, rng):
+        assert not any(array.flags.writeable for array in (sampler.reward, *sampler.support))
+        return top_up
+
+    listed = am.Simulator(lambda s, a, rng: s, states=9, actions=6, reward=1, successors=lambda s, a: [s])
+    for simulator in (listed, am.Simulator.from_model(MDP, declare_successors=True)):
+        am.learn(simulator, method=propose, max_iterations=1)
+
+
+def test_squares_that_underflow_do_not_pass_for_certainty():
+    def step(state, action, rng, n):
+        return rng.integers(2, size=n), 1e-170 * rng.random(n)
+
+    simulator = am.Simulator(step, states=2, actions=1, reward_range=(0, 1e-170), batched=True)
+    assert holds(am.evaluate(simulator, [0, 0], tol=1e-175, max_samples=10**5), 0.5e-170)
+    with pytest.raises(am.ModelError, match="change the unit"):
+        am.Simulator(step, states=2, actions=1, reward_range=(0, 1e170), batched=True)
 
 
 def test_what_is_not_a_learner_is_refused():

@@ -114,7 +114,7 @@ def test_no_stream_is_used_twice():
     firsts.clear()
     early = am.learn(simulator, method=Rounds(), max_iterations=2)
     am.learn(simulator, method=Rounds(), resume=early)
-    train(simulator, Rounds(), evaluated=True)
+    train(simulator, Rounds(), evaluated=np.ones(simulator.n_pairs))
     am.learn(simulator, method=Rounds(), seed=1)
     times = np.unique(firsts, return_counts=True)[1]
     assert np.count_nonzero(times > 1) == 64 < len(times) / 50  # the probe's, which no learner sees

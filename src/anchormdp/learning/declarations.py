@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints, index_type
+from anchormdp.core.arrays import Floats, Ints, index_type, read_only
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Space, number_actions
@@ -20,6 +20,7 @@ from anchormdp.model.arguments import Amounts, labels, numbers
 from anchormdp.model.rules import action_list, ask
 
 _MOST_PAIRS = 10**8  # each needs samples of its own
+_LARGEST_AMOUNT = 1e100  # sums of squares must not overflow
 
 
 def declared_space(states: Any, actions: Any) -> Space:
@@ -102,6 +103,8 @@ def declared_range(name: str, given: Any) -> tuple[float, float]:
     low, high = (check_number(f"An end of {name}", float(end), wanted, math.isfinite) for end in ends)
     if low > high:
         raise ModelError(f"{name} is {given!r}. It must be (least, most), in that order.")
+    if max(-low, high) > _LARGEST_AMOUNT:
+        raise ModelError(f"{name} is {given!r}. Keep it within ±{_LARGEST_AMOUNT:.0e}: narrow it, or change the unit.")
     return low, high
 
 
@@ -118,4 +121,5 @@ def declared_successors(space: Space, successors: Callable[[Any, Any], Iterable[
             raise ModelError(f"successors gave {listed!r} for {space.describe(pair)}. {error}") from None
         if not rows[-1]:
             raise ModelError(f"successors gave nothing for {space.describe(pair)}. List every possible next state.")
-    return pointers(np.array([len(row) for row in rows])), np.fromiter(chain.from_iterable(rows), np.int64)
+    ptr = pointers(np.array([len(row) for row in rows]))
+    return read_only(ptr), read_only(np.fromiter(chain.from_iterable(rows), np.int64))

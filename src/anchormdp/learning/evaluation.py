@@ -32,8 +32,8 @@ class _Evaluation:
 def evaluate_simulator(simulator: Simulator, policy: Policy, *, method: Any = None, **settings: Any) -> Solution:
     """An interval that holds the value of `policy` with probability 1 - `delta`. The settings are those of `learn`.
 
-    Only the pairs that the policy takes are drawn, from streams that `learn` never uses: a learned policy is judged
-    on fresh samples, whatever the seed.
+    Only the pairs that the policy takes are drawn, from streams of its own: a policy that was learned, or chosen after
+    evaluating others, is judged on fresh samples, whatever the seed.
     """
     if not isinstance(simulator, Simulator):
         raise ModelError(f"A policy is evaluated on an MDP or a Simulator, not on a {type(simulator).__name__}.")
@@ -44,4 +44,5 @@ def evaluate_simulator(simulator: Simulator, policy: Policy, *, method: Any = No
     known = (learn.__kwdefaults__ or {}).keys() - _NEEDS_A_MODEL
     for name in settings.keys() - known:
         raise ModelError(f"{name}= does not apply to a simulator.{did_you_mean(name, known)}")
-    return train(simulator, _Evaluation(pair_weights(simulator.space, policy), learner), evaluated=True, **settings)
+    weights = pair_weights(simulator.space, policy)
+    return train(simulator, _Evaluation(weights, learner), evaluated=weights, **settings)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.driver import Run, Stop
 from anchormdp.core.errors import ModelError
 from anchormdp.kernels.chance import LARGEST_BATCH
@@ -39,21 +39,23 @@ class Sampler:
     """Hides the probabilities and counts the draws. It speaks in pair numbers, and in rewards to be maximised.
 
     `reward` holds each pair's expected reward, or else `reward_range` bounds the random ones. `support` holds the
-    declared successors as (pointers, states). Drawing raises `Stop` at a limit, and never passes `max_samples`.
+    declared successors as (pointers, states). The bounds rest on these, so they are read-only. Drawing raises `Stop`
+    at a limit, and never passes `max_samples`.
     """
 
     def __init__(self, source: MDP | Simulator, run: Run, seed: int, dispatcher: Dispatcher | None = None) -> None:
         self.space, self._run, sign = source.space, run, run.criterion.sign
         self.black_box = isinstance(source, Simulator)
-        self.reward: Floats | None = None if source.reward is None else sign * source.reward + 0.0
+        self.reward: Floats | None = None if source.reward is None else read_only(sign * source.reward + 0.0)
         self.reward_range: tuple[float, float] | None = None
         self.support: tuple[Ints, Ints] | None = None
         self.clipped = 0
-        self._key = stream_key(seed, "evaluation" if run.evaluated else "learning")
+        self._seed, self._purpose = seed, "evaluation" if run.evaluated else "learning"
+        self._key = stream_key(seed, self._purpose)
         self._blocks = np.zeros(self.space.n_pairs, np.int64)
         self._nothing = Counts.empty(self.reward is None)
         self._journal = Journal(self._nothing, self.space.n_states)
-        self._model = KnownModel(source.rows, self._key) if isinstance(source, MDP) else None
+        self._model = KnownModel(source.rows) if isinstance(source, MDP) else None
         if isinstance(source, Simulator):
             self.support, self._block_size = source.support, source.block_size
             self._dispatcher = dispatcher or Dispatcher(Workers(source))
@@ -77,7 +79,7 @@ class Sampler:
         self._admit(total, sizes.max(initial=0))
         sizes = sizes.astype(np.int64)
         if self._model:
-            draws = self._model.draw(pairs, self._blocks[pairs], sizes)
+            draws = self._model.draw(self._key, pairs, self._blocks[pairs], sizes)
             self._blocks[pairs] += 1
             self._run.samples += total
             return draws
@@ -101,12 +103,16 @@ class Sampler:
         size = int(size)
         self._admit(size * n_pairs, size)
         if self._model:
-            means = self._model.mean(values, self._blocks, size)
+            means = self._model.mean(self._key, values, self._blocks, size)
             self._blocks += 1
             self._run.samples += size * n_pairs
             return means
         least = values.min()  # sums are taken about it, so that rounding follows the span and not the level
         return least + self._simulate(np.arange(n_pairs), np.full(n_pairs, size), values - least).total / size
+
+    def keep_apart_from(self, given: Floats) -> None:
+        """Go on with streams keyed by `given`, which may have been fitted to an earlier run with the same seed."""
+        self._key = stream_key(self._seed, f"{self._purpose} {digest(given)}")
 
     def mark(self) -> Position:
         """Note that the learner has taken in all that it drew."""

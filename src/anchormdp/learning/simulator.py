@@ -118,7 +118,8 @@ class Simulator(Labelled):
         made.space, made.minimize, made.clip = mdp.space, mdp.minimize, False
         made.reward, made.reward_range, made.support = mdp.reward, None, None
         if declare_successors:
-            made.support = signed(mdp.rows.indptr).astype(np.int64), signed(mdp.rows.indices).astype(np.int64)
+            ptr, successors = (read_only(signed(a).astype(np.int64)) for a in (mdp.rows.indptr, mdp.rows.indices))
+            made.support = ptr, successors
         return made
 
     @classmethod

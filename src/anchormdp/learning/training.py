@@ -9,6 +9,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_count
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.driver import Progress, Run, Steps
@@ -39,7 +42,7 @@ def train(
     source: MDP | Simulator,
     learner: Learner,
     *,
-    evaluated: bool = False,
+    evaluated: Floats | None = None,
     delta: float | None = None,
     seed: int | None = None,
     discount: float | None = None,
@@ -51,7 +54,7 @@ def train(
     progress: bool | Callable[[Progress], object] | None = None,
     **limits: Any,
 ) -> Solution:
-    """Takes every keyword of `learn` but `method`. `evaluated` marks bounds that hold given policies alone."""
+    """Takes every keyword of `learn` but `method`. `evaluated` is a policy, by pair, that is bounded alone."""
     _check_source(source)
     seed = None if seed is None else check_count("seed", seed, least=0)
     workers = None if workers is None else check_count("workers", workers)
@@ -67,7 +70,9 @@ def train(
             "Give a discount below 1, or none for the long-run average."
         )
     delta = DELTA if delta is None else delta
-    run = Run(space=source.space, criterion=criterion, method=learner.name, delta=delta, evaluated=evaluated, **limits)
+    alone = evaluated is not None
+    run = Run(space=source.space, criterion=criterion, method=learner.name, delta=delta, evaluated=alone, **limits)
+    pairs = np.arange(source.space.n_pairs) if evaluated is None else np.flatnonzero(evaluated)
     problem = fingerprint.describe(source, learner, run)
     for origin, snapshot in earlier.items():
         if reason := fingerprint.difference(snapshot.problem, problem):
@@ -83,7 +88,7 @@ def train(
         if isinstance(source, Simulator):
             dispatcher = Dispatcher(stack.enter_context(closing(hire(source, workers, executor))))
         seed = earlier[origin].seed if origin else seed or 0
-        training = _Training(source, run, problem, seed, dispatcher, checkpoint)
+        training = _Training(source, pairs, run, problem, seed, dispatcher, checkpoint)
         if origin:
             training.restore(origin, earlier[origin])
         return training.run(learner)
@@ -124,6 +129,7 @@ class _Training:
     def __init__(
         self,
         source: MDP | Simulator,
+        pairs: Ints,  # that may be drawn
         run: Run,
         problem: dict[str, Any],
         seed: int,
@@ -133,7 +139,7 @@ class _Training:
         self._source, self._run, self._problem, self._dispatcher = source, run, problem, dispatcher
         self._sampler = Sampler(source, run, seed, dispatcher)
         self._task = Task(sampler=self._sampler, run=run, seed=seed, model=source if isinstance(source, MDP) else None)
-        self._probe = Counts.empty(source.reward is None)
+        self._pairs, self._probe = pairs, Counts.empty(source.reward is None)
         self._origin = ""
         self._mark(0)
         self._saver = None if checkpoint is None else Saver(checkpoint, self._snapshot)
@@ -185,7 +191,7 @@ class _Training:
             self._saver.save()  # a path that cannot be written should cost no samples
             run.progress = partial(self._saver.on_pulse, run.progress)
         if isinstance(source, Simulator):
-            self._probe = spot_check(source, self._draw, self._sampler.remaining, self._probe)
+            self._probe = spot_check(source, self._draw, self._pairs, self._sampler.remaining, self._probe)
             memory, position, iterations = self._marked
             self._marked = memory, position._replace(samples=run.samples, clipped=self._sampler.clipped), iterations
 

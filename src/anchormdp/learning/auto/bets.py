@@ -17,6 +17,7 @@ _STAKES = 1 / (1 + 2.2**_RANKS / 12)  # from 0.92 down to 3e-8
 _PENALTIES = -np.log1p(-_STAKES) - _STAKES + 2 * EPS * _STAKES
 _SHARES = np.where(_RANKS < 12, 0.075, 0.007)  # of the risk; they sum to 0.998. Tiny stakes suit vast runs only
 _MARGIN = 1 + 1e-9  # covers the rounding of sums and products of positive terms
+_UNDERFLOW = 2.0**-1022  # for each draw: more than the squares of tiny outcomes can lose
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class Ledger:
         rate = np.divide(1, reach, out=np.zeros_like(reach), where=scored)
 
         size, mean, scatter = moments(draws, outcome)
-        squares = scatter + size * (mean - guess) ** 2
+        squares = scatter + size * ((mean - guess) ** 2 + _UNDERFLOW)
         relative = 8 * EPS * (np.diff(draws.ptr) + len(self.references) + 8 + (0 if best_reward is None else size))
         ledger = Ledger(self.references, *(a.copy() for a in (self.weights, self.total, self.squares, self.rounding)))
         ledger.weights[-1, pairs] += size * rate
@@ -84,9 +85,10 @@ class Ledger:
 
 def reward_bound(mean: Floats, scatter: Floats, sizes: Floats, best: float, risk: float) -> Floats:
     """An upper bound on each pair's expected reward, given that no reward exceeds `best`."""
+    scatter = scatter + sizes * _UNDERFLOW
     rounding = 4 * EPS * (sizes + 8) * (abs(mean) + np.sqrt(scatter / np.maximum(sizes, 1)))
     reach, n = (best - mean)[:, None], sizes[:, None]
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         # With u = (bound - mean) / (best - bound), a stake refutes the bound where a u^2 - b u + c <= 0.
         spread = _PENALTIES * (scatter * (1 + 4 * EPS * (sizes + 8)))[:, None] / reach**2
         a, b, c = spread + _PENALTIES * n, _STAKES * n - 2 * spread, spread - np.log(risk * _SHARES)

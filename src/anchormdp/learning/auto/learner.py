@@ -51,6 +51,8 @@ class Auto:
         `dress` may add to each step, including the one that a resumed run starts from.
         """
         run, sampler = task.run, task.sampler
+        if policy is not None:
+            sampler.keep_apart_from(policy)
         evidence, standing = Evidence.of(task, task.memory, policy), Standing.of(task.memory)
         if standing is not None:
             run.last = dress(_step(task, evidence, standing))

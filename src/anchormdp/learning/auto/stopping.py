@@ -18,7 +18,7 @@ from anchormdp.planning.accuracy import proven_size
 def target(run: Run, standing: Standing) -> float:
     """The user's tol, or a share of the size that the answer is proven to have."""
     size = proven_size(float(standing.lower.max()), float(standing.upper.min()))
-    return run.tol or PRECISION * max(size, float(standing.floor))
+    return run.tol or PRECISION * max(float(standing.floor), size)
 
 
 def scale_floor(evidence: Evidence, policy: Floats, visits: Floats) -> float:
@@ -59,7 +59,8 @@ def stalled(standing: Standing) -> Stop:
 
 def falls_short(run: Run, standing: Standing) -> Stop | None:
     """Stop where the gap of a proposed policy is its distance from the optimum, which samples cannot remove."""
-    if standing.stuck or standing.noise > min(target(run, standing), standing.gap / 4):
+    gap, tol = standing.gap, target(run, standing)
+    if standing.stuck or standing.noise > max(gap / 20, min(tol, gap / 4, gap - tol)):
         return None
     return Stop("finished", "More samples would not close the gap: the proposed policy seems that far from optimal.")
 

@@ -17,23 +17,23 @@ _BINOMIAL_COST = 25  # in nonzeros of a backup, by which pieces are sized
 
 
 class KnownModel:
-    def __init__(self, rows: Rows, key: Ints) -> None:
-        self._rows, self._key = rows, key
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
 
-    def draw(self, pairs: Ints, blocks: Ints, sizes: Ints) -> Draws:
+    def draw(self, key: Ints, pairs: Ints, blocks: Ints, sizes: Ints) -> Draws:
         rows, indptr = self._rows, signed(self._rows.indptr)
         ptr = pointers(indptr[pairs + 1] - indptr[pairs])
         counts = np.zeros(ptr[-1], np.int64)
-        arguments = self._key, pairs, blocks, sizes, rows.indptr, rows.data, self._before, ptr, counts
+        arguments = key, pairs, blocks, sizes, rows.indptr, rows.data, self._before, ptr, counts
         over(split(ptr * _BINOMIAL_COST), multinomials, *arguments)
         seen = np.flatnonzero(counts)
         seen_ptr = np.searchsorted(seen, ptr)
         places = seen + np.repeat(indptr[pairs] - ptr[:-1], np.diff(seen_ptr))
         return Draws(seen_ptr, rows.indices[places].astype(np.int64), counts[seen])
 
-    def mean(self, vector: Floats, blocks: Ints, size: int) -> Floats:
+    def mean(self, key: Ints, vector: Floats, blocks: Ints, size: int) -> Floats:
         rows, means = self._rows, np.empty(len(blocks))
-        arguments = self._key, blocks, size, rows.indptr, rows.indices, rows.data, self._before, vector, means
+        arguments = key, blocks, size, rows.indptr, rows.indices, rows.data, self._before, vector, means
         over(self._pieces, multinomial_means, *arguments)
         return means
 

@@ -24,8 +24,8 @@ _CHEAP_SIZE, _PLAIN_SIZE = 16, 4
 _SHARE = 8  # the probe takes at most one sample in so many
 
 
-def spot_check(simulator: Simulator, draw: Draw, remaining: int | None, earlier: Counts) -> Counts:
-    """Probe some pairs, whatever the seed, unless an earlier probe was as large as the samples left allow."""
+def spot_check(simulator: Simulator, draw: Draw, pairs: Ints, remaining: int | None, earlier: Counts) -> Counts:
+    """Probe some of `pairs`, whatever the seed, unless an earlier probe was as large as the samples left allow."""
     size = min(_CHEAP_SIZE if simulator.batched or simulator.compiled else _PLAIN_SIZE, simulator.block_size)
     visits = _VISITS
     if remaining is not None:
@@ -34,8 +34,7 @@ def spot_check(simulator: Simulator, draw: Draw, remaining: int | None, earlier:
         size = min(size, affordable // max(visits, 1))
     if 2 * visits * size <= earlier.samples:
         return earlier
-    n_pairs = simulator.space.n_pairs
-    spread = np.random.default_rng(0).choice(n_pairs, min(visits, n_pairs), replace=False)
+    spread = np.random.default_rng(0).choice(pairs, min(visits, len(pairs)), replace=False)
     return probe(simulator, draw, np.sort(np.resize(spread, visits)), size)
 
 

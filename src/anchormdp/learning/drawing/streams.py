@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
@@ -16,8 +16,8 @@ _WORDS = 5  # of an SFC64 in memory: three words, the counter, and half a word l
 COUNTER, UNUSED = 3, 1  # the counter's place, and its value before the first draw
 
 
-def stream_key(seed: int, purpose: Literal["learning", "evaluation", "probe"]) -> Ints:
-    """The purpose keeps a policy's evaluation apart from the samples that it was learned from."""
+def stream_key(seed: int, purpose: str) -> Ints:
+    """Different purposes get unrelated streams, so a policy is not judged on the samples that it came from."""
     return np.random.SeedSequence(seed, spawn_key=(2**16, *purpose.encode())).generate_state(3, np.uint64)
 
 

@@ -35,6 +35,8 @@ class Stages:
             naive=naive,
             piecewise=task.sampler.black_box,
         )
+        if span := np.ptp(self.recursion.q0):  # a warm start, such as an earlier run's Q
+            task.sampler.keep_apart_from(self.recursion.q0 / span + 0.0)
         self._forecaster = Forecaster(task, self.recursion, doubling=doubling) if task.sampler.black_box else None
         self.stage: Stage | None = None
         self.last = self._best = self.recursion.origin()
