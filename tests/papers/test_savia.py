@@ -3,6 +3,7 @@ import tracemalloc
 import warnings
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -173,7 +174,7 @@ def test_a_new_tol_starts_a_stage_with_its_own_share_of_delta(dense):
 def test_each_stage_on_a_simulator_is_priced_before_it_is_drawn():
     told = []
     found = am.learn(stock_room(stock_batch, batched=True), method="savia+", tol=0.5, progress=told.append)
-    priced = [progress for progress in told if progress.message.startswith("Stage")]
+    priced = [next(shown) for message, shown in groupby(told, lambda p: p.message) if message.startswith("Stage")]
     assert len(priced) == found.details["stages"] > 3
     costs = np.diff([*(progress.record.samples for progress in priced), found.samples])
     assert [float(progress.message.split()[8]) for progress in priced] == pytest.approx(costs, rel=0.3)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from anchormdp.core.arrays import EPS, UNDERFLOW, Flags, Floats, Ints
-from anchormdp.kernels.jit import inlined, lean_kernel
+from anchormdp.kernels.jit import i64, inlined, lean_kernel
 from anchormdp.kernels.prefetch import prefetch
 from anchormdp.kernels.rows import Rows
 
@@ -95,14 +95,15 @@ def _sort_row(indices: Ints, data: Floats, first: int, last: int) -> None:
 
 
 @lean_kernel
-def relabel(rows: Rows, pairs: Ints, label: Ints, slot: Ints, copy: Rows) -> None:
+def relabel(rows: Rows, pairs: Ints, label: Ints, slot: Ints, copy: Rows) -> int:
     """Copy `pairs` with successors renamed by `label`, and merged where that makes them one.
 
     A pair of -1 becomes a sure step to state 0. `slot` must be -1 for every label.
+    Returns the most entries that a row lost by merging.
     """
     _, old_indptr, old_indices, old_data = rows
     _, indptr, indices, data = copy
-    size = indptr[0] = 0
+    size = merged = indptr[0] = 0
     for i in range(len(pairs)):
         first = size
         soon, later = max(pairs[min(i + 12, len(pairs) - 1)], 0), pairs[min(i + 24, len(pairs) - 1)]
@@ -119,8 +120,10 @@ def relabel(rows: Rows, pairs: Ints, label: Ints, slot: Ints, copy: Rows) -> Non
                     slot[successor], indices[size], data[size] = size, successor, 0.0
                     size += 1
                 data[slot[successor]] += old_data[k]
+            merged = max(merged, i64(old_indptr[pairs[i] + 1]) - i64(old_indptr[pairs[i]]) - (size - first))
         _sort_row(indices, data, first, size)
         indptr[i + 1] = size
+    return merged
 
 
 @lean_kernel

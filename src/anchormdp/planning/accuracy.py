@@ -17,8 +17,8 @@ LAST_RESORT = 1e-12  # of the policy's largest reward, where rounding allows no 
 OVERFLOW = "The values pass the range of floating point. Scale the rewards down."
 _RAISE_TOL = "That is all that floating point can prove on this model. Raise tol."
 _TOO_STIFF = (
-    "That is all that floating point can prove on this model: its runs last 10^13 steps or more, or its rewards cancel. "
-    "Raise tol, or merge states that rare events separate."
+    "That is all that floating point can prove on this model: its runs last 10^13 steps or more, or its "
+    "rewards cancel. Raise tol, or merge states that rare events separate."
 )
 
 

@@ -40,11 +40,11 @@ def component_gains(
     current, total = inner.problem, np.zeros(len(members))
     pairs_in = np.diff(current.rows.state_ptr[np.r_[blocks.first, len(members)]])
     upper = np.zeros(ends.size)
-    for rebases in range(_MOST_REBASES):
+    for _ in range(_MOST_REBASES):
         # Less the gains found so far, one huge gain does not set the rounding for all the components.
         centred = replace(current, reward=current.reward - np.repeat(upper, pairs_in), uncertainty=None)
         vector, choice = _settle(centred, blocks, tick)
-        current, total = shaped(current, vector, closely=rebases > 0), total + vector
+        current, total = shaped(current, vector, closely=True), total + vector
         assert current.uncertainty is not None
         lower = blocks.least(current.reward[choice] - current.uncertainty[choice])
         upper = np.maximum.reduceat(current.reward, current.rows.state_ptr[blocks.first])

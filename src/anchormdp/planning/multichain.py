@@ -15,14 +15,14 @@ from anchormdp.core.arrays import EPS, Floats, Ints
 from anchormdp.core.driver import Answer, Run, Steps
 from anchormdp.model.structure import Components, EndComponents
 from anchormdp.planning.accuracy import Accuracy
-from anchormdp.planning.bellman import Backup, shaped
+from anchormdp.planning.bellman import Backup, Bellman, shaped
 from anchormdp.planning.gains import Gains, component_gains
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import merge_groups
 from anchormdp.planning.stopping import Stopping
 
 _PRICE_RISES = 3
-_COARSE_BIAS = "The bias is too large for floating point to solve its equation to within tol. The bounds hold."
+_COARSE_BIAS = "Floating point cannot solve the bias's equation to within tol on this model. The bounds hold."
 
 
 def multichain_steps(
@@ -43,10 +43,14 @@ def multichain_steps(
     def answers() -> Iterator[Answer]:
         for attempt, (value, slack, solved, best) in enumerate(estimates):
             upper = destinations.upper_bound(quotient.paying(gains.upper), value, slack)[quotient.label]
-            pairs, bias, lower = routes.best(value, _regrets(solved, best), best.pairs, slack, 100.0**attempt)
-            bias = (bias - bias[0]) / problem.steps_per_time
-            notes = (_COARSE_BIAS,) if EPS * abs(bias).max() * problem.steps_per_time > slack / 2 > 0 else ()
-            yield Answer(pairs=pairs, lower=lower, upper=upper, value=value[quotient.label], bias=bias, notes=notes)
+            pairs, bias, lower = routes.best(value, _regrets(solved, best), best.pairs, slack, 30.0**attempt)
+            gain, bias = value[quotient.label], bias - bias[0]
+            notes = (
+                (_COARSE_BIAS,) if abs(Bellman(problem).backup(bias).improved - bias - gain).max() > 4 * slack else ()
+            )
+            yield Answer(
+                pairs=pairs, lower=lower, upper=upper, value=gain, bias=bias / problem.steps_per_time, notes=notes
+            )
 
     return accuracy.narrowest(answers())
 
@@ -102,22 +106,18 @@ class _Routes:
         excess = reward - np.repeat(value, np.diff(quotient.problem.rows.state_ptr))
         excess[quotient.stops] = 0.0
         on_the_way = replace(quotient.problem, reward=excess, uncertainty=None)
-        choice, relative, price = _best_on_the_way(stopping, on_the_way, regret, policy, slack, caution)
-        price = min(price, 1e-3 / EPS)  # beyond this, the multiple of the gain would round away the rest of the bias
+        best, price = _best_on_the_way(stopping, on_the_way, regret, policy, slack, caution)
+        choice, price = best.pairs.copy(), min(price, _least_price(on_the_way, best, regret, value, slack))
         pairs = np.where(group >= 0, gains.pairs, quotient.source[choice][quotient.label])
         choice[quotient.groups] = quotient.stops
         lower = stopping.lower_bound(quotient.paying(gains.lower[final]), choice, value, slack)
-        return pairs, inner + (relative + price * value)[quotient.label], lower[quotient.label]
+        return pairs, inner + (best.vector + price * value)[quotient.label], lower[quotient.label]
 
 
 def _best_on_the_way(
     stopping: Stopping, problem: Problem, regret: Floats, policy: Ints | None, slack: float, caution: float
-) -> tuple[Ints, Floats, float]:
-    """Maximise the rewards on the way, less a price for gain given up: one so high that next to none is.
-
-    Returns the policy, its values, and the least price at which it is still greedy. A multiple of the gain, added
-    to the bias, charges that price.
-    """
+) -> tuple[Backup, float]:
+    """Maximise the rewards on the way, less a price for gain given up: one so high that next to none is."""
     size = (
         1000 * abs(problem.reward[policy if policy is not None else problem.reward >= np.median(problem.reward)]).max()
     )
@@ -127,6 +127,12 @@ def _best_on_the_way(
         if best.size <= size or not regret[best.pairs].any():
             break
         size, policy = 2 * best.size, best.pairs
+    return best, price
+
+
+def _least_price(problem: Problem, best: Backup, regret: Floats, gain: Floats, slack: float) -> float:
+    """The least price at which no pair that gives up gain is greedy. The bias charges it as a multiple of the gain."""
     advantage = shaped(problem, best.vector).reward
-    tempting = np.flatnonzero((advantage > max(slack / 10, 8 * EPS * best.size)) & (regret > 0))
-    return best.pairs.copy(), best.vector, min(price, 2 * (advantage[tempting] / regret[tempting]).max(initial=0.0))
+    visible = regret > 100 * EPS * abs(gain).max()  # a smaller loss would be rounded away, with the rest of the bias
+    tempting = np.flatnonzero((advantage > max(slack / 10, 8 * EPS * best.size)) & visible)
+    return 2 * (advantage[tempting] / regret[tempting]).max(initial=0.0)

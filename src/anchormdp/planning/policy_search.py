@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.arrays import EPS, Floats, Ints, read_only
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import signed
 from anchormdp.kernels.sweeps import ordered_backup
@@ -21,7 +21,7 @@ FAST_RATE = 0.5  # passes that shrink their step by this much beat a solve
 _MOST_PASSES = 60
 _GROWTH = 1000.0
 _LEAST_LEAK = 1e-24  # below this, rounding in the gain swamps the solution
-_FORCING = 0.02  # an iterative solve cuts the residual by this much
+_FORCING, _FINEST_FORCING = 0.02, 1e-8  # an iterative solve cuts the residual by this much
 _STATE_WORK = 30  # of one step, per state, beside the solve itself; all work is in passes over one nonzero
 _ORDERED_WORK = 3  # of a backup in place, per nonzero
 _STEERING_WORK = 12  # per nonzero
@@ -35,6 +35,7 @@ class PolicySearch:
         self.solver = ChainSolver(bellman.discount, blocks, bellman.pulse)
         self.policy: Ints | None = None  # to evaluate next, if not the greedy one, in which a tie could undo a change
         self._evaluated: Ints | None = None
+        self._forcing = _FORCING
         self._work, self._least_span, self._steps_stuck = 0, np.inf, 0
         self._steer_after = _STEERING_WORK * len(bellman.rows.data)
 
@@ -63,6 +64,8 @@ class PolicySearch:
         changes = len(pairs) if self._evaluated is None else int(np.count_nonzero(pairs != self._evaluated))
         change, residual = self._evaluate(pairs, changes, vector, damping, goal / 4)
         pairs = self._evaluated if self._evaluated is not None else pairs
+        if self.blocks is None and changes < len(pairs) and -change.min() > change.max():
+            self._forcing = _FINEST_FORCING  # exact steps only raise totals, so a rough solve had overshot
         creeping = span > self._least_span / 2 and 0 < changes < len(pairs) / 10
         self._steps_stuck, self._least_span = (self._steps_stuck + 1) * creeping, min(self._least_span, span)
         if self._steps_stuck >= 3 and self._work > self._steer_after and self.blocks and len(self.blocks.first) == 1:
@@ -71,7 +74,7 @@ class PolicySearch:
                 pairs = steered
                 change, residual = self._evaluate(pairs, len(pairs), vector, damping, goal / 4)
         change += vector
-        self.policy = self._spread_improvements(change, pairs, residual, goal)
+        self.policy = self._spread_improvements(change, pairs, residual, max(goal, 32 * EPS * abs(change).max()))
         return change - self.blocks.leading(change) if self.blocks else change
 
     def _evaluate(
@@ -91,7 +94,7 @@ class PolicySearch:
         right -= solver.apply(chain, bellman.leak, vector)
         centre = self.blocks.leading(right) if self.blocks else np.zeros(1)
         right -= centre
-        accuracy = max(accuracy, (_FORCING if changes else 1e-8) * max(right.max(), -right.min()))
+        accuracy = max(accuracy, (self._forcing if changes else _FINEST_FORCING) * max(right.max(), -right.min()))
         change, gain = solver.solve(chain, leak, right, accuracy)
         self._evaluated, self._work = pairs, self._work + solver.work
         if self.blocks is None:

@@ -9,7 +9,6 @@ import numpy as np
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.kernels import rewiring
 from anchormdp.kernels.rows import empty_rows, trimmed
-from anchormdp.kernels.sweeps import longest_row
 from anchormdp.planning.problem import Problem
 
 
@@ -57,7 +56,7 @@ def regroup(problem: Problem, label: Ints, kept: Flags, stopping: Ints | None = 
     )
     rewiring.sort_pairs(problem.rows.state_ptr, label, kept, stopping, starts, source)
     rows = empty_rows(starts[:-1], len(problem.rows.data) + len(stopping))
-    rewiring.relabel(problem.rows, source, label, np.full(len(starts), -1), rows)
+    merged = rewiring.relabel(problem.rows, source, label, np.full(len(starts), -1), rows)
 
     def carried(values: Floats) -> Floats:
         taken = values.take(source)
@@ -69,6 +68,6 @@ def regroup(problem: Problem, label: Ints, kept: Flags, stopping: Ints | None = 
         rows=trimmed(rows),
         reward=carried(problem.reward),
         uncertainty=None if problem.uncertainty is None else carried(problem.uncertainty),
-        blur=problem.blur + longest_row(problem.rows.indptr),  # merged probabilities are rounded sums
+        blur=problem.blur + merged,  # merged probabilities are rounded sums
     )
     return Quotient(smaller, label, source, stopping[1:])

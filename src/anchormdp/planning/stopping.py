@@ -20,8 +20,8 @@ from anchormdp.planning.policy_search import FAST_RATE, PolicySearch, back_up_in
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import regroup
 
-_PATIENCE = 100  # steps in which the residuals do not shrink
-_TOLLS = (0.0, 1e-5, 1e-8, 1e-11, 1e-14, 1e-17)  # of the slack
+_PATIENCE = 50  # steps in which the residuals do not shrink, nor the values rise
+_TOLLS = (0.0, 1e-2, 1e-5, 1e-8, 1e-11, 1e-14, 1e-17)  # of the slack
 _FIRST_BONUS = 1e-7  # of the slack, per step: enough for runs of millions of steps
 
 
@@ -43,16 +43,16 @@ class Stopping:
         return strong_components(self.problem.rows)
 
     def estimates(self, problem: Problem, slack_at: Callable[[float], float]) -> Iterator[Estimate]:
-        """Ever more careful solutions of `problem`, each a correction to the last.
+        """A plain solution of `problem`; then, afresh, solutions under a toll per step that falls toward nothing.
 
-        Later ones charge a toll per step. Where a run can linger for 10^15 steps, rounding otherwise decides between
-        ways that differ by next to nothing, and sustains values that are too high.
+        Where a run can linger for 10^15 steps, rounding decides between ways that differ by next to nothing, and
+        sustains values that are too high. A toll keeps runs short, and each solution only corrects the last.
         """
         value, slack = np.zeros(problem.n_states), 0.0
         for toll in _TOLLS:
             rest = problem
             if toll:
-                value = np.minimum(value, self._ceiling(problem))
+                value = value * (toll != _TOLLS[1])
                 rest = shaped(problem, value, closely=True)
                 rest.reward[1:] -= toll * slack
             best = self.settle(rest)
@@ -76,13 +76,15 @@ class Stopping:
         search = PolicySearch(bellman, None)
         search.policy = policy
         backup = bellman.backup(_passes(bellman, goal) if policy is None else np.zeros(bellman.n_states))
-        least, waited = np.inf, 0
+        least, level, waited = np.inf, -np.inf, 0
         while waited < _PATIENCE:
             self._run.tick()
             span = search.span(backup)
             if not span > max(goal, backup.rounding / 8) or done(backup):
                 break
-            least, waited = (span, 0) if span < 0.9 * least else (least, waited + 1)
+            mean, waited = backup.vector.mean(), waited + 1
+            if span < 0.9 * least or mean > level + 0.01 * abs(level):
+                least, level, waited = min(least, span), max(level, mean), 0
             backup = bellman.backup(search.step(backup, goal))
         return backup
 
