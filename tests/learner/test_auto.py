@@ -10,6 +10,7 @@ from traps import TRAPS, failures, model_of
 
 import anchormdp as am
 from anchormdp.learning.auto import Auto
+from anchormdp.learning.auto.chain import Chain
 
 STAY, GO = [1, 0], [0, 1]
 
@@ -201,3 +202,22 @@ def test_the_time_left_is_estimated():
     am.learn(stock_room(), progress=told.append)
     estimates = [report.seconds_left for report in told if report.seconds_left is not None]
     assert len(estimates) > 10 and min(estimates) >= 0 and estimates[-1] == 0 < estimates[-10]
+
+
+def test_a_long_solve_hears_the_time_limit(monkeypatch):
+    """Once there are bounds, every linear solve of the planning reports progress, which is where a run can stop."""
+    told, heard, solve = [], [], Chain._solve
+
+    def watched(*arguments, **keywords):
+        before, solution = len(told), solve(*arguments, **keywords)
+        if told[-1].record.iteration in (1, 2):
+            heard.append(len(told) > before)
+        return solution
+
+    def step(state, action, rng, n):
+        return (state + action + rng.integers(-2, 2, n)).clip(0, 199)
+
+    monkeypatch.setattr(Chain, "_solve", watched)
+    queue = am.Simulator(step, states=200, actions=2, cost=lambda state, action: state, batched=True)
+    am.learn(queue, max_iterations=3, progress=told.append)
+    assert len(heard) >= 4 and all(heard)

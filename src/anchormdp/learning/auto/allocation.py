@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ class Blame(NamedTuple):
     visits: tuple[Floats, Floats]  # by pair: the occupancy that the optimist and the pessimist expect
 
 
-def blame(sides: Sequence[Side], backups: Sequence[Backup]) -> Blame:
+def blame(sides: Sequence[Side], backups: Sequence[Backup], pulse: Callable[[], None]) -> Blame:
     """Charge each pair its width times its occupancy, on both sides."""
     gaps = backups[0].bound + backups[1].bound
     gap, leak = max(gaps.max(), _TINY), (1 - sides[0].question.discount) or 1
@@ -38,13 +38,13 @@ def blame(sides: Sequence[Side], backups: Sequence[Backup]) -> Blame:
     for side, backup, start in zip(sides, backups, starts, strict=True):
         width = np.maximum(backup.tilt.bound - side.estimate(backup.vector), 0)
         policies.append(_with_rivals(side, backup, width))
-        visits.append(_occupancy(side, backup, policies[-1], start, gap * leak))
+        visits.append(_occupancy(side, backup, policies[-1], start, gap * leak, pulse))
         by_pair += visits[-1] * width / leak
     noise = float(by_pair.sum())
     if noise < 0.9 * gap:
         # A side that sits in a loop has no width to remove. Look for a way out of the optimist's, and for the
         # pessimist's way into it.
-        way_in = _occupancy(sides[1], backups[1], policies[0], starts[1], gap * leak)
+        way_in = _occupancy(sides[1], backups[1], policies[0], starts[1], gap * leak, pulse)
         by_pair += (gap - noise) * (visits[0] + way_in) / 2
     return Blame(by_pair, noise, (visits[0], visits[1]))
 
@@ -94,7 +94,9 @@ def _with_rivals(side: Side, backup: Backup, width: Floats) -> Floats:
     return weights / np.add.reduceat(weights, space.state_ptr[:-1])[space.state]
 
 
-def _occupancy(side: Side, backup: Backup, policy: Floats, start: Floats, gap: float) -> Floats:
+def _occupancy(
+    side: Side, backup: Backup, policy: Floats, start: Floats, gap: float, pulse: Callable[[], None]
+) -> Floats:
     """By pair. Escaped mass passes through one more state, to all that are within about `gap` of the best."""
     space, n = side.question.space, side.question.space.n_states
     landing = _near_top(backup.vector, gap)
@@ -105,6 +107,7 @@ def _occupancy(side: Side, backup: Backup, policy: Floats, start: Floats, gap: f
         Edges.of(side, policy, backup.tilt.rows),
         Edges(np.arange(n), np.full(n, n), np.add.reduceat(policy * backup.tilt.escaped, space.state_ptr[:-1])),
         Edges(np.full(len(near), n), near, landing[near]),
+        pulse=pulse,
     )
     shares = chain.occupancy(np.append(start, 0))[:n]
     return (shares / shares.sum())[space.state] * policy

@@ -38,10 +38,10 @@ class Edges(NamedTuple):
 
 
 class Chain:
-    """Solves with `I - discount * P`, for a discount below 1."""
+    """Solves with `I - discount * P`, for a discount below 1. A long solve calls `pulse` as it goes."""
 
-    def __init__(self, n: int, discount: float, *parts: Edges) -> None:
-        self._n, self._discount = n, discount
+    def __init__(self, n: int, discount: float, *parts: Edges, pulse: Callable[[], None] = lambda: None) -> None:
+        self._n, self._discount, self._pulse = n, discount, pulse
         loops = Edges(np.arange(n), np.arange(n), np.zeros(n))  # so that no row is empty
         self._edges = Edges(*map(np.concatenate, zip(loops, *parts, strict=True)))
 
@@ -71,6 +71,7 @@ class Chain:
             return np.linalg.solve(np.eye(self._n) - self._discount * moves, right)
 
         def multiply(vector: Floats) -> Floats:
+            self._pulse()
             return vector - self._discount * (moves @ vector)
 
         # Adding the mean removes the eigenvalue near zero. Values move by a constant, and shares sum to 1.
@@ -81,7 +82,7 @@ class Chain:
             if solved:
                 break
             rows = as_rows(np.arange(self._n + 1), self._moves.indptr, self._moves.indices, self._moves.data)
-            factors = ChainSolver(self._discount)
+            factors = ChainSolver(self._discount, pulse=self._pulse)
             factors.drop = drop
             factors.factor(rows, strong_components(rows), 1 - self._discount)
             inverse = factors.substitute_transposed if transposed else factors.substitute

@@ -106,13 +106,14 @@ def _review(task: Task, evidence: Evidence, last: Standing | None, drawn: int) -
     space, sides, samples = task.run.space, evidence.sides(), evidence.tally.sizes.sum()
     vectors = np.zeros((2, space.n_states)) if last is None else last.vectors
     near = last is None or last.gap < 1.6 * stopping.target(task.run, last) or task.sampler.remaining == 0
-    optimist, pessimist = backups = search(sides, list(vectors), task.run.pulse if last else lambda: None, tight=near)
+    pulse = task.run.pulse if last else lambda: None  # the first round is seen through, so that there are bounds
+    optimist, pessimist = backups = search(sides, list(vectors), pulse, tight=near)
     pairs, lower, upper = chosen_pairs(space, pessimist.policy), -pessimist.bound, optimist.bound
     if last is not None:
         upper = np.minimum(upper, last.upper)
         if (upper - last.lower).max() < (upper - lower).max():
             pairs, lower = last.pairs, last.lower
-    fault = blame(sides, backups)
+    fault = blame(sides, backups, pulse)
     standing = Standing(
         pairs=pairs,
         lower=lower,

@@ -37,7 +37,7 @@ def _level(side: Side, start: Backup, accuracy: float, pulse: Callable[[], None]
         if _span(best) <= accuracy:
             return best
         pulse()
-        vector = backup.vector + length * _chain(side, backup).values(backup.residual)
+        vector = backup.vector + length * _chain(side, backup, pulse).values(backup.residual)
         if not np.isfinite(vector).all():
             break
         previous, backup = backup, side.backup(vector - vector.max())
@@ -57,9 +57,10 @@ def _span(backup: Backup) -> float:
     return float(np.ptp(backup.residual))
 
 
-def _chain(side: Side, backup: Backup) -> Chain:
+def _chain(side: Side, backup: Backup, pulse: Callable[[], None]) -> Chain:
     """The chain that the side believes in, at this vector."""
     space, escaped = side.question.space, backup.policy * backup.tilt.escaped
     leaving = np.flatnonzero(escaped)
     jumps = Edges(space.state[leaving], backup.target[leaving], escaped[leaving])
-    return Chain(space.n_states, horizon_discount(side), Edges.of(side, backup.policy, backup.tilt.rows), jumps)
+    moves = Edges.of(side, backup.policy, backup.tilt.rows)
+    return Chain(space.n_states, horizon_discount(side), moves, jumps, pulse=pulse)
