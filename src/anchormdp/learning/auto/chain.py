@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
-from anchormdp.kernels.rows import as_rows
+from anchormdp.kernels.rows import Rows, as_rows
 from anchormdp.learning.auto.side import Side
-from anchormdp.model.structure import strong_components
+from anchormdp.model.structure import Components, strong_components
 from anchormdp.planning.krylov import bicgstab
 from anchormdp.planning.linear import ChainSolver
 
@@ -84,10 +84,19 @@ class Chain:
             rows = as_rows(np.arange(self._n + 1), self._moves.indptr, self._moves.indices, self._moves.data)
             factors = ChainSolver(self._discount, pulse=self._pulse)
             factors.drop = drop
-            factors.factor(rows, strong_components(rows), 1 - self._discount)
+            factors.factor(rows, _hub_last(rows), 1 - self._discount)
             inverse = factors.substitute_transposed if transposed else factors.substitute
             solution, solved = (inverse(right), True) if factors.exact else _krylov(multiply, inverse, right, 1e-3)
         return solution
+
+
+def _hub_last(rows: Rows) -> Components:
+    """The longest row goes to the end of its component. Eliminated early, it would fill each row that leads to it."""
+    components, hub = strong_components(rows), np.diff(rows.indptr).argmax()
+    order, end = components.order.copy(), int(components.starts[components.of[hub] + 1])
+    place = int(np.argmax(order == hub))
+    order[place:end] = np.roll(order[place:end], -1)
+    return components._replace(order=order)
 
 
 def _krylov(multiply: _Operator, precondition: _Operator, right: Floats, accuracy: float) -> tuple[Floats, bool]:
