@@ -88,7 +88,7 @@ class _Model:
     def __init__(self, mdp: MDP, solution: Solution) -> None:
         criterion, self.solution, self.coarse = solution.criterion, solution, False
         self.P, self.first, self.state = mdp.P, mdp.space.state_ptr[:-1], mdp.space.state
-        self.weights = solution.details.get("pair_probabilities") if solution.evaluated else None
+        self.weights = solution.details.get("pair_probabilities")
         self.lengths = np.diff(self.P.indptr)
         self.origin = np.repeat(self.state, self.lengths)  # each transition's state
         self.moving = self.mean(self.P.indices != self.origin)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Ints
+from anchormdp.core.arrays import Ints, read_only
 from anchormdp.core.errors import ModelError, did_you_mean
 
 END = "(end)"  # the one action of a terminal state: stay, and pay nothing
@@ -26,6 +26,10 @@ class Space:
     action: Ints  # each pair's action number, rising within a state
     states: Sequence[Hashable]  # the label of each state number
     actions: Sequence[Hashable]  # the label of each action number
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "state_ptr", read_only(self.state_ptr))
+        object.__setattr__(self, "action", read_only(self.action))
 
     @property
     def n_states(self) -> int:

@@ -104,7 +104,7 @@ def eliminate(
                     else:
                         ahead[upper] = column
                         upper += 1
-        cutoff = drop * moves if work > allowance * (len(data) * (i + 1.0) / n + 5_000) else 0.0
+        cutoff = drop * moves if work > allowance * (len(data) * (i + 1.0) / n + 5_000 + n / 2) else 0.0
         while lower:
             lower -= 1
             pivot = _pop(pending, lower)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Ints
-from anchormdp.kernels.jit import i64, lean_kernel, u64
+from anchormdp.kernels.jit import i64, inlined, lean_kernel, u64
 from anchormdp.kernels.rows import Rows
 
 
@@ -111,6 +111,22 @@ def transpose(rows: Rows, enabled: Flags, ptr: Ints, pairs: Ints) -> None:
                 ptr[indices[k] + 1] += 1
 
 
+@inlined
+def _closure(rows: Rows, enabled: Flags, root: int, most: int, found: Ints, mark: Ints, search: int) -> int:
+    """List the states that `root` can reach, giving up past `most`. Returns how many."""
+    state_ptr, indptr, indices, _ = rows
+    found[0], mark[root], count, done = root, search, 1, 0
+    while done < count <= most:
+        for row in range(state_ptr[found[done]], state_ptr[found[done] + 1]):
+            if enabled[row]:
+                for k in range(indptr[row], indptr[row + 1]):
+                    if mark[indices[k]] != search:
+                        found[count], mark[indices[k]] = indices[k], search
+                        count += 1
+        done += 1
+    return count
+
+
 @lean_kernel
 def drop_entering(
     rows: Rows, owner: Ints, ptr: Ints, pairs: Ints, enabled: Flags, waiting: Flags, scratch: Ints
@@ -118,43 +134,39 @@ def drop_entering(
     """Find small sets with no enabled way out, and disable the pairs that enter them: those can never come back.
 
     The search starts from the `waiting` states, which have lost a pair, and goes on from each that loses one. Without
-    it, a chain of such sets would take a search of the whole graph for each link. `scratch` is three rows of zeros.
+    it, a chain of such sets would take a search of the whole graph for each link. `scratch` is five rows of zeros.
     """
     state_ptr, indptr, indices, _ = rows
-    stack, found, mark = scratch[0], scratch[1], scratch[2]  # mark: the last search to meet a state; -1 once closed
-    size, search, budget = 0, 0, len(indices) // 2
-    for state in range(len(waiting)):
-        stack[size] = state
-        size += waiting[state]
-    while size:
-        size -= 1
-        root = stack[size]
-        waiting[root] = False
-        if mark[root] < 0:
-            continue
+    exits, stranded, suspects, found, mark = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    n, head, tail, size, search = len(waiting), 0, 0, 0, 0
+    for state in range(n):
+        for row in range(state_ptr[state], state_ptr[state + 1]):
+            exits[state] += enabled[row] and (indptr[row + 1] - indptr[row] > 1 or indices[indptr[row]] != state)
+        stranded[tail], suspects[size] = state, state
+        tail, size = tail + (waiting[state] and exits[state] == 0), size + waiting[state]
+    budget, most = n // 32 + 100, int(n**0.5) + 2
+    while head < tail or (size and budget > 0):
         search += 1
-        found[0], mark[root], count, done, work = root, search, 1, 0, 0
-        most = int(len(waiting) ** 0.5) + 2 if budget > 0 else 1
-        while done < count <= most:
-            for row in range(state_ptr[found[done]], state_ptr[found[done] + 1]):
-                for k in range(indptr[row], indptr[row + 1] if enabled[row] and count <= most else indptr[row]):
-                    work += 1
-                    if mark[indices[k]] != search:
-                        found[count], mark[indices[k]] = indices[k], search
-                        count += 1
-            done += 1
-        if count > most:
-            budget -= work
-            continue
+        if head < tail:  # a single state needs no search, so these go first
+            found[0], mark[stranded[head]], count, head = stranded[head], search, 1, head + 1
+        else:
+            size -= 1
+            waiting[suspects[size]] = False
+            if exits[suspects[size]] <= 0:
+                continue
+            count = _closure(rows, enabled, suspects[size], most, found, mark, search)
+            if count > most:
+                budget -= count
+                continue
         for i in range(count):
+            exits[found[i]] = -1  # closed for good
             for k in range(ptr[found[i]], ptr[found[i] + 1]):
                 source = owner[pairs[k]]
                 if enabled[pairs[k]] and mark[source] != search:
-                    enabled[pairs[k]], stack[size] = False, source
-                    size += not waiting[source]
+                    enabled[pairs[k]], exits[source] = False, exits[source] - 1
+                    stranded[tail], suspects[size] = source, source
+                    tail, size = tail + (exits[source] == 0), size + (not waiting[source])
                     waiting[source] = True
-        for i in range(count):
-            mark[found[i]] = -1
 
 
 @lean_kernel

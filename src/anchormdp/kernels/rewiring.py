@@ -1,9 +1,7 @@
 """New rows from old: slowed down to equal steps, or with states merged."""
 
-import numpy as np
-
-from anchormdp.core.arrays import EPS, UNDERFLOW, Flags, Floats, Ints
-from anchormdp.kernels.jit import i64, inlined, lean_kernel
+from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.kernels.jit import inlined, lean_kernel, u64
 from anchormdp.kernels.prefetch import prefetch
 from anchormdp.kernels.rows import Rows
 
@@ -95,60 +93,31 @@ def _sort_row(indices: Ints, data: Floats, first: int, last: int) -> None:
 
 
 @lean_kernel
-def relabel(rows: Rows, pairs: Ints, label: Ints, slot: Ints, copy: Rows) -> int:
+def relabel(rows: Rows, pairs: Ints, label: Ints, copy: Rows) -> int:
     """Copy `pairs` with successors renamed by `label`, and merged where that makes them one.
 
-    A pair of -1 becomes a sure step to state 0. `slot` must be -1 for every label.
-    Returns the most entries that a row lost by merging.
+    A pair of -1 becomes a sure step to state 0. Returns the most entries that a row lost by merging.
     """
     _, old_indptr, old_indices, old_data = rows
     _, indptr, indices, data = copy
     size = merged = indptr[0] = 0
     for i in range(len(pairs)):
-        first = size
         soon, later = max(pairs[min(i + 12, len(pairs) - 1)], 0), pairs[min(i + 24, len(pairs) - 1)]
         prefetch(old_indptr, later)
-        prefetch(old_indices, old_indptr[soon])
-        prefetch(old_data, old_indptr[soon])
-        if pairs[i] < 0:
-            indices[size], data[size] = 0, 1.0
+        prefetch(old_indices, old_indptr[u64(soon)])
+        prefetch(old_data, old_indptr[u64(soon)])
+        first, indices[u64(size)], data[u64(size)] = size, 0, 1.0
+        for k in range(old_indptr[u64(max(pairs[i], 0))], old_indptr[u64(pairs[i] + 1)]):
+            indices[u64(size)], data[u64(size)] = label[old_indices[k]], old_data[k]
             size += 1
-        else:
-            for k in range(old_indptr[pairs[i]], old_indptr[pairs[i] + 1]):
-                successor = label[old_indices[k]]
-                if slot[successor] < first:
-                    slot[successor], indices[size], data[size] = size, successor, 0.0
-                    size += 1
-                data[slot[successor]] += old_data[k]
-            merged = max(merged, i64(old_indptr[pairs[i] + 1]) - i64(old_indptr[pairs[i]]) - (size - first))
-        _sort_row(indices, data, first, size)
+        last, size = size, first + 1
+        if last > size:
+            _sort_row(indices, data, first, last)
+            for k in range(first + 1, last):
+                if indices[k] == indices[size - 1]:
+                    data[size - 1] += data[k]
+                else:
+                    indices[size], data[size], size = indices[k], data[k], size + 1
+            merged = max(merged, last - size)
         indptr[i + 1] = size
     return merged
-
-
-@lean_kernel
-def ceilings(
-    rows: Rows, reward: Floats, precision: float, component: Ints, order: Ints, starts: Ints, ceiling: Floats
-) -> None:
-    """An upper bound on the total reward, constant on each strong component, and tight where none has two states.
-
-    Component 0 must be the sink. A constant c will do if every pair has reward + Σ_out p·ceiling ≤ c·Σ_out p, the
-    sums being over successors in other components.
-    """
-    state_ptr, indptr, indices, data = rows
-    ceiling[0] = 0.0
-    for c in range(1, len(starts) - 1):
-        best = -np.inf
-        for i in range(starts[c], starts[c + 1]):
-            for row in range(state_ptr[order[i]], state_ptr[order[i] + 1]):
-                total, size, mass = reward[row], abs(reward[row]), 0.0
-                for k in range(indptr[row], indptr[row + 1]):
-                    if component[indices[k]] != c:
-                        term = data[k] * ceiling[component[indices[k]]]
-                        total, size, mass = total + term, size + abs(term), mass + data[k]
-                        total += UNDERFLOW if abs(term) < UNDERFLOW and ceiling[component[indices[k]]] != 0 else 0.0
-                if mass > 0:
-                    best = max(best, (total + (2 * precision + 4 * EPS) * size) / mass)
-                elif total > 0:
-                    best = np.inf
-        ceiling[c] = best if best > -np.inf else np.inf  # with no way out, nothing is known

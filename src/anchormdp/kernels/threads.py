@@ -1,8 +1,11 @@
 """Running a kernel over pieces of a model on all cores."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache
 from itertools import pairwise
 from typing import TypeVar
@@ -14,6 +17,7 @@ from anchormdp.core.arrays import Ints
 
 _Result = TypeVar("_Result")
 Piece = tuple[int, int]
+Pulse = Callable[[], None]
 
 _LEAST_WORK = 150_000  # nonzeros worth waking a thread for
 _MOST_WORK = 20_000_000  # nonzeros in one call, so that Ctrl-C is heard
@@ -62,6 +66,33 @@ def over(pieces: Sequence[Piece], function: Callable[..., _Result], *arguments: 
             if not helper.cancel():
                 helper.result()
     return [results[piece] for piece in pieces]
+
+
+@contextmanager
+def meanwhile(work: int, function: Callable[[Pulse], _Result], pulse: Pulse) -> Iterator[Callable[[], _Result]]:
+    """Start `function` on another core, if its `work` is worth one. Yields the call that waits for its result.
+
+    The function is handed a pulse to call now and then, which ends it once the caller has left the block.
+    """
+    left = threading.Event()
+
+    def check() -> None:
+        if left.is_set():
+            raise CancelledError
+
+    def result() -> _Result:
+        if started is None or started.cancel():
+            return function(pulse)
+        while not wait([started], timeout=0.05).done:
+            pulse()
+        return started.result()
+
+    worthwhile = work >= _LEAST_WORK / 2 and thread_count() > 1
+    started = _pool().submit(copy_context().run, function, check) if worthwhile else None
+    try:
+        yield result
+    finally:
+        left.set()
 
 
 @cache

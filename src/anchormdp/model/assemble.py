@@ -149,7 +149,7 @@ def _arrange(
             f"State {states[missing]!r} has no available action. If the process ends there, "
             "give it an action that leads back to it and pays nothing."
         )
-    return Space(read_only(starts), read_only(action), states, actions), order
+    return Space(starts, action, states, actions), order
 
 
 def _sorting(state: Ints, action: Ints | None) -> Ints | None:

@@ -38,8 +38,10 @@ def owners(rows: Rows) -> Ints:
     return np.repeat(np.arange(len(state_ptr) - 1, dtype=signed(rows.indices).dtype), np.diff(state_ptr))
 
 
-def strong_components(rows: Rows) -> Components:
-    """Of the graph in which a state leads wherever any of its pairs can."""
+def strong_components(rows: Rows, allowed: Flags | None = None) -> Components:
+    """Of the graph in which a state leads wherever any of its `allowed` pairs can."""
+    if allowed is not None:
+        return _search_among(rows, _all(len(rows.state_ptr) - 1), allowed)
     single = len(rows.state_ptr) == len(rows.indptr)
     return _search(rows.indptr if single else rows.indptr[rows.state_ptr], rows.indices)
 
@@ -61,7 +63,7 @@ def end_components(
     n = len(rows.state_ptr) - 1
     inside = _all(len(rows.indptr) - 1) if allowed is None else allowed.copy()
     active, label = _all(n), np.zeros(n, np.int64)  # active states lie in a component that may still split
-    components = components or (strong_components(rows) if allowed is None else _search_among(rows, active, inside))
+    components = components or strong_components(rows, allowed)
     labels_used, backwards = 0, None
     while True:
         lost = np.zeros(n, bool)
@@ -73,7 +75,7 @@ def end_components(
             break
         pulse()
         backwards = backwards or _Backwards.of(rows, inside)
-        graphs.drop_entering(rows, *backwards, inside, lost & active, np.zeros((3, n + 1), np.int64))
+        graphs.drop_entering(rows, *backwards, inside, lost & active, np.zeros((5, n + 1), backwards.owner.dtype))
         components = _search_among(rows, active, inside)
     members = np.zeros(n, bool)
     members[backwards.owner[inside] if backwards else owners(rows)[inside]] = True
@@ -112,7 +114,7 @@ class _Backwards(NamedTuple):
 
 def _any_member(components: Components, states: Flags) -> Flags:
     flagged = np.zeros(components.size, bool)
-    flagged[components.of[states]] = True
+    flagged[signed(components.of).compress(states)] = True
     return flagged
 
 

@@ -16,7 +16,7 @@ def bicgstab(
     """The iterate of least residual, and whether that is within `accuracy`. A breakdown ends the search."""
     solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
     best, least, steps = solution.copy(), np.inf, 0
-    shadow = np.cos(np.arange(len(right)))  # `right` is often too sparse to serve
+    shadow = np.resize(np.cos(np.arange(1009)), len(right))  # `right` is often too sparse to serve
     overlap = dot(shadow, residual)
 
     def advance(length: float, step: Floats, image: Floats) -> bool:

@@ -55,6 +55,10 @@ class ChainSolver:
         self.exact = True
         self.reusable = False  # whether the factors would serve a similar chain for less than new ones cost
         self.drop, self._finest = _FIRST_DROP, 0.0
+        self._entries: tuple[Ints, Floats] = (
+            np.empty(0, int),
+            np.empty(0),
+        )  # room that one set of factors leaves the next
         self._time: Floats | None = None  # what the factors make of a constant right-hand side
 
     def apply(self, chain: Rows, leak: float, vector: Floats) -> Floats:
@@ -125,7 +129,9 @@ class ChainSolver:
         """Eliminate every state. Factors on course to outgrow their limit drop more from there on."""
         n, index = len(components.of), components.order.dtype
         room, ptr = len(chain.data) + 2 * n + 1024, np.zeros(2 * n + 1, np.int64)
-        factors = Factors(components.order, components.starts, ptr, np.empty(room, index), np.empty(room), np.empty(n))
+        if len(self._entries[1]) < room:
+            self._entries = np.empty(room, index), np.empty(room)
+        factors = Factors(components.order, components.starts, ptr, *self._entries, np.empty(n))
         scratch = Scratch(np.empty(n, index), np.empty(n), np.zeros(n), np.empty(n + 1, index), np.empty(n, index))
         scratch.position[components.order] = np.arange(n, dtype=index)
         dropping, most = Dropping(self.drop, _EXACT_WORK, _LOST), max(MOST_FILL, room)
@@ -146,7 +152,7 @@ class ChainSolver:
                 if work <= pause:
                     factors = _enlarged(factors, done, min(projected, most) * 5 // 4)
         self.factors, self._scratch, self._factor_work = factors, scratch, 3 * work + 4 * len(chain.data)
-        self.work += self._factor_work
+        self._entries, self.work = (factors.columns, factors.weights), self.work + self._factor_work
 
 
 def _enlarged(factors: Factors, done: int, room: int) -> Factors:

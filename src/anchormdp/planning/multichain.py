@@ -42,8 +42,9 @@ def multichain_steps(
 
     def answers() -> Iterator[Answer]:
         for attempt, (value, slack, solved, best) in enumerate(estimates):
-            upper = destinations.upper_bound(quotient.paying(gains.upper), value, slack)[quotient.label]
-            pairs, bias, lower = routes.best(value, _regrets(solved, best), best.pairs, slack, 30.0**attempt)
+            with destinations.upper_bound(quotient.paying(gains.upper), value, slack) as bound:
+                pairs, bias, lower = routes.best(value, _regrets(solved, best), best.pairs, slack, 30.0**attempt)
+                upper = bound()[quotient.label]
             gain, bias = value[quotient.label], bias - bias[0]
             notes = (
                 (_COARSE_BIAS,) if abs(Bellman(problem).backup(bias).improved - bias - gain).max() > 4 * slack else ()
@@ -79,7 +80,7 @@ class _Routes:
         self._ends, self._order, self._gains, self._run = ends, components.order, gains, run
         self._problem = problem
         self.quotient = merge_groups(problem, ends.of, ~ends.inside, self._order)
-        self.stopping = Stopping(self.quotient.problem, run)
+        self.stopping = Stopping(self.quotient.problem, run.pulse, run.tick)
 
     def best(
         self, value: Floats, regret: Floats, start: Ints, slack: float, caution: float
@@ -98,7 +99,8 @@ class _Routes:
             group = np.r_[np.where(final, np.cumsum(final) - 1, -1), -1][ends.of]
             kept = ~(ends.inside & np.repeat(group >= 0, np.diff(self._problem.rows.state_ptr)))
             quotient = merge_groups(self._problem, group, kept, self._order)
-            stopping, regret, policy = Stopping(quotient.problem, self._run), quotient.carried(by_pair), None
+            stopping = Stopping(quotient.problem, self._run.pulse, self._run.tick)
+            regret, policy = quotient.carried(by_pair), None
             value = np.zeros(quotient.problem.n_states)
             value[quotient.label] = gain
         inner = gains.bias * (group >= 0)
@@ -123,7 +125,8 @@ def _best_on_the_way(
     )
     for _ in range(_PRICE_RISES):
         price = caution * size / max(slack, 1e-300)
-        best = stopping.settle(replace(problem, reward=problem.reward - price * regret), slack / 100, policy=policy)
+        priced = replace(problem, reward=problem.reward - price * regret)
+        best = stopping.settle(priced, slack / 100, policy=policy, likely=regret < slack / 10)
         if best.size <= size or not regret[best.pairs].any():
             break
         size, policy = 2 * best.size, best.pairs

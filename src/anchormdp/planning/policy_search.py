@@ -17,7 +17,7 @@ from anchormdp.model.structure import closed_components, distances_to, steer, st
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.linear import Blocks, ChainSolver
 
-FAST_RATE = 0.5  # passes that shrink their step by this much beat a solve
+_FAST_RATE = 0.5  # passes that shrink their step by this much beat a solve
 _MOST_PASSES = 60
 _GROWTH = 1000.0
 _LEAST_LEAK = 1e-24  # below this, rounding in the gain swamps the solution
@@ -133,7 +133,7 @@ class PolicySearch:
             changes, largest = back_up_in_order(bellman, vector, pairs, residual, goal / 8, order, backwards)
             first = first or changes
             spreading = changes > first // 20 and sweep + 1 < affordable
-            if largest <= goal / 2 or not (spreading or largest < FAST_RATE * before):
+            if largest <= goal / 2 or not (spreading or largest < _FAST_RATE * before):
                 break
             before = largest
         return signed(pairs) if first else None

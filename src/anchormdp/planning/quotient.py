@@ -56,7 +56,7 @@ def regroup(problem: Problem, label: Ints, kept: Flags, stopping: Ints | None = 
     )
     rewiring.sort_pairs(problem.rows.state_ptr, label, kept, stopping, starts, source)
     rows = empty_rows(starts[:-1], len(problem.rows.data) + len(stopping))
-    merged = rewiring.relabel(problem.rows, source, label, np.full(len(starts), -1), rows)
+    merged = rewiring.relabel(problem.rows, source, label.astype(problem.rows.indices.dtype), rows)
 
     def carried(values: Floats) -> Floats:
         taken = values.take(source)

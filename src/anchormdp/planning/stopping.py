@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, Floats, Ints, read_only
-from anchormdp.core.driver import Run
+from anchormdp.core.arrays import EPS, Flags, Floats, Ints, read_only
+from anchormdp.kernels import ending
 from anchormdp.kernels.operator import take_rows
-from anchormdp.kernels.rewiring import ceilings
 from anchormdp.kernels.sweeps import longest_row
+from anchormdp.kernels.threads import Pulse, meanwhile
 from anchormdp.model.structure import Components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman, shaped
-from anchormdp.planning.policy_search import FAST_RATE, PolicySearch, back_up_in_order
+from anchormdp.planning.policy_search import PolicySearch
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import regroup
 
@@ -35,8 +37,9 @@ class Estimate(NamedTuple):
 class Stopping:
     """The rows of such a problem, which serve for several rewards."""
 
-    def __init__(self, problem: Problem, run: Run) -> None:
-        self.problem, self._run = problem, run
+    def __init__(self, problem: Problem, pulse: Pulse, tick: Pulse | None = None) -> None:
+        """`pulse` is called during long work, and `tick` at each step."""
+        self.problem, self._pulse, self._tick = problem, pulse, tick or pulse
 
     @cached_property
     def _components(self) -> Components:
@@ -66,19 +69,23 @@ class Stopping:
         goal: float = 0.0,
         done: Callable[[Backup], bool] = lambda _: False,
         policy: Ints | None = None,
+        likely: Flags | None = None,
     ) -> Backup:
         """Solve `problem`, which has these rows, until its residuals are within `goal` or rounding. Proves nothing.
 
-        `policy`, one that ends, is where to begin.
+        Where only `likely` pairs are expected to be best, they set the order of work. Should backups in that order not
+        do, `policy` is the first to be evaluated.
         """
         bellman = Bellman(replace(problem, uncertainty=None))
-        bellman.pulse = self._run.pulse
-        search = PolicySearch(bellman, None)
-        search.policy = policy
-        backup = bellman.backup(_passes(bellman, goal) if policy is None else np.zeros(bellman.n_states))
+        bellman.pulse = self._pulse
+        search, vector = PolicySearch(bellman, None), np.zeros(problem.n_states)
+        _, order, starts = self._components if likely is None else strong_components(problem.rows, likely)
+        if not ending.estimate(problem.rows, read_only(problem.reward), order, starts, goal, vector):
+            search.policy = policy
+        backup = bellman.backup(vector)
         least, level, waited = np.inf, -np.inf, 0
         while waited < _PATIENCE:
-            self._run.tick()
+            self._tick()
             span = search.span(backup)
             if not span > max(goal, backup.rounding / 8) or done(backup):
                 break
@@ -88,13 +95,25 @@ class Stopping:
             backup = bellman.backup(search.step(backup, goal))
         return backup
 
-    def upper_bound(self, problem: Problem, estimate: Floats, slack: float) -> Floats:
+    def upper_bound(
+        self, problem: Problem, estimate: Floats, slack: float
+    ) -> AbstractContextManager[Callable[[], Floats]]:
+        """Work out `_upper_bound` on another core while the caller sees to the policy."""
+
+        def bound(pulse: Pulse) -> Floats:
+            apart = copy(self)
+            apart._pulse = apart._tick = pulse
+            return apart._upper_bound(problem, estimate, slack)
+
+        return meanwhile(len(problem.rows.data), bound, self._pulse)
+
+    def _upper_bound(self, problem: Problem, estimate: Floats, slack: float) -> Floats:
         """A proven upper bound on the optimum of `problem`, within `slack` of a good `estimate` if possible.
 
         Any U with TU ≤ U will do. Where the ceiling is not already close, U is the estimate plus the value of
         a problem whose rewards are the estimate's residuals and a small bonus per step, which absorbs rounding.
         """
-        ceiling = self._ceiling(problem)
+        ceiling = self._ceiling(problem, estimate + slack / 16)
         loose = ~(ceiling - estimate <= slack / 4)
         if not loose.any():
             return ceiling
@@ -103,7 +122,7 @@ class Stopping:
         if not loose[1:].all():
             kept = np.repeat(loose, np.diff(problem.rows.state_ptr))
             rest = regroup(rest, label, kept, np.zeros(1, np.int64)).problem
-            solver = Stopping(rest, self._run)
+            solver = Stopping(rest, self._pulse)
         correction = solver._correction(replace(rest, uncertainty=None), slack / 2)
         if correction is None:
             return ceiling
@@ -116,13 +135,12 @@ class Stopping:
             problem.reward[pairs] if problem.uncertainty is None else problem.reward[pairs] - problem.uncertainty[pairs]
         )
         mirror = replace(problem, rows=take_rows(problem.rows, pairs), reward=-least, uncertainty=None)
-        return 0 - Stopping(mirror, self._run).upper_bound(mirror, -estimate, slack)
+        return 0 - Stopping(mirror, self._pulse)._upper_bound(mirror, -estimate, slack)
 
-    def _ceiling(self, problem: Problem) -> Floats:
-        components, ceiling = self._components, np.empty(self._components.size)
-        precision = EPS * (longest_row(problem.rows.indptr) + problem.blur + 4)
-        ceilings(problem.rows, read_only(problem.reward), precision, *components, ceiling)
-        return ceiling[components.of]
+    def _ceiling(self, problem: Problem, target: Floats) -> Floats:
+        ceiling, precision = np.empty(len(target)), EPS * (2 * (longest_row(problem.rows.indptr) + problem.blur) + 12)
+        ending.ceilings(problem.rows, read_only(problem.reward), precision, *self._components, target, ceiling)
+        return ceiling
 
     def _correction(self, problem: Problem, slack: float) -> Floats | None:
         """The least w found with reward + P w < w for every pair, in exact arithmetic."""
@@ -145,13 +163,3 @@ class Stopping:
                 break
             bonus = smaller
         return best
-
-
-def _passes(bellman: Bellman, goal: float) -> Floats:
-    """Back up in place for as long as that converges fast. Without cycles, and successors first, once will do."""
-    vector, no_gain, pairs = np.zeros(bellman.n_states), np.zeros(bellman.n_states), bellman.rows.state_ptr[:-1].copy()
-    steps = [np.inf] * 3
-    while True:
-        steps.append(back_up_in_order(bellman, vector, pairs, no_gain, 0.0)[1])
-        if not max(goal, 8 * EPS * steps[3]) < steps[-1] < FAST_RATE**3 * steps[-4] * (2 if len(steps) < 9 else 1):
-            return vector

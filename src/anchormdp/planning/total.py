@@ -48,12 +48,12 @@ def discounted_as_total(problem: Problem, run: Run, accuracy: Accuracy) -> Steps
 
 def _bracket(ending: Problem, label: Ints, lift: Callable[[Ints], Ints], run: Run, accuracy: Accuracy) -> Steps:
     """`label` gives each of the model's states its place in `ending`, and `lift` gives the model its policy."""
-    stopping = Stopping(ending, run)
+    stopping = Stopping(ending, run.pulse, run.tick)
 
     def answers() -> Iterator[Answer]:
         for value, slack, _, best in stopping.estimates(ending, lambda size: accuracy.tol(size) / 2.5):
-            upper = stopping.upper_bound(ending, value, slack)[label]
-            lower = stopping.lower_bound(ending, best.pairs, value, slack)[label]
+            with stopping.upper_bound(ending, value, slack) as bound:
+                lower, upper = stopping.lower_bound(ending, best.pairs, value, slack)[label], bound()[label]
             yield Answer(pairs=lift(best.pairs[label]), lower=lower, upper=upper, value=value[label])
 
     return accuracy.narrowest(answers())

@@ -7,13 +7,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats
+from anchormdp.core.arrays import Floats, read_only
+from anchormdp.kernels.ending import estimate
 from anchormdp.kernels.operator import Vector
 from anchormdp.model.structure import Components, EndComponents, closed_components, end_components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.gains import component_gains
 from anchormdp.planning.linear import Blocks
-from anchormdp.planning.policy_search import PolicySearch, back_up_in_order
+from anchormdp.planning.policy_search import PolicySearch
 
 _CHEAP_GRAPH = 40  # nonzeros per state, up to which a search of the whole graph costs less than a step
 _PATIENCE = 8  # steps, before several recurrent classes are put down to the model rather than to a poor policy
@@ -64,6 +65,6 @@ def _from_the_core(bellman: Bellman, components: Components) -> Floats:
     core = components.of == 0
     ends = EndComponents(core - 1, np.repeat(core, np.diff(bellman.rows.state_ptr)), 1)
     gains = component_gains(bellman.problem, ends, bellman.pulse, lambda *_: True)
-    gain = np.full(bellman.n_states, (gains.lower[0] + gains.upper[0]) / 2)
-    back_up_in_order(bellman, gains.bias, bellman.rows.state_ptr[:-1].copy(), gain, 0.0, components.order)
+    excess = read_only(bellman.reward - (gains.lower[0] + gains.upper[0]) / 2)
+    estimate(bellman.rows, excess, components.order, components.starts, bellman.goal / 4, gains.bias)
     return gains.bias
