@@ -4,10 +4,10 @@ Run from the repository root: python benchmarks/building.py [POINTS]
 """
 
 import sys
-import time
 import tracemalloc
 
 import numpy as np
+from measuring import report, timed
 
 import anchormdp as am
 from anchormdp import gallery
@@ -16,28 +16,13 @@ SIDE = 500
 RATES = [(first, second) for first in (1.2, 2.0) for second in (1.2, 2.0)]
 
 
-def timed(function, repeats=1):
-    """The result, and the least of the times."""
-    seconds = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        result = function()
-        seconds.append(time.perf_counter() - began)
-    return result, min(seconds)
-
-
-def report(figure, value, most=None, detail=""):
-    verdict = "" if most is None else f"at most {most:<4g} {'met' if value <= most else 'MISSED'}"
-    print(f"{figure:<58}{value:>8.2f}   {verdict:<20}{detail}", flush=True)
-
-
 def from_arrays(name, mdp):
     state, P, reward, vector = mdp.space.state, mdp.P.copy(), mdp.reward.copy(), np.ones(mdp.n_states)
     _, build = timed(lambda: am.MDP.from_pairs(state, P, reward), 5)
     _, copy = timed(lambda: (state.copy(), P.copy(), reward.copy()), 5)
     _, backup = timed(lambda: np.maximum.reduceat(reward + P @ vector, mdp.space.state_ptr[:-1]), 5)
     detail = f"{mdp.n_transitions:,} nonzeros in {1000 * build:.0f} ms"
-    report(f"from_pairs, {name}: SciPy backups beyond one copy", (build - copy) / backup, 5, detail)
+    report(f"from_pairs, {name}: SciPy backups beyond one copy", (build - copy) / backup, 5, detail=detail)
     tracemalloc.start()
     am.MDP.from_pairs(state, P, reward)
     peak = tracemalloc.get_traced_memory()[1]
@@ -71,7 +56,7 @@ def from_functions():
     ):
         tandem(3, vectorized="vectorized" in options, start=[(0, 0)])  # compile first
         mdp, seconds = timed(lambda side=side, options=options: tandem(side, **options))
-        report(f"from_rates, {name}: seconds", seconds, most, f"{mdp.n_transitions:,} transitions")
+        report(f"from_rates, {name}: seconds", seconds, most, detail=f"{mdp.n_transitions:,} transitions")
 
 
 def sweep(points):

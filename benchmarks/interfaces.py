@@ -8,9 +8,10 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
+
+from measuring import best_time
 
 import anchormdp as am
 
@@ -22,15 +23,6 @@ MODELS = {
     "tandem 250k": lambda: am.gallery.tandem(499),
     "garnet 1e6": lambda: am.gallery.garnet(10**6, 4, 5),
 }
-
-
-def seconds(work, repeats):
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - began)
-    return min(times)
 
 
 def python(*arguments, **environment):
@@ -86,11 +78,11 @@ def main(folder):
     print(f"{'Command, on a small file':28}{'seconds':>9}{'target':>8}")
     met = True
     for name, work, repeats, target in commands(folder):
-        taken = seconds(work, repeats)
+        taken = best_time(work, repeats)
         met &= taken < target
         print(f"{name:28}{taken:9.2f}{target:8}  {'met' if taken < target else 'MISSED'}", flush=True)
     columns = [
-        {name: seconds(work, 2) for name, work in explanations(build(), folder).items()} for build in MODELS.values()
+        {name: best_time(work, 2) for name, work in explanations(build(), folder).items()} for build in MODELS.values()
     ]
     print(f"\n{'Library, in milliseconds':28}" + "".join(f"{name:>13}" for name in MODELS))
     for name in columns[0]:

@@ -11,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import polars as pl
+from measuring import report
 
 import anchormdp as am
 
@@ -57,11 +58,6 @@ def measure(reader, root, size, name):
     return json.loads(subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()[-1])
 
 
-def report(figure, value, target, detail=""):
-    verdict = "" if target is None else f"<= {target:<3} {'met' if value <= target else 'MISSED'}"
-    print(f"{figure:<46}{value:7.2f}  {verdict:<14}{detail}", flush=True)
-
-
 def main(transitions):
     rivals = {
         "named.csv": ("polars.csv", 3),
@@ -80,9 +76,11 @@ def main(transitions):
             if name in rivals:
                 rival, target = rivals[name]
                 theirs, _ = measure(rival, root, "whole", name)
-                report(f"{name}: time / {rival.split('.')[0]}", seconds / theirs, target, f"theirs {theirs:.2f} s")
-            report(f"{name}: time, whole / tenth", seconds / tenth[0], 15, f"{seconds:.2f} s")
-            report(f"{name}: memory, whole / tenth", memory / max(tenth[1], 1), 15, f"{memory / 1e6:,.0f} MB")
+                report(
+                    f"{name}: time / {rival.split('.')[0]}", seconds / theirs, target, detail=f"theirs {theirs:.2f} s"
+                )
+            report(f"{name}: time, whole / tenth", seconds / tenth[0], 15, detail=f"{seconds:.2f} s")
+            report(f"{name}: memory, whole / tenth", memory / max(tenth[1], 1), 15, detail=f"{memory / 1e6:,.0f} MB")
 
 
 if __name__ == "__main__":

@@ -1,16 +1,16 @@
-"""How fast samples are drawn: against a bare loop for each kind of simulator, and against NumPy on a known model.
+"""How fast samples are drawn, against a bare loop, for each kind of simulator.
 
 python benchmarks/sampling.py
 """
 
-import sys
 import time
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, count, product
+from itertools import product
 
 import numba
 import numpy as np
+from measuring import report
 
 import anchormdp as am
 
@@ -112,53 +112,7 @@ def simulator_rows():
                 yield f"{kind}, {title}, {size} a pair ({pace})", bare / ours, 0.7
 
 
-def numpy_savia_plus(P, successors, reward, tol, delta, rng):
-    """SAVIA+ with one vectorised multinomial for all pairs. P and successors are (pairs, k), reward is (S, A)."""
-    epsilon, samples = tol / 16, 0
-    for i in count():
-        n, confidence = 2**i, delta / (5 * (i + 2) * np.log(i + 2) ** 2)
-        alpha = np.log(2 * reward.size * (n + 1) / confidence)
-        T, before = reward, np.zeros(len(reward))
-        for k in range(n + 1):
-            Q = k / (k + 2) * T
-            h = Q.max(axis=1)
-            d, before = h - before, h
-            m = max(int(np.ceil(alpha * 5 * (k + 2) * np.log(k + 2) ** 2 * np.ptp(d) ** 2 / epsilon**2)), 1)
-            T = T + ((rng.multinomial(m, P) * d[successors]).sum(axis=1) / m).reshape(reward.shape)
-            samples += m * reward.size
-        if np.ptp(T - Q) <= 14 * epsilon:
-            return samples
-
-
-def wall_seconds(function):
-    times = []
-    for _ in range(3):
-        began = time.perf_counter()
-        result = function()
-        times.append(time.perf_counter() - began)
-    return min(times), result
-
-
-def model_rows():
-    mdp, tol = am.gallery.garnet(10_000, 4, 5), 0.02
-    P, successors = (array.reshape(mdp.n_pairs, -1) for array in (mdp.P.data, mdp.P.indices))
-    reward = mdp.reward.reshape(mdp.n_states, -1)
-    theirs, drawn = wall_seconds(lambda: numpy_savia_plus(P, successors, reward, tol, 0.05, np.random.default_rng(0)))
-    ours, found = wall_seconds(lambda: am.learn(mdp, method="savia+", tol=tol, progress=False))
-    yield f"SAVIA+, 10,000 states, over NumPy ({found.samples:.2g} and {drawn:.2g} samples)", theirs / ours, 2.0
-    grid = am.gallery.grid(21)
-    seconds, found = wall_seconds(lambda: am.learn(grid, method="savia+", tol=0.005, progress=False))
-    yield f"SAVIA+, 21 x 21 grid: 1e14 samples a second ({found.samples:.2g} in all)", found.samples / 1e14 / seconds, 1
-
-
-def main():
-    missed = 0
-    print(f"{'Speed as a share of the reference':76}{'figure':>8}{'target':>8}")
-    for title, figure, target in chain(simulator_rows(), model_rows()):
-        missed += figure < target
-        print(f"{title:76}{figure:8.2f}{target:8.2f}  {'met' if figure >= target else 'MISSED'}", flush=True)
-    return missed
-
-
 if __name__ == "__main__":
-    sys.exit(main() > 0)
+    print("Speed as a share of a bare loop's")
+    for title, figure, target in simulator_rows():
+        report(title, figure, least=target)

@@ -4,12 +4,12 @@ Run from the repository root: python benchmarks/savia.py
 """
 
 import math
-import sys
 import tempfile
-import time
+from functools import partial
 from itertools import count
 
 import numpy as np
+from measuring import best_time, report, timed
 
 import anchormdp as am
 from anchormdp.experiments import reproduce
@@ -39,40 +39,17 @@ def numpy_savia_plus(model, tol):
             return samples
 
 
-def timed(function, *arguments, repeats=3):
-    """The result, and the least of the times."""
-    seconds = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        result = function(*arguments)
-        seconds.append(time.perf_counter() - began)
-    return result, min(seconds)
-
-
 def savia_plus(model, tol):
     return am.learn(model, method="savia+", tol=tol, delta=DELTA, progress=False).samples
 
 
-def report(figure, value, target, met, detail=""):
-    print(f"{figure:<52}{value:>7.2f}   {target:<14}{'met' if met else 'MISSED':<8}{detail}", flush=True)
-    return met
-
-
-def main():
-    verdicts = []
-    for name, model in (("Garnet", am.gallery.garnet(10_000, 5, 5)), ("grid", am.gallery.grid(100))):
-        ours, seconds = timed(savia_plus, model, 0.05)
-        theirs, theirs_seconds = timed(numpy_savia_plus, model, 0.05)
-        ratio = theirs_seconds / seconds
-        detail = f"{ours:.3g} samples in {seconds:.2f} s, against {theirs:.3g} in {theirs_seconds:.2f} s"
-        verdicts.append(report(f"10,000-state {name}: times NumPy's speed", ratio, "at least 2", ratio >= 2, detail))
-    samples, seconds = timed(savia_plus, am.gallery.grid(), 0.005)
-    verdicts.append(report(f"21 x 21 grid: seconds for {samples:.2g} samples", seconds, "under 1", seconds < 1))
-    with tempfile.TemporaryDirectory() as folder:
-        _, seconds = timed(reproduce, folder, repeats=1)
-    verdicts.append(report("reproduce: seconds", seconds, "under 180", seconds < 180))
-    return all(verdicts)
-
-
 if __name__ == "__main__":
-    sys.exit(not main())
+    for name, model in (("Garnet", am.gallery.garnet(10_000, 5, 5)), ("grid", am.gallery.grid(100))):
+        ours, seconds = timed(partial(savia_plus, model, 0.05), 3)
+        theirs, theirs_seconds = timed(partial(numpy_savia_plus, model, 0.05), 3)
+        detail = f"{ours:.3g} samples in {seconds:.2f} s, against {theirs:.3g} in {theirs_seconds:.2f} s"
+        report(f"10,000-state {name}: times NumPy's speed", theirs_seconds / seconds, least=2, detail=detail)
+    samples, seconds = timed(partial(savia_plus, am.gallery.grid(), 0.005), 3)
+    report(f"21 x 21 grid: seconds for {samples:.2g} samples", seconds, most=1)
+    with tempfile.TemporaryDirectory() as folder:
+        report("reproduce: seconds", best_time(partial(reproduce, folder), 1), most=180)

@@ -43,17 +43,14 @@ def full_backup(mdp):
 
 
 def bandwidth():
-    """The machine's own figure is a vectorised read of two arrays, on the same threads."""
+    """The machine's figure is the fastest read seen on the same threads: of two plain arrays, or by any backup."""
     left, right = np.random.default_rng(0).random((2, 60_000_000))
     pieces = [(start, start + 5_000_000) for start in range(0, len(left), 5_000_000)]
 
     def reading():
         return 2 * left.nbytes / best_time(lambda: over(pieces, lambda a, b: dot(left[a:b], right[a:b])), 6)
 
-    with threads(1):
-        one_core = reading()
-    machine = reading()
-    report("memory, GB/s read", machine / 1e9, detail=f"{one_core / 1e9:.1f} on one thread")
+    plain, found = reading(), {}
     models = {
         "dense": lambda: gallery.random_tabular(2000, 15),
         "lost sales": lambda: gallery.lost_sales(8000, 20, max_order=100),
@@ -67,10 +64,14 @@ def bandwidth():
         moved = model_bytes(mdp) - 4 * np.diff(mdp.P.indptr)[runs].sum() + 20 * mdp.n_states
         with threads(1):
             alone = full_backup(mdp)
-        seconds = full_backup(mdp)
-        detail = f"{mdp.n_transitions / seconds / 1e9:.1f} billion nonzeros a second"
+        found[name] = moved, alone, full_backup(mdp), mdp.n_transitions
+    machine = max(plain, *(moved / seconds for moved, _, seconds, _ in found.values()))
+    report("memory, GB/s read", machine / 1e9, detail=f"{plain / 1e9:.1f} by the plain read")
+    for name, (moved, alone, seconds, nonzeros) in found.items():
+        detail = f"{nonzeros / seconds / 1e9:.1f} billion nonzeros a second"
         report(f"backup, {name}: share of that", moved / seconds / machine, least=0.7, detail=detail)
-        report(f"backup, {name}: {CORES} threads over one", alone / seconds, least=1.6)
+        room = 1.6 * moved / alone < machine  # the target applies where bandwidth allows
+        report(f"backup, {name}: {CORES} threads over one", alone / seconds, least=1.6 if room else None)
 
 
 def contention():

@@ -3,11 +3,12 @@
 python benchmarks/workers.py
 """
 
-import sys
 import time
+from functools import partial
 
 import numpy as np
 from distributed import Client, LocalCluster
+from measuring import report, timed
 
 import anchormdp as am
 
@@ -33,17 +34,11 @@ def simulator(step):
     return am.Simulator(step, states=10, actions=4, reward=lambda s, a: min(s + a, 2) - 0.4 * a - 0.05 * s)
 
 
-def timed(function, *arguments, **settings):
-    began = time.perf_counter()
-    result = function(*arguments, **settings)
-    return time.perf_counter() - began, result
-
-
 def local_rows():
     """Whole runs of the default learner, the workers' start included."""
     settings = {"tol": 1e-4, "max_samples": 300_000, "progress": False}
     am.learn(simulator(move), **settings)  # compiles
-    (one, first), (two, second) = (timed(am.learn, simulator(busy), workers=n, **settings) for n in (1, 2))
+    (first, one), (second, two) = (timed(partial(am.learn, simulator(busy), workers=n, **settings)) for n in (1, 2))
     assert first.history == second.history
     yield f"CPU-bound simulator, speed-up on 2 processes ({one:.0f} s on one)", one / two, 1.8
 
@@ -51,8 +46,10 @@ def local_rows():
 def cluster_rows(client):
     am.learn(simulator(move), max_samples=10_000, executor=client, progress=False)  # the workers import and load
     rng = np.random.default_rng(0)
-    step_seconds = timed(lambda: [sleepy(0, 0, rng) for _ in range(500)])[0] / 500
-    seconds, found = timed(am.learn, simulator(sleepy), tol=1e-4, max_samples=500_000, executor=client, progress=False)
+    step_seconds = timed(lambda: [sleepy(0, 0, rng) for _ in range(500)])[1] / 500
+    found, seconds = timed(
+        lambda: am.learn(simulator(sleepy), tol=1e-4, max_samples=500_000, executor=client, progress=False)
+    )
     efficiency = found.samples * step_seconds / (PROCESSES * THREADS * seconds)
     yield (
         f"Sleeping simulator, efficiency on 32 Dask slots ({found.iterations} rounds, {seconds:.0f} s)",
@@ -69,17 +66,12 @@ def cluster_rows(client):
 
 
 def show(rows):
-    missed = 0
     for title, figure, target in rows:
-        verdict = "" if target is None else f"{target:8.2f}  {'met' if figure >= target else 'MISSED'}"
-        print(f"{title:72}{figure:8.2f}{verdict}", flush=True)
-        missed += "MISSED" in verdict
-    return missed
+        report(title, figure, least=target)
 
 
 def main():
-    print(f"{'':72}{'figure':>8}{'target':>8}")
-    missed = show(local_rows())
+    show(local_rows())
     cluster = LocalCluster(
         n_workers=PROCESSES,
         threads_per_worker=THREADS,
@@ -89,8 +81,8 @@ def main():
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )
     with cluster, Client(cluster) as client:
-        return missed + show(cluster_rows(client))
+        show(cluster_rows(client))
 
 
 if __name__ == "__main__":
-    sys.exit(main() > 0)
+    main()

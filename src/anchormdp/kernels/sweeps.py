@@ -7,7 +7,9 @@ from anchormdp.kernels.jit import i64, inlined, kernel, lean_kernel, summing_ker
 from anchormdp.kernels.prefetch import prefetch
 from anchormdp.kernels.rows import Rows
 
-_AHEAD = 16  # rows fetched before their turn
+_STREAM = 384  # nonzeros fetched before their turn
+_UNCACHED = 1_500_000  # entries of a vector, beyond which scattered reads of it wait on main memory
+_AHEAD = 32  # rows fetched before their turn
 _BATCH = 512  # states
 
 Extremes = tuple[float, float, float]  # the least and greatest residual, and the largest |entry| of the vector
@@ -34,6 +36,23 @@ def _expectation(indptr: Ints, indices: Ints, data: Floats, row: int, vector: Fl
     return total
 
 
+@inlined
+def _fetch_stream(indptr: Ints, indices: Ints, data: Floats, row: int, vector: Floats) -> None:
+    """For rows read in turn. Scattered reads of the vector crowd out the hardware's own fetching ahead."""
+    begin, end = u64(indptr[row]), u64(indptr[u64(row) + u64(1)])
+    prefetch(data, begin + u64(_STREAM))
+    prefetch(data, begin + u64(_STREAM + 8))
+    prefetch(indices, begin + u64(_STREAM))
+    if len(vector) > _UNCACHED and indices[end - u64(1)] - indices[begin] > _UNCACHED // 8:
+        _fetch_entries(indices, begin + u64(_STREAM // 4), min(end + u64(_STREAM // 4), u64(len(indices))), vector)
+
+
+@inlined
+def _fetch_entries(indices: Ints, begin: int, end: int, vector: Floats) -> None:
+    for k in range(begin, end):
+        prefetch(vector, indices[k])
+
+
 @lean_kernel
 def backup(
     start: int, stop: int, rows: Rows, reward: Floats, discount: float, vector: Floats, improved: Floats, pairs: Ints
@@ -46,6 +65,7 @@ def backup(
         for row in range(choice, u64(state_ptr[state + u64(1)])):
             value = reward[row]
             if discount != 0:
+                _fetch_stream(indptr, indices, data, row, vector)
                 value += discount * _expectation(indptr, indices, data, row, vector)
             choice = row if value > best else choice
             best = value if value > best else best
@@ -73,6 +93,9 @@ def _values(rows: Rows, reward: Floats, discount: float, vector: Floats, listed:
             prefetch(indptr, listed[min(i + 2 * _AHEAD, count - 1)])
             prefetch(reward, listed[i + _AHEAD])
             _fetch_row(indptr, indices, data, listed[i + _AHEAD])
+            if len(vector) > _UNCACHED:
+                soon = listed[i + _AHEAD // 2]
+                _fetch_entries(indices, u64(indptr[soon]), u64(indptr[soon + u64(1)]), vector)
         out[i] = reward[listed[i]] + discount * _expectation(indptr, indices, data, listed[i], vector)
 
 
@@ -140,6 +163,7 @@ def sweep(
     _, indptr, indices, data = chain
     low, high = np.inf, -np.inf
     for state in range(u64(start), u64(stop)):
+        _fetch_stream(indptr, indices, data, state, vector)
         residual = reward[state] + discount * _expectation(indptr, indices, data, state, vector) - vector[state]
         push = momentum * (vector[state] - out[state]) if momentum else 0.0
         out[state] = vector[state] + step * (residual - gain) + push
