@@ -170,8 +170,12 @@ def test_durations(write):
     text = "state,action,next_state,probability,reward,duration,reward_rate\na,x,b,1,6,2,1\nb,x,a,1/2,0,3,0\n"
     mdp = am.load(write(text + "b,x,b,1/2,0,3,0"))
     assert am.solve(mdp, tol=1e-9).value == pytest.approx(float(Fraction(6 + 2, 2 + 2 * 3)))
-    with pytest.raises(am.ModelError, match=r"line 4, the duration is 5.0, but on line 3.*discounted"):
-        am.load(write(text + "b,x,b,1/2,0,5,0"))
+    varied = am.load(path := write(text + "b,x,b,1/2,0,5,0"))
+    am.save(varied, path.with_suffix(".npz"))
+    for mdp in (varied, am.load(path.with_suffix(".npz")), varied.replace(reward_rate=[1, 0])):
+        assert am.solve(mdp, tol=1e-9).value == pytest.approx(float(Fraction(6 + 2, 2 + 2 * 4)))
+        with pytest.raises(am.ModelError, match="differ by next state"):
+            am.solve(mdp, discount_rate=0.1, sojourn="fixed")
 
 
 def workbook(path, **sheets):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -31,7 +31,9 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
     from anchormdp.kernels.rows import signed
 
     rows = {"indptr": signed(mdp.rows.indptr), "indices": signed(mdp.rows.indices), "data": mdp.rows.data}
-    rest = {name: getattr(mdp, name) for name in ("reward", "duration", "minimize", "continuous", "initial")}
+    rest = {
+        name: getattr(mdp, name) for name in ("reward", "duration", "minimize", "continuous", "averaged", "initial")
+    }
     rest["reward_rate"], rest["lump_rate"] = mdp.rate_parts or (mdp.reward_rate, None)
     write_document(file, "model", _space_entries(mdp.space) | rows | rest)
 
@@ -51,7 +53,7 @@ def read_model(path: Path, options: Options) -> MDP:
         if saved["initial"] is not None:
             check_range("initial", saved["initial"], space.n_states)
         raw = RawRows.of(saved["indptr"], saved["indices"], saved["data"])
-        return finish(
+        mdp = finish(
             space=space,
             rows=checked_probabilities(raw, space, options.normalize, space.describe),
             minimize=options.costs(bool(saved["minimize"])),
@@ -59,6 +61,7 @@ def read_model(path: Path, options: Options) -> MDP:
             describe=space.describe,
             **{name: saved[name] for name in (*_AMOUNTS, "initial")},
         )
+        return replace(mdp, averaged=bool(saved["averaged"]))
 
 
 def write_solution(solution: Solution, file: BinaryIO, suffix: str) -> None:

@@ -18,6 +18,10 @@ Vector = Any  # an array of the operator's `xp`, on its device
 _SCREENED_ROW_LENGTH = 6  # from here up, skipping a row saves more than keeping track of it costs
 _SCREENED_NONZEROS = 100_000
 
+# glibc hands large blocks back to the system until it has seen a larger one freed. After this one, which is never
+# touched, the vectors of each iteration reuse memory instead of faulting in new pages.
+np.empty(31 * 2**20, np.uint8)
+
 
 class Pass(NamedTuple):
     """A backup as computed, before any allowance for rounding."""

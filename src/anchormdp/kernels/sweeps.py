@@ -8,7 +8,7 @@ from anchormdp.kernels.prefetch import prefetch
 from anchormdp.kernels.rows import Rows
 
 _STREAM = 384  # nonzeros fetched before their turn
-_UNCACHED = 1_500_000  # entries of a vector, beyond which scattered reads of it wait on main memory
+_UNCACHED = 1_500_000  # entries of an array, beyond which reads of it wait on main memory
 _AHEAD = 32  # rows fetched before their turn
 _BATCH = 512  # states
 
@@ -39,6 +39,8 @@ def _expectation(indptr: Ints, indices: Ints, data: Floats, row: int, vector: Fl
 @inlined
 def _fetch_stream(indptr: Ints, indices: Ints, data: Floats, row: int, vector: Floats) -> None:
     """For rows read in turn. Scattered reads of the vector crowd out the hardware's own fetching ahead."""
+    if len(data) < _UNCACHED // 2:
+        return
     begin, end = u64(indptr[row]), u64(indptr[u64(row) + u64(1)])
     prefetch(data, begin + u64(_STREAM))
     prefetch(data, begin + u64(_STREAM + 8))

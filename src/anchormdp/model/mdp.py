@@ -34,6 +34,7 @@ class MDP(Labelled):
     duration: Floats | None = None
     reward_rate: Floats | None = None
     rate_parts: tuple[Floats, Floats] | None = None  # where known, the shares of `reward_rate`: steady, and lump sums
+    averaged: bool = False  # durations differed by next state: their means serve every criterion but the discounted
     continuous: bool = False  # built from rates: durations are exponential
     initial: Ints | None = None  # the numbers of the start states, where known
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,8 @@ def replaced(
         else:
             rows = checked_probabilities(raw, mdp.space, normalize, mdp.space.describe)
             kept["reward"] = kept["reward"] if payment is None else payment
-    return finish(**kept, rows=rows, lump_rate=lumps, continuous=mdp.continuous, describe=mdp.space.describe)
+    new = finish(**kept, rows=rows, lump_rate=lumps, continuous=mdp.continuous, describe=mdp.space.describe)
+    return replace(new, averaged=mdp.averaged and duration is None)
 
 
 def _check_choice(mdp: MDP, moves: dict[str, Any], amounts: Amounts, duration: Any) -> None:
@@ -57,6 +59,8 @@ def _check_choice(mdp: MDP, moves: dict[str, Any], amounts: Amounts, duration: A
         raise ModelError(f"This model takes either a function as {function}= or a matrix as {matrix}=.")
     if "transitions" in moves and amounts.reward is not None:
         raise ModelError(f"transitions already gives each {amounts.name}. Leave out {amounts.name}=.")
+    if moves and mdp.averaged and duration is None:
+        raise ModelError("This model's mean durations depend on its probabilities. Give duration= too.")
     if not mdp.continuous:
         return
     if amounts.reward is not None or duration is not None:

@@ -61,6 +61,11 @@ def _check_time(mdp: MDP, criterion: Criterion) -> None:
         )
     elif mdp.continuous and criterion.sojourn == "fixed":
         raise ModelError("sojourn is 'fixed', but a model built from rates has exponential durations. Leave it out.")
+    elif criterion.discount_rate is not None and mdp.averaged:
+        raise ModelError(
+            "This model's durations differ by next state. Their means give the average and the total, but not a "
+            "discounted value. For that, make each wait a state of its own."
+        )
     elif criterion.discount_rate is not None and not mdp.continuous and criterion.sojourn is None:
         raise ModelError(
             "A discounted value depends on how durations are distributed, and the model gives only their means. "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, BinaryIO
 
@@ -35,10 +35,6 @@ _CLASHES = (
         for loss in ("cost", "cost_rate")
     ),
 )
-_MEAN_DURATION = (
-    " Their mean, weighted by probability, gives the same long-run average and total, but not the same discounted "
-    "value. For that, make each wait a state of its own."
-)
 _YES, _NO = ["1", "1.0", "true", "yes", "y", "x"], ["0", "0.0", "false", "no", "n", ""]
 
 
@@ -55,8 +51,10 @@ def read_model(source: Any, options: Options) -> MDP:
         place = int(np.argmax(weights < 0))
         kind = "rate" if "rate" in table else "probability"
         raise table.fault(pairs.row(place), f"the {kind} is {weights[place]}. It cannot be negative.")
+    for place in np.flatnonzero(numbers["duration"] < 0)[:1].tolist() if "duration" in numbers else ():
+        raise table.fault(pairs.row(place), f"the duration is {numbers['duration'][place]}. It cannot be negative.")
     successors = pairs.arrange(labels.successor)
-    return assemble(
+    mdp = assemble(
         state=pairs.state,
         action=pairs.action,
         indptr=pairs.indptr,
@@ -71,10 +69,15 @@ def read_model(source: Any, options: Options) -> MDP:
         locate=lambda pair: table.locate(pairs.row(pairs.indptr[pair])),
         **_amounts(pairs, RawRows.of(pairs.indptr, successors, weights), numbers),
     )
+    return replace(mdp, averaged="duration" in numbers and bool(pairs.changes(numbers["duration"]).any()))
 
 
 def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
     space, amount = mdp.space, "cost" if mdp.minimize else "reward"
+    if mdp.averaged:
+        raise ModelError(
+            "This model's durations are means over next states, which a table cannot say. Save it as .npz."
+        )
     states = _writable(mdp.states)
     _writable([mdp.actions[number] for number in np.unique(space.action).tolist()])
     pair = np.repeat(np.arange(mdp.n_pairs), np.diff(signed(mdp.rows.indptr)))
@@ -134,14 +137,13 @@ class _Pairs:
         changed[self.indptr[:-1]] = False
         return changed
 
-    def constant(self, column: Floats, name: str, advice: str = "") -> Floats:
+    def constant(self, column: Floats, name: str) -> Floats:
         """Each pair's one value."""
         for place in np.flatnonzero(self.changes(column))[:1]:
             raise self.table.fault(
                 self.row(place),
                 f"the {name} is {column[place]}, but on {self.table.locate(self.row(place - 1))} the same state and "
-                f"action have {column[place - 1]}. It belongs to the pair, so write one value on all of its rows."
-                f"{advice}",
+                f"action have {column[place - 1]}. It belongs to the pair, so write one value on all of its rows.",
             )
         return column[self.indptr[:-1]]
 
@@ -171,7 +173,7 @@ def _amounts(pairs: _Pairs, rows: RawRows, numbers: dict[str, Floats]) -> dict[s
     if "reward" in numbers:
         amounts["lump_sum" if "rate" in numbers else "reward"] = rows.means(numbers["reward"])
     if "duration" in numbers:
-        amounts["duration"] = pairs.constant(numbers["duration"], "duration", _MEAN_DURATION)
+        amounts["duration"] = rows.means(numbers["duration"])
     return amounts
 
 
