@@ -88,6 +88,7 @@ class Run:
     max_samples: int | None = None
     max_seconds: float | None = None
     progress: Callable[[Progress], object] | None = None
+    look_up: Callable[[Ints, Ints], Ints] = np.take  # a caller may bring one that uses every core
 
     iterations: int = 0
     samples: int = 0
@@ -167,7 +168,7 @@ class Run:
         return Solution(
             space=self.space,
             criterion=self.criterion,
-            policy=self.space.action.take(answer.pairs).astype(np.int64, copy=False),
+            policy=self.look_up(self.space.action, answer.pairs).astype(np.int64, copy=False),
             value=value,
             lower=lower,
             upper=upper,

@@ -8,15 +8,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, Floats, Ints, read_only
+from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.kernels import sweeps
 from anchormdp.kernels.rows import Rows, signed
+from anchormdp.kernels.screen import Screen, worth_screening
 from anchormdp.kernels.threads import over, split
 
 Vector = Any  # an array of the operator's `xp`, on its device
-
-_SCREENED_ROW_LENGTH = 6  # from here up, skipping a row saves more than keeping track of it costs
-_SCREENED_NONZEROS = 100_000
 
 # glibc hands large blocks back to the system until it has seen a larger one freed. After this one, which is never
 # touched, the vectors of each iteration reuse memory instead of faulting in new pages.
@@ -66,10 +64,8 @@ class CpuOperator:
     def __init__(self, rows: Rows, reward: Floats, discount: float, *, screened: bool = True) -> None:
         self.rows, self.reward, self.discount = rows, read_only(reward), discount
         self._pieces = split(rows.indptr, rows.state_ptr)
-        self._screen: _Screen | None = None
-        states, pairs, nonzeros = len(rows.state_ptr) - 1, len(reward), len(rows.data)
-        if screened and nonzeros >= max(_SCREENED_ROW_LENGTH * pairs, _SCREENED_NONZEROS) and pairs >= 3 * states:
-            self._screen = _Screen(self)
+        screened = screened and worth_screening(rows)
+        self._screen = Screen(np, rows, reward, discount, self.longest_row) if screened else None
 
     @cached_property
     def longest_row(self) -> int:
@@ -118,32 +114,6 @@ class CpuSweeper:
             *over(self._pieces, sweeps.sweep, *self._arguments, gain, step, momentum, vector, out), strict=True
         )
         return min(lows), max(highs)
-
-
-class _Screen:
-    """A ceiling on each pair's value, so that a backup need not read pairs that cannot be best.
-
-    From one vector to the next no value rises by more than `discount * max(new - old)`. `drift` adds up those
-    rises, with the rounding of both backups, so a pair's value stays under `ceiling + drift`.
-    """
-
-    def __init__(self, operator: CpuOperator) -> None:
-        self._operator = operator
-        self.favourites = operator.rows.state_ptr[:-1]
-        self._ceiling: Floats | None = None
-        self._vector, self._size, self._drift = np.zeros(len(self.favourites)), 0.0, 0.0
-
-    def move_to(self, vector: Floats) -> tuple[Ints, Floats, float]:
-        size = float(max(vector.max(), -vector.min()))
-        rise = self._operator.discount * float((vector - self._vector).max())
-        slack = EPS * (8 * self._operator.longest_row + 64) * (self._size + size + abs(self._drift))
-        self._vector, self._size, self._drift = vector.copy(), size, self._drift + rise + slack
-        if self._ceiling is None:
-            self._ceiling = self._operator.reward.copy()  # the values at the zero vector
-        if not np.isfinite(self._drift):
-            self._ceiling.fill(np.inf)
-            self._vector, self._size, self._drift = np.zeros(len(vector)), np.inf, 0.0
-        return self.favourites, self._ceiling, self._drift
 
 
 def take_rows(rows: Rows, pairs: Ints, state_ptr: Ints | None = None) -> Rows:

@@ -68,6 +68,17 @@ def over(pieces: Sequence[Piece], function: Callable[..., _Result], *arguments: 
     return [results[piece] for piece in pieces]
 
 
+def look_up(table: Ints, places: Ints) -> Ints:
+    """`table[places]`, as 64-bit integers."""
+    found, step = np.empty(places.shape, np.int64), max(_LEAST_WORK // max(places[0].size, 1), 1)
+
+    def fill(start: int, stop: int) -> None:
+        found[start:stop] = table.take(places[start:stop])
+
+    over([(start, start + step) for start in range(0, len(places), step)], fill)
+    return found
+
+
 @contextmanager
 def meanwhile(work: int, function: Callable[[Pulse], _Result], pulse: Pulse) -> Iterator[Callable[[], _Result]]:
     """Start `function` on another core, if its `work` is worth one. Yields the call that waits for its result.

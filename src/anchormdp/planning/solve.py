@@ -17,6 +17,7 @@ from anchormdp.core.policies import Policy, chosen_pairs, pair_weights
 from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
 from anchormdp.kernels.operator import take_rows
+from anchormdp.kernels.threads import look_up
 from anchormdp.model.mdp import MDP
 from anchormdp.model.structure import closed_components, strong_components
 from anchormdp.planning.horizon import horizon_steps
@@ -102,6 +103,7 @@ def _plan(
             method=planner.name,
             evaluated=policy is not None,
             progress=callback,
+            look_up=look_up,
             **limits,
         )
         if mdp.duration is not None:
