@@ -62,8 +62,7 @@ class PolicySearch:
         damping = max(reach / (_GROWTH * (backup.size + self.bellman.origin_size + span) + 1e-300), _LEAST_LEAK)
         damping = 0.0 if damping < 100 * self.bellman.leak else damping
         changes = len(pairs) if self._evaluated is None else int(np.count_nonzero(pairs != self._evaluated))
-        change, residual = self._evaluate(pairs, changes, vector, damping, goal / 4)
-        pairs = self._evaluated if self._evaluated is not None else pairs
+        pairs, change, residual = self._evaluate(pairs, changes, vector, damping, goal / 4)
         if self.blocks is None and changes < len(pairs) and -change.min() > change.max():
             self._forcing = _FINEST_FORCING  # exact steps only raise totals, so a rough solve had overshot
         creeping = span > self._least_span / 2 and 0 < changes < len(pairs) / 10
@@ -71,16 +70,18 @@ class PolicySearch:
         if self._steps_stuck >= 3 and self._work > self._steer_after and self.blocks and len(self.blocks.first) == 1:
             steered = self._out_of_traps(pairs, self.bellman.leak * (vector + change) + damping * change)
             if steered is not None:
-                pairs = steered
-                change, residual = self._evaluate(pairs, len(pairs), vector, damping, goal / 4)
+                pairs, change, residual = self._evaluate(steered, len(pairs), vector, damping, goal / 4)
         change += vector
         self.policy = self._spread_improvements(change, pairs, residual, max(goal, 32 * EPS * abs(change).max()))
         return change - self.blocks.leading(change) if self.blocks else change
 
     def _evaluate(
         self, pairs: Ints, changes: int, vector: Floats, damping: float, accuracy: float
-    ) -> tuple[Floats, Floats]:
-        """The change to `vector`, and the policy's residual after it. `changes` counts pairs new since the last."""
+    ) -> tuple[Ints, Floats, Floats]:
+        """The policy, repaired if it did not end; the change to `vector`; and the policy's residual after it.
+
+        `changes` counts the pairs that are new since the last call.
+        """
         bellman, solver, leak = self.bellman, self.solver, self.bellman.leak + damping
         chain, solver.work = take_rows(bellman.rows, pairs), _STATE_WORK * len(vector)
         if not (solver.reusable and changes < len(pairs) / 100):
@@ -98,8 +99,8 @@ class PolicySearch:
         change, gain = solver.solve(chain, leak, right, accuracy)
         self._evaluated, self._work = pairs, self._work + solver.work
         if self.blocks is None:
-            return change, np.zeros(len(change))
-        return change, damping * change + (centre + gain)
+            return pairs, change, np.zeros(len(change))
+        return pairs, change, damping * change + (centre + gain)
 
     def _made_to_end(self, pairs: Ints) -> Ints:
         """Send the states that never reach state 0 toward those that do."""
@@ -126,29 +127,15 @@ class PolicySearch:
         affordable = self.solver.work // (_ORDERED_WORK * len(rows.data) + 4 * len(vector))
         if len(bellman.reward) == len(vector) or not affordable:
             return None
-        pairs, order = pairs.astype(rows.state_ptr.dtype), self._components.order if self.blocks else None
+        order = self._components.order if self.blocks else rows.indices[:0]  # an empty order means by number
+        pairs, model = pairs.astype(rows.state_ptr.dtype), (rows, read_only(bellman.reward), bellman.discount)
         first, before = 0, np.inf
         for sweep in range(_MOST_PASSES):
-            backwards = order is not None and sweep % 2 == 1
-            changes, largest = back_up_in_order(bellman, vector, pairs, residual, goal / 8, order, backwards)
+            backwards = self.blocks is not None and sweep % 2 == 1
+            changes, largest = ordered_backup(order, backwards, *model, residual, goal / 8, vector, pairs)
             first = first or changes
             spreading = changes > first // 20 and sweep + 1 < affordable
             if largest <= goal / 2 or not (spreading or largest < _FAST_RATE * before):
                 break
             before = largest
         return signed(pairs) if first else None
-
-
-def back_up_in_order(
-    bellman: Bellman,
-    vector: Floats,
-    pairs: Ints,
-    gain: Floats,
-    margin: float,
-    order: Ints | None = None,
-    backwards: bool = False,
-) -> tuple[int, float]:
-    """One Gauss–Seidel pass, by number or in `order`. Returns the pairs changed, and the largest change of `vector`."""
-    rows, reward = bellman.rows, read_only(bellman.reward)
-    order = rows.indices[:0] if order is None else order
-    return ordered_backup(order, backwards, rows, reward, bellman.discount, gain, margin, vector, pairs)

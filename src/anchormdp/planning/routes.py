@@ -54,6 +54,7 @@ def _average_or_discounted(
                 raise
             run.method = f"{planner.name}: policy iteration, with the discount as a chance of ending"
             yield from discounted_as_total(problem, run, accuracy)
+            return
         components = strong_components(problem.rows)
         ends = end_components(problem.rows, None, components, run.pulse)
         if not is_thorough(planner) and ends.size > 1:

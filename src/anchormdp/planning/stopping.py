@@ -55,7 +55,7 @@ class Stopping:
         for toll in _TOLLS:
             rest = problem
             if toll:
-                value = value * (toll != _TOLLS[1])
+                value = np.zeros_like(value) if toll == _TOLLS[1] else value
                 rest = shaped(problem, value, closely=True)
                 rest.reward[1:] -= toll * slack
             best = self.settle(rest)
