@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels.jit import i64, inlined, lean_kernel, summing_kernel, u64
+from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
 
 
@@ -88,7 +89,7 @@ def eliminate(
             return i64(i), work, exact
         first = starts[block]
         lower, upper, leaving, moves, dropped = 0, 0, leak, leak, 0.0
-        for k in range(indptr[state], indptr[state + one]):
+        for k in short_range(indptr[state], indptr[state + one]):
             column, weight = position[indices[k]], discount * data[k] + 1e-300
             if column != i:
                 moves += weight
@@ -118,7 +119,7 @@ def eliminate(
             leaving += weight * escape[pivot]
             begin, end = u64(ptr[pivot + pivot + one]), u64(ptr[pivot + pivot + one + one])
             work += i64(end - begin)
-            for entry in range(begin, end):
+            for entry in short_range(begin, end):
                 column = columns[entry]
                 if row[column] == 0.0:
                     if column < i:
@@ -142,7 +143,7 @@ def eliminate(
         exact &= dropped == 0
         scale[i] = inverse = 1.0 / (leaving + total)
         escape[i], ptr[i + i + one + one] = leaving * inverse, size
-        for entry in range(u64(ptr[i + i]), size):
+        for entry in short_range(u64(ptr[i + i]), size):
             weights[entry] *= inverse
     return n, work, exact
 
@@ -156,13 +157,13 @@ def substitute(factors: Factors, right: Floats, ordered: Floats, out: Floats) ->
         first, last = u64(starts[block]), u64(starts[block + 1])
         for i in range(first, last):
             total = right[order[i]] * scale[i]
-            for k in range(u64(ptr[i + i]), u64(ptr[i + i + one])):
+            for k in short_range(ptr[i + i], ptr[i + i + one]):
                 total += weights[k] * ordered[columns[k]]
             ordered[i] = total
         for back in range(last - first):
             i = last - one - back
             total = ordered[i]
-            for k in range(u64(ptr[i + i + one]), u64(ptr[i + i + one + one])):
+            for k in short_range(ptr[i + i + one], ptr[i + i + one + one]):
                 total += weights[k] * ordered[columns[k]]
             ordered[i] = out[order[i]] = total
 
@@ -173,7 +174,7 @@ def apply(start: int, stop: int, chain: Rows, discount: float, leak: float, vect
     _, indptr, indices, data = chain
     for state in range(u64(start), u64(stop)):
         here, change = vector[state], 0.0
-        for k in range(indptr[state], indptr[state + u64(1)]):
+        for k in short_range(indptr[state], indptr[state + u64(1)]):
             change += data[k] * (here - vector[indices[k]])
         out[state] = leak * here + discount * change
 

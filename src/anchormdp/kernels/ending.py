@@ -4,6 +4,7 @@ import numpy as np
 
 from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
 from anchormdp.kernels.jit import i64, inlined, lean_kernel, u64
+from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
 
 _MOST_PASSES = 500
@@ -13,10 +14,10 @@ _MOST_PASSES = 500
 def _backed_up(rows: Rows, reward: Floats, vector: Floats, state: int, precision: float) -> float:
     """The state's best value. With a `precision`, rounded up."""
     state_ptr, indptr, indices, data = rows
-    best, one = -np.inf, u64(1)
-    for row in range(u64(state_ptr[state]), u64(state_ptr[state + one])):
+    best = -np.inf
+    for row in short_range(state_ptr[state], state_ptr[state + u64(1)]):
         total, size = reward[row], abs(reward[row])
-        for k in range(u64(indptr[row]), u64(indptr[row + one])):
+        for k in short_range(indptr[row], indptr[row + 1]):
             total += data[k] * vector[indices[k]]
             size += data[k] * abs(vector[indices[k]])
         best = max(best, total + precision * size + UNDERFLOW if precision else total)
@@ -34,7 +35,7 @@ def estimate(rows: Rows, reward: Floats, order: Ints, starts: Ints, goal: float,
     for c in range(1, len(starts) - 1):
         first, last, earlier = u64(starts[c]), u64(starts[c + 1]), np.inf
         cyclic, state = last - first > 1, order[first]
-        for k in range(indptr[state_ptr[state]], indptr[state_ptr[state + u64(1)]]):
+        for k in short_range(indptr[state_ptr[state]], indptr[state_ptr[state + u64(1)]]):
             cyclic |= indices[k] == state
         for passes in range(1, _MOST_PASSES + 1):
             step, size = 0.0, 0.0
@@ -73,9 +74,9 @@ def ceilings(
     for c in range(1, len(starts) - 1):
         best, first, last = -np.inf, u64(starts[c]), u64(starts[c + 1])
         for i in range(first, last):
-            for row in range(state_ptr[order[i]], state_ptr[order[i] + u64(1)]):
+            for row in short_range(state_ptr[order[i]], state_ptr[order[i] + u64(1)]):
                 total, size, mass = reward[row], abs(reward[row]), 0.0
-                for k in range(indptr[row], indptr[row + u64(1)]):
+                for k in short_range(indptr[row], indptr[row + 1]):
                     if component[indices[k]] != c:
                         term = data[k] * ceiling[indices[k]]
                         total, size, mass = total + term, size + abs(term), mass + data[k]

@@ -4,6 +4,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Flags, Ints
 from anchormdp.kernels.jit import i64, inlined, lean_kernel, u64
+from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
 
 
@@ -71,9 +72,9 @@ def drop_leaving(rows: Rows, component: Ints, active: Flags, enabled: Flags, los
     state_ptr, indptr, indices, _ = rows
     for state in range(len(component)):
         if active[state]:
-            for row in range(state_ptr[state], state_ptr[state + 1]):
+            for row in short_range(state_ptr[state], state_ptr[state + 1]):
                 if enabled[row]:
-                    for k in range(indptr[row], indptr[row + 1]):
+                    for k in short_range(indptr[row], indptr[row + 1]):
                         if component[indices[k]] != component[state]:
                             enabled[row], lost[state] = False, True
                             break
@@ -86,9 +87,9 @@ def enabled_edges(rows: Rows, active: Flags, enabled: Flags, ptr: Ints, successo
     size = ptr[0] = 0
     for state in range(len(active)):
         if active[state]:
-            for row in range(state_ptr[state], state_ptr[state + 1]):
+            for row in short_range(state_ptr[state], state_ptr[state + 1]):
                 if enabled[row]:
-                    for k in range(indptr[row], indptr[row + 1]):
+                    for k in short_range(indptr[row], indptr[row + 1]):
                         successors[size] = indices[k]
                         size += 1
         ptr[state + 1] = size
@@ -100,13 +101,13 @@ def transpose(rows: Rows, enabled: Flags, ptr: Ints, pairs: Ints) -> None:
     _, indptr, indices, _ = rows
     for row in range(len(enabled)):
         if enabled[row]:
-            for k in range(indptr[row], indptr[row + 1]):
+            for k in short_range(indptr[row], indptr[row + 1]):
                 ptr[indices[k] + 2] += 1
     for i in range(2, len(ptr)):
         ptr[i] += ptr[i - 1]
     for row in range(len(enabled)):
         if enabled[row]:
-            for k in range(indptr[row], indptr[row + 1]):
+            for k in short_range(indptr[row], indptr[row + 1]):
                 pairs[ptr[indices[k] + 1]] = row
                 ptr[indices[k] + 1] += 1
 
@@ -117,9 +118,9 @@ def _closure(rows: Rows, enabled: Flags, root: int, most: int, found: Ints, mark
     state_ptr, indptr, indices, _ = rows
     found[0], mark[root], count, done = root, search, 1, 0
     while done < count <= most:
-        for row in range(state_ptr[found[done]], state_ptr[found[done] + 1]):
+        for row in short_range(state_ptr[found[done]], state_ptr[found[done] + 1]):
             if enabled[row]:
-                for k in range(indptr[row], indptr[row + 1]):
+                for k in short_range(indptr[row], indptr[row + 1]):
                     if mark[indices[k]] != search:
                         found[count], mark[indices[k]] = indices[k], search
                         count += 1
@@ -140,7 +141,7 @@ def drop_entering(
     exits, stranded, suspects, found, mark = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
     n, head, tail, size, search = len(waiting), 0, 0, 0, 0
     for state in range(n):
-        for row in range(state_ptr[state], state_ptr[state + 1]):
+        for row in short_range(state_ptr[state], state_ptr[state + 1]):
             exits[state] += enabled[row] and (indptr[row + 1] - indptr[row] > 1 or indices[indptr[row]] != state)
         stranded[tail], suspects[size] = state, state
         tail, size = tail + (waiting[state] and exits[state] == 0), size + waiting[state]
@@ -160,7 +161,7 @@ def drop_entering(
                 continue
         for i in range(count):
             exits[found[i]] = -1  # closed for good
-            for k in range(ptr[found[i]], ptr[found[i] + 1]):
+            for k in short_range(ptr[found[i]], ptr[found[i] + 1]):
                 source = owner[pairs[k]]
                 if enabled[pairs[k]] and mark[source] != search:
                     enabled[pairs[k]], exits[source] = False, exits[source] - 1
@@ -181,7 +182,7 @@ def distances(owner: Ints, ptr: Ints, pairs: Ints, distance: Ints, queue: Ints) 
     while head < size:
         state = queue[head]
         head += 1
-        for k in range(ptr[state], ptr[state + 1]):
+        for k in short_range(ptr[state], ptr[state + 1]):
             source = owner[pairs[k]]
             if distance[source] < 0:
                 distance[source] = distance[state] + 1
@@ -195,10 +196,10 @@ def approach(rows: Rows, enabled: Flags, distance: Ints, choice: Ints) -> None:
     state_ptr, indptr, indices, data = rows
     for state in range(len(distance)):
         best = np.inf
-        for row in range(state_ptr[state], state_ptr[state + 1]):
+        for row in short_range(state_ptr[state], state_ptr[state + 1]):
             if enabled[row] and distance[state] > 0:
                 nearer, expected = False, 0.0
-                for k in range(indptr[row], indptr[row + 1]):
+                for k in short_range(indptr[row], indptr[row + 1]):
                     nearer |= 0 <= distance[indices[k]] < distance[state]
                     expected += data[k] * (distance[indices[k]] if distance[indices[k]] >= 0 else len(distance))
                 if nearer and expected < best:

@@ -43,3 +43,8 @@ def summing_kernel(function: _Function) -> _Function:
 def inlined(function: _Function) -> _Function:
     """A `lean_kernel` that is compiled into each kernel that calls it."""
     return _compile(function, _nrt=False, forceinline=True)
+
+
+def fused(function: _Function) -> _Function:
+    """An `inlined` helper that may fuse a product with a sum, and so round once instead of twice."""
+    return _compile(function, _nrt=False, forceinline=True, fastmath={"contract"})

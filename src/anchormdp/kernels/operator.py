@@ -65,6 +65,7 @@ class CpuOperator:
         self.rows, self.reward, self.discount = rows, read_only(reward), discount
         self._pieces = split(rows.indptr, rows.state_ptr)
         screened = screened and worth_screening(rows)
+        self._shortcuts = sweeps.shortcuts_for(rows, self.longest_row)
         self._screen = Screen(np, rows, reward, discount, self.longest_row) if screened else None
 
     @cached_property
@@ -83,35 +84,35 @@ class CpuOperator:
     def backup(self, vector: Floats | None) -> Pass:
         n = len(self.rows.state_ptr) - 1
         improved, pairs = np.empty(n), np.empty(n, self.rows.state_ptr.dtype)
-        discount = 0.0 if vector is None else self.discount
         arguments = (
             self.rows,
             self.reward,
-            discount,
-            read_only(np.zeros(n) if vector is None else vector),
+            self.discount,
+            None if vector is None else read_only(vector),
             improved,
             pairs,
         )
         if self._screen and vector is not None:
             parts = over(self._pieces, sweeps.screened_backup, *arguments, *self._screen.move_to(vector))
         else:
-            parts = over(self._pieces, sweeps.backup, *arguments)
+            parts = over(self._pieces, sweeps.backup, *arguments, None if vector is None else self._shortcuts)
         if self._screen:
             self._screen.favourites = pairs
         low, high, size = parts[0] if len(parts) == 1 else (np.min(parts, axis=0)[0], *np.max(parts, axis=0)[1:])
         return Pass(read_only(improved), read_only(signed(pairs)), float(low), float(high), float(size))
 
     def fix(self, pairs: Ints) -> CpuSweeper:
-        return CpuSweeper(take_rows(self.rows, pairs), self.reward.take(pairs), self.discount)
+        return CpuSweeper(take_rows(self.rows, pairs), self.reward.take(pairs), self.discount, self._shortcuts)
 
 
 class CpuSweeper:
-    def __init__(self, chain: Rows, reward: Floats, discount: float) -> None:
-        self._arguments, self._pieces = (chain, reward, discount), split(chain.indptr)
+    def __init__(self, chain: Rows, reward: Floats, discount: float, shortcuts: sweeps.Shortcuts) -> None:
+        self._arguments, self._pieces, self._shortcuts = (chain, reward, discount), split(chain.indptr), shortcuts
 
     def sweep(self, vector: Floats, gain: float, step: float, momentum: float, out: Floats) -> tuple[float, float]:
         lows, highs = zip(
-            *over(self._pieces, sweeps.sweep, *self._arguments, gain, step, momentum, vector, out), strict=True
+            *over(self._pieces, sweeps.sweep, *self._arguments, gain, step, momentum, vector, out, self._shortcuts),
+            strict=True,
         )
         return min(lows), max(highs)
 

@@ -6,6 +6,7 @@ roundings that the probabilities and rewards have been through since the user ga
 
 from anchormdp.core.arrays import EPS, UNDERFLOW, Floats
 from anchormdp.kernels.jit import inlined, lean_kernel
+from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
 
 Terms = tuple[float, float, float]  # discount, leak and blur
@@ -19,9 +20,9 @@ def enclose(
     discount, leak, blur = terms
     for state in range(start, stop):
         here = vector[state]
-        for row in range(state_ptr[state], state_ptr[state + 1]):
+        for row in short_range(state_ptr[state], state_ptr[state + 1]):
             change, travel, exact = 0.0, 0.0, reward[row] == 0 and (leak == 0 or here == 0)
-            for k in range(indptr[row], indptr[row + 1]):
+            for k in short_range(indptr[row], indptr[row + 1]):
                 term = data[k] * (vector[indices[k]] - here)
                 change += term
                 travel += abs(term)
@@ -58,16 +59,16 @@ def enclose_closely(
     discount, leak, blur = terms
     for state in range(start, stop):
         here = vector[state]
-        for row in range(state_ptr[state], state_ptr[state + 1]):
+        for row in short_range(state_ptr[state], state_ptr[state + 1]):
             paid, paid_low = _plus_product(reward[row], 0.0, -leak, here, 0.0)
             total = total_low = ahead = ahead_low = travel = spread = 0.0
-            for k in range(indptr[row], indptr[row + 1]):  # the residual, times the row's exact sum
+            for k in short_range(indptr[row], indptr[row + 1]):  # the residual, times the row's exact sum
                 step, step_low = _plus(vector[indices[k]], 0.0, -here)
                 ahead, ahead_low = _plus_product(ahead, ahead_low, data[k], step, step_low)
                 total, total_low = _plus_product(total, total_low, data[k], paid, paid_low)
                 travel += data[k] * abs(step)
             total, total_low = _plus_product(total, total_low, discount, ahead, ahead_low)
-            for k in range(indptr[row], indptr[row + 1]):  # scaling a row to a sum of 1 rounded each entry once
+            for k in short_range(indptr[row], indptr[row + 1]):  # scaling a row to a sum of 1 rounded each entry once
                 spread += data[k] * abs(vector[indices[k]] - here - ahead)
             residual, roundings = total + total_low, 2.0 * (indptr[row + 1] - indptr[row]) + 8
             size = travel + abs(reward[row]) + leak * abs(here)

@@ -2,6 +2,7 @@
 
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.kernels.jit import inlined, lean_kernel, u64
+from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.prefetch import prefetch
 from anchormdp.kernels.rows import Rows
 
@@ -11,9 +12,9 @@ def leaving_mass(rows: Rows, mass: Floats) -> None:
     """Each pair's probability of changing state, summed so that nothing cancels."""
     state_ptr, indptr, indices, data = rows
     for state in range(len(state_ptr) - 1):
-        for row in range(state_ptr[state], state_ptr[state + 1]):
+        for row in short_range(state_ptr[state], state_ptr[state + 1]):
             mass[row] = 0.0
-            for k in range(indptr[row], indptr[row + 1]):
+            for k in short_range(indptr[row], indptr[row + 1]):
                 mass[row] += data[k] if indices[k] != state else 0.0
 
 
@@ -24,9 +25,9 @@ def slow_down(rows: Rows, factor: Floats, slowed: Rows) -> None:
     _, new_indptr, new_indices, new_data = slowed
     size = new_indptr[0] = 0
     for state in range(len(state_ptr) - 1):
-        for row in range(state_ptr[state], state_ptr[state + 1]):
+        for row in short_range(state_ptr[state], state_ptr[state + 1]):
             stay, moved = -1, 0.0
-            for k in range(indptr[row], indptr[row + 1]):
+            for k in short_range(indptr[row], indptr[row + 1]):
                 if stay < 0 and indices[k] >= state:
                     stay, size = size, size + 1
                 if indices[k] != state:
@@ -62,7 +63,7 @@ def sort_pairs(state_ptr: Ints, label: Ints, kept: Flags, stopping: Ints, starts
     for state in stopping:
         starts[state + 2] = 1
     for state in range(len(label)):
-        for row in range(state_ptr[state], state_ptr[state + 1]):
+        for row in short_range(state_ptr[state], state_ptr[state + 1]):
             starts[label[state] + 2] += kept[row]
     for i in range(2, len(starts)):
         starts[i] += starts[i - 1]
@@ -70,7 +71,7 @@ def sort_pairs(state_ptr: Ints, label: Ints, kept: Flags, stopping: Ints, starts
         pairs[starts[state + 1]] = -1
         starts[state + 1] += 1
     for state in range(len(label)):
-        for row in range(state_ptr[state], state_ptr[state + 1]):
+        for row in short_range(state_ptr[state], state_ptr[state + 1]):
             if kept[row]:
                 pairs[starts[label[state] + 1]] = row
                 starts[label[state] + 1] += 1
@@ -107,7 +108,7 @@ def relabel(rows: Rows, pairs: Ints, label: Ints, copy: Rows) -> int:
         prefetch(old_indices, old_indptr[u64(soon)])
         prefetch(old_data, old_indptr[u64(soon)])
         first, indices[u64(size)], data[u64(size)] = size, 0, 1.0
-        for k in range(old_indptr[u64(max(pairs[i], 0))], old_indptr[u64(pairs[i] + 1)]):
+        for k in short_range(old_indptr[u64(max(pairs[i], 0))], old_indptr[u64(pairs[i] + 1)]):
             indices[u64(size)], data[u64(size)] = label[old_indices[k]], old_data[k]
             size += 1
         last, size = size, first + 1

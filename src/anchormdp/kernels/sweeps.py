@@ -1,9 +1,12 @@
 """Passes over every state at once: the fused backup, and a policy's sweep."""
 
+from typing import Literal
+
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
-from anchormdp.kernels.jit import i64, inlined, kernel, lean_kernel, summing_kernel, u64
+from anchormdp.kernels.jit import fused, i64, inlined, kernel, lean_kernel, summing_kernel, u64
+from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.prefetch import prefetch
 from anchormdp.kernels.rows import Rows
 
@@ -11,8 +14,15 @@ _STREAM = 384  # nonzeros fetched before their turn
 _UNCACHED = 1_500_000  # entries of an array, beyond which reads of it wait on main memory
 _AHEAD = 32  # rows fetched before their turn
 _BATCH = 512  # states
+_LEAST_RUN = 12  # consecutive successors that are worth vector instructions
 
 Extremes = tuple[float, float, float]  # the least and greatest residual, and the largest |entry| of the vector
+Shortcuts = Literal[True] | None  # with None, a kernel is compiled without the tests for long and far-flung rows
+
+
+def shortcuts_for(rows: Rows, longest: int) -> Shortcuts:
+    """Those tests cost short rows a third of their time, so they are left out where none can succeed."""
+    return True if longest >= _LEAST_RUN or len(rows.state_ptr) > _UNCACHED else None
 
 
 @summing_kernel
@@ -23,58 +33,73 @@ def _run_product(data: Floats, begin: int, vector: Floats, first: int, length: i
     return total
 
 
-@inlined
-def _expectation(indptr: Ints, indices: Ints, data: Floats, row: int, vector: Floats) -> float:
+@fused
+def _expectation(indices: Ints, data: Floats, begin: int, end: int, vector: Floats, shortcuts: Shortcuts) -> float:
     one = u64(1)
-    begin, end = u64(indptr[row]), u64(indptr[u64(row) + one])
-    if end - begin >= 12 and indices[end - one] - indices[begin] == end - begin - one:
+    if shortcuts is not None and end - begin >= _LEAST_RUN and indices[end - one] - indices[begin] == end - begin - one:
         # Consecutive successors, as in stock and dense models: vector instructions, and no indices to read.
         return _run_product(data, begin, vector, u64(indices[begin]), end - begin)
     total = 0.0
-    for k in range(begin, end):
-        total += data[k] * vector[indices[k]]
-    return total
+    while True:  # two exits keep the compiler from unrolling; see `short_range`
+        total += data[begin] * vector[indices[begin]]
+        if begin + one == end:
+            return total
+        total += data[begin + one] * vector[indices[begin + one]]
+        begin += u64(2)
+        if begin == end:
+            return total
 
 
 @inlined
-def _fetch_stream(indptr: Ints, indices: Ints, data: Floats, row: int, vector: Floats) -> None:
+def _fetch_stream(indices: Ints, data: Floats, begin: int, end: int, vector: Floats, shortcuts: Shortcuts) -> None:
     """For rows read in turn. Scattered reads of the vector crowd out the hardware's own fetching ahead."""
-    if len(data) < _UNCACHED // 2:
-        return
-    begin, end = u64(indptr[row]), u64(indptr[u64(row) + u64(1)])
     prefetch(data, begin + u64(_STREAM))
     prefetch(data, begin + u64(_STREAM + 8))
     prefetch(indices, begin + u64(_STREAM))
-    if len(vector) > _UNCACHED and indices[end - u64(1)] - indices[begin] > _UNCACHED // 8:
+    if shortcuts is not None and len(vector) > _UNCACHED and indices[end - u64(1)] - indices[begin] > _UNCACHED // 8:
         _fetch_entries(indices, begin + u64(_STREAM // 4), min(end + u64(_STREAM // 4), u64(len(indices))), vector)
 
 
 @inlined
 def _fetch_entries(indices: Ints, begin: int, end: int, vector: Floats) -> None:
-    for k in range(begin, end):
+    for k in short_range(begin, end):
         prefetch(vector, indices[k])
 
 
 @lean_kernel
 def backup(
-    start: int, stop: int, rows: Rows, reward: Floats, discount: float, vector: Floats, improved: Floats, pairs: Ints
+    start: int,
+    stop: int,
+    rows: Rows,
+    reward: Floats,
+    discount: float,
+    vector: Floats | None,
+    improved: Floats,
+    pairs: Ints,
+    shortcuts: Shortcuts,
 ) -> Extremes:
     """Fill in each state's best value and the first pair that attains it. A NaN shows in the extremes."""
     state_ptr, indptr, indices, data = rows
-    low, high, size, poison = np.inf, -np.inf, 0.0, 0.0
+    low, high, size, poison, one = np.inf, -np.inf, 0.0, 0.0, u64(1)
+    row = u64(state_ptr[start])
+    end = u64(indptr[row])
     for state in range(u64(start), u64(stop)):
-        best, choice = -np.inf, u64(state_ptr[state])
-        for row in range(choice, u64(state_ptr[state + u64(1)])):
+        best, choice, last = -np.inf, row, u64(state_ptr[state + one])
+        while True:
             value = reward[row]
-            if discount != 0:
-                _fetch_stream(indptr, indices, data, row, vector)
-                value += discount * _expectation(indptr, indices, data, row, vector)
+            if vector is not None:
+                begin, end = end, u64(indptr[row + one])
+                _fetch_stream(indices, data, begin, end, vector, shortcuts)
+                value += discount * _expectation(indices, data, begin, end, vector, shortcuts)
             choice = row if value > best else choice
             best = value if value > best else best
+            row += one
+            if row == last:
+                break
         improved[state], pairs[state] = best, choice
-        residual = best - vector[state]
-        low, high, size = min(low, residual), max(high, residual), max(size, abs(vector[state]))
-        poison += 0.0 * residual
+        here = 0.0 if vector is None else vector[state]
+        low, high, size = min(low, best - here), max(high, best - here), max(size, abs(here))
+        poison += 0.0 * (best - here)
     return low + poison, high + poison, size
 
 
@@ -98,7 +123,8 @@ def _values(rows: Rows, reward: Floats, discount: float, vector: Floats, listed:
             if len(vector) > _UNCACHED:
                 soon = listed[i + _AHEAD // 2]
                 _fetch_entries(indices, u64(indptr[soon]), u64(indptr[soon + u64(1)]), vector)
-        out[i] = reward[listed[i]] + discount * _expectation(indptr, indices, data, listed[i], vector)
+        begin, end = u64(indptr[listed[i]]), u64(indptr[listed[i] + u64(1)])
+        out[i] = reward[listed[i]] + discount * _expectation(indices, data, begin, end, vector, True)
 
 
 @kernel
@@ -160,15 +186,17 @@ def sweep(
     momentum: float,
     vector: Floats,
     out: Floats,
+    shortcuts: Shortcuts,
 ) -> tuple[float, float]:
     """One step under one row per state; see `Sweeper.sweep`."""
     _, indptr, indices, data = chain
-    low, high = np.inf, -np.inf
+    low, high, end = np.inf, -np.inf, u64(indptr[start])
     for state in range(u64(start), u64(stop)):
-        _fetch_stream(indptr, indices, data, state, vector)
-        residual = reward[state] + discount * _expectation(indptr, indices, data, state, vector) - vector[state]
-        push = momentum * (vector[state] - out[state]) if momentum else 0.0
-        out[state] = vector[state] + step * (residual - gain) + push
+        here, begin, end = vector[state], end, u64(indptr[state + u64(1)])
+        _fetch_stream(indices, data, begin, end, vector, shortcuts)
+        residual = reward[state] - here + discount * _expectation(indices, data, begin, end, vector, shortcuts)
+        push = momentum * (here - out[state]) if momentum else 0.0
+        out[state] = here + step * (residual - gain) + push
         low, high = min(low, residual), max(high, residual)
     return low, high
 
@@ -184,6 +212,7 @@ def ordered_backup(
     margin: float,
     vector: Floats,
     pairs: Ints,
+    shortcuts: Shortcuts,
 ) -> tuple[int, float]:
     """Back up the states in `order` (if it is empty, by number), in place, less their `gain`.
 
@@ -207,10 +236,12 @@ def ordered_backup(
             prefetch(pairs, mid)
             prefetch(gain, mid)
             _fetch_row(indptr, indices, data, state_ptr[near])
-        held = u64(pairs[state])
+        held = i64(pairs[state])
         best, choice, kept = -np.inf, held, 0.0
-        for row in range(u64(state_ptr[state]), u64(state_ptr[state + u64(1)])):
-            value = reward[row] + discount * _expectation(indptr, indices, data, row, vector)
+        end = u64(indptr[state_ptr[state]])
+        for row in short_range(state_ptr[state], state_ptr[state + u64(1)]):
+            begin, end = end, u64(indptr[row + 1])
+            value = reward[row] + discount * _expectation(indices, data, begin, end, vector, shortcuts)
             kept = value if row == held else kept
             choice = row if value > best else choice
             best = value if value > best else best

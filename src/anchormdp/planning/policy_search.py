@@ -12,7 +12,7 @@ import numpy as np
 from anchormdp.core.arrays import EPS, Floats, Ints, read_only
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import signed
-from anchormdp.kernels.sweeps import ordered_backup
+from anchormdp.kernels.sweeps import ordered_backup, shortcuts_for
 from anchormdp.model.structure import closed_components, distances_to, steer, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.linear import Blocks, ChainSolver
@@ -129,10 +129,10 @@ class PolicySearch:
             return None
         order = self._components.order if self.blocks else rows.indices[:0]  # an empty order means by number
         pairs, model = pairs.astype(rows.state_ptr.dtype), (rows, read_only(bellman.reward), bellman.discount)
-        first, before = 0, np.inf
+        first, before, shortcuts = 0, np.inf, shortcuts_for(rows, bellman.operator.longest_row)
         for sweep in range(_MOST_PASSES):
             backwards = self.blocks is not None and sweep % 2 == 1
-            changes, largest = ordered_backup(order, backwards, *model, residual, goal / 8, vector, pairs)
+            changes, largest = ordered_backup(order, backwards, *model, residual, goal / 8, vector, pairs, shortcuts)
             first = first or changes
             spreading = changes > first // 20 and sweep + 1 < affordable
             if largest <= goal / 2 or not (spreading or largest < _FAST_RATE * before):
