@@ -72,6 +72,7 @@ def eliminate(
     scratch: Scratch,
     work: int,
     pause: int,
+    only_exact: bool,
 ) -> tuple[int, int, bool]:
     """Factor rows from `start` until all are done, `work` passes `pause`, or the next might not fit.
 
@@ -85,7 +86,11 @@ def eliminate(
     for i in range(u64(start), u64(n)):
         state, size = order[i], u64(ptr[i + i])
         block, length = component[state], indptr[state + one] - indptr[state]
-        if work > pause or i64(size) + i64(starts[block + one] - starts[block]) + i64(length) > len(weights):
+        if (
+            (only_exact and not exact)
+            or work > pause
+            or i64(size) + i64(starts[block + one] - starts[block]) + i64(length) > len(weights)
+        ):
             return i64(i), work, exact
         first = starts[block]
         lower, upper, leaving, moves, dropped = 0, 0, leak, leak, 0.0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
@@ -20,6 +21,8 @@ _EXACT_WORK = 10.0  # per nonzero: elimination drops nothing while it costs no m
 _LOST = 0.1  # of what is dropped: 0 would suit smooth errors best, but can leave the factors singular
 _CALL_WORK = 30_000_000  # in one compiled call, so that Ctrl-C is heard
 MOST_FILL = 200_000_000  # entries of 12 bytes, unless the chain itself has more
+
+Fill = Literal["if cheap", "large", "all or nothing"]  # which entries the factors keep
 
 
 class Blocks:
@@ -125,8 +128,11 @@ class ChainSolver:
         gain = blocks.leading(solution) if blocks else np.zeros(1)
         return solution - gain, gain * (1 + leak)
 
-    def factor(self, chain: Rows, components: Components, leak: float) -> None:
-        """Eliminate every state. Factors on course to outgrow their limit drop more from there on."""
+    def factor(self, chain: Rows, components: Components, leak: float, fill: Fill = "if cheap") -> None:
+        """Eliminate every state. Factors on course to outgrow their limit drop more from there on.
+
+        With a `fill` of "all or nothing", the work ends at the first entry dropped, and `exact` says so.
+        """
         n, index = len(components.of), components.order.dtype
         room, ptr = len(chain.data) + 2 * n + 1024, np.zeros(2 * n + 1, np.int64)
         if len(self._entries[1]) < room:
@@ -134,13 +140,15 @@ class ChainSolver:
         factors = Factors(components.order, components.starts, ptr, *self._entries, np.empty(n))
         scratch = Scratch(np.empty(n, index), np.empty(n), np.zeros(n), np.empty(n + 1, index), np.empty(n, index))
         scratch.position[components.order] = np.arange(n, dtype=index)
-        dropping, most = Dropping(self.drop, _EXACT_WORK, _LOST), max(MOST_FILL, room)
+        dropping, most = Dropping(self.drop, 0.0 if fill == "large" else _EXACT_WORK, _LOST), max(MOST_FILL, room)
         done, work, self.exact, self.reusable, self._time = 0, 0, True, False, None
         while done < n:
             pause = work + _CALL_WORK
             arguments = chain, self.discount, leak, dropping, components.of, factors, scratch, work, pause
-            done, work, exact = elimination.eliminate(done, *arguments)
+            done, work, exact = elimination.eliminate(done, *arguments, fill == "all or nothing")
             self.exact &= exact
+            if fill == "all or nothing" and not exact:
+                return
             if done < n:
                 self.pulse()
                 projected = int(ptr[2 * done]) * n // max(done, 1)

@@ -15,15 +15,16 @@ from anchormdp.kernels.rows import signed
 from anchormdp.kernels.sweeps import ordered_backup, shortcuts_for
 from anchormdp.model.structure import closed_components, distances_to, steer, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
+from anchormdp.planning.layout import by_number, is_mesh
 from anchormdp.planning.linear import Blocks, ChainSolver
 
 _FAST_RATE = 0.5  # passes that shrink their step by this much beat a solve
 _MOST_PASSES = 60
 _GROWTH = 1000.0
 _LEAST_LEAK = 1e-24  # below this, rounding in the gain swamps the solution
-_FORCING, _FINEST_FORCING = 0.02, 1e-8  # an iterative solve cuts the residual by this much
+_FORCING, _FINEST_FORCING = 0.01, 1e-8  # an iterative solve cuts the residual by this much
 _STATE_WORK = 30  # of one step, per state, beside the solve itself; all work is in passes over one nonzero
-_ORDERED_WORK = 3  # of a backup in place, per nonzero
+_ORDERED_WORK = 2  # of a backup in place, per nonzero
 _STEERING_WORK = 12  # per nonzero
 
 
@@ -36,6 +37,7 @@ class PolicySearch:
         self.policy: Ints | None = None  # to evaluate next, if not the greedy one, in which a tie could undo a change
         self._evaluated: Ints | None = None
         self._forcing = _FORCING
+        self._mesh, self._by_number = blocks is not None and is_mesh(bellman.rows), False
         self._work, self._least_span, self._steps_stuck = 0, np.inf, 0
         self._steer_after = _STEERING_WORK * len(bellman.rows.data)
 
@@ -90,7 +92,7 @@ class PolicySearch:
                 pairs = self._made_to_end(pairs)
                 chain = self._chain = take_rows(bellman.rows, pairs)
                 self._components = strong_components(chain)
-            solver.factor(chain, self._components, leak)
+            self._factor(leak)
         right = bellman.reward.take(pairs)
         right -= solver.apply(chain, bellman.leak, vector)
         centre = self.blocks.leading(right) if self.blocks else np.zeros(1)
@@ -101,6 +103,15 @@ class PolicySearch:
         if self.blocks is None:
             return pairs, change, np.zeros(len(change))
         return pairs, change, damping * change + (centre + gain)
+
+    def _factor(self, leak: float) -> None:
+        """Successors first is the order for chains, trees and rings. A mesh that it fills in goes by number."""
+        if not self._by_number:
+            self.solver.factor(self._chain, self._components, leak, "all or nothing" if self._mesh else "if cheap")
+            self._by_number = self._mesh and not self.solver.exact
+        if self._by_number:
+            self._components = by_number(self._components)
+            self.solver.factor(self._chain, self._components, leak, "large")
 
     def _made_to_end(self, pairs: Ints) -> Ints:
         """Send the states that never reach state 0 toward those that do."""
