@@ -3,21 +3,21 @@
 import numpy as np
 
 from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
-from anchormdp.kernels.jit import i64, inlined, lean_kernel, u64
+from anchormdp.kernels.jit import fused, i64, lean_kernel, u64
 from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
 
 _MOST_PASSES = 500
 
 
-@inlined
+@fused
 def _backed_up(rows: Rows, reward: Floats, vector: Floats, state: int, precision: float) -> float:
     """The state's best value. With a `precision`, rounded up."""
     state_ptr, indptr, indices, data = rows
-    best = -np.inf
+    best, end = -np.inf, indptr[state_ptr[state]]
     for row in short_range(state_ptr[state], state_ptr[state + u64(1)]):
-        total, size = reward[row], abs(reward[row])
-        for k in short_range(indptr[row], indptr[row + 1]):
+        total, size, begin, end = reward[row], abs(reward[row]), end, indptr[row + 1]
+        for k in short_range(begin, end):
             total += data[k] * vector[indices[k]]
             size += data[k] * abs(vector[indices[k]])
         best = max(best, total + precision * size + UNDERFLOW if precision else total)

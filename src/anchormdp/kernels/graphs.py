@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Ints
+from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.kernels.jit import i64, inlined, lean_kernel, u64
 from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
@@ -67,17 +67,58 @@ def strong_components(
 
 
 @lean_kernel
-def drop_leaving(rows: Rows, component: Ints, active: Flags, enabled: Flags, lost: Flags) -> None:
-    """Disable each pair of an active state that can leave its component, and flag that state."""
+def absorbing_rewards(rows: Rows, reward: Floats) -> tuple[float, float]:
+    """The least and the greatest of the best rewards at states that cannot be left."""
+    state_ptr, indptr, indices, _ = rows
+    least, most = np.inf, -np.inf
+    for state in short_range(0, len(state_ptr) - 1):
+        k, end = u64(indptr[state_ptr[state]]), u64(indptr[state_ptr[state + 1]])
+        while k < end and indices[k] == state:
+            k += u64(1)
+        if k == end:
+            best = -np.inf
+            for row in short_range(state_ptr[state], state_ptr[state + 1]):
+                best = max(best, reward[row])
+            least, most = min(least, best), max(most, best)
+    return least, most
+
+
+@lean_kernel
+def mark_open(ptr: Ints, successors: Ints, component: Ints, is_open: Flags) -> None:
+    """Flag each component that can be left."""
+    for state in short_range(0, len(component)):
+        here, leaves = component[state], False
+        for k in short_range(ptr[state], ptr[state + 1]):
+            leaves |= component[successors[k]] != here
+        is_open[here] |= leaves
+
+
+@lean_kernel
+def drop_leaving(rows: Rows, component: Ints, active: Flags, enabled: Flags, lost: Flags, stays: Flags) -> None:
+    """Disable each pair of an active state that can leave its component. Flag whether it lost one, and kept one."""
     state_ptr, indptr, indices, _ = rows
     for state in range(len(component)):
         if active[state]:
+            here, any_lost, any_kept = component[state], False, False
             for row in short_range(state_ptr[state], state_ptr[state + 1]):
                 if enabled[row]:
+                    leaves = False
                     for k in short_range(indptr[row], indptr[row + 1]):
-                        if component[indices[k]] != component[state]:
-                            enabled[row], lost[state] = False, True
-                            break
+                        leaves |= component[indices[k]] != here
+                    enabled[row], any_lost, any_kept = not leaves, any_lost | leaves, any_kept | (not leaves)
+            lost[state], stays[state] = any_lost, any_kept
+
+
+@lean_kernel
+def retire_whole(order: Ints, starts: Ints, lost: Flags, active: Flags, label: Ints) -> None:
+    """A component that lost no pair, or has one state, will not split: it ends its activity, labelled by a member."""
+    for c in short_range(0, len(starts) - 1):
+        first, last, may_split = starts[c], starts[c + 1], False
+        for i in short_range(first, last):
+            may_split |= lost[order[i]]
+        if active[order[first]] and not (may_split and last - first > 1):
+            for i in short_range(first, last):
+                active[order[i]], label[order[i]] = False, order[first]
 
 
 @lean_kernel

@@ -43,11 +43,3 @@ def breadth_first(rows: Rows, order: Ints, label: Ints) -> int:
                 order[u64(count)], label[indices[k]], count = indices[k], count, count + 1
         widest = max(widest, count - done)
     return widest
-
-
-@lean_kernel
-def sort_within(component: Ints, places: Ints, order: Ints) -> None:
-    """List each component's states by number. `places` holds where each component starts, and is used up."""
-    for state in range(len(component)):
-        order[places[component[state]]] = state
-        places[component[state]] += 1

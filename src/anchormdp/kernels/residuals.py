@@ -4,7 +4,7 @@ Both sum differences of the vector, so the error is relative to its local steps 
 roundings that the probabilities and rewards have been through since the user gave them.
 """
 
-from anchormdp.core.arrays import EPS, UNDERFLOW, Floats
+from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
 from anchormdp.kernels.jit import inlined, lean_kernel
 from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
@@ -30,6 +30,15 @@ def enclose(
             roundings = 4.0 * (indptr[row + 1] - indptr[row]) + 2 * blur + 16
             error = EPS * roundings * (travel + abs(reward[row]) + leak * abs(here)) + (0.0 if exact else UNDERFLOW)
             most[row], width[row] = reward[row] + discount * change - leak * here + error, 2 * error
+
+
+@lean_kernel
+def to_regrets(state_ptr: Ints, pairs: Ints, negligible: float, residual: Floats) -> None:
+    """Replace each residual by how far it falls short of that of its state's entry in `pairs`, unless `negligible`."""
+    for state in short_range(0, len(pairs)):
+        best = residual[pairs[state]]
+        for row in short_range(state_ptr[state], state_ptr[state + 1]):
+            residual[row] = best - residual[row] if best - residual[row] > negligible else 0.0
 
 
 @inlined

@@ -1,7 +1,7 @@
 """New rows from old: slowed down to equal steps, or with states merged."""
 
 from anchormdp.core.arrays import Flags, Floats, Ints
-from anchormdp.kernels.jit import inlined, lean_kernel, u64
+from anchormdp.kernels.jit import i64, inlined, lean_kernel, u64
 from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.prefetch import prefetch
 from anchormdp.kernels.rows import Rows
@@ -41,40 +41,54 @@ def slow_down(rows: Rows, factor: Floats, slowed: Rows) -> None:
 
 
 @lean_kernel
-def number_in_order(order: Ints, group: Ints, label: Ints, group_label: Ints) -> None:
-    """Number states from 1 in `order`; a group takes one number, at its first member. `group_label` must be zero."""
+def number_in_order(order: Ints, starts: Ints, group: Ints, label: Ints, group_label: Ints, new_starts: Ints) -> None:
+    """Number states from 1 in `order`; a group takes one number, at its first member. `group_label` must be zero.
+
+    `starts` cuts `order` into runs, and `new_starts` is filled with the number at which each begins.
+    """
     used = 0
-    for state in order:
-        if group[state] < 0 or group_label[group[state]] == 0:
-            used += 1
-            label[state] = used
-            if group[state] >= 0:
-                group_label[group[state]] = used
-        else:
-            label[state] = group_label[group[state]]
+    for run in range(len(starts) - 1):
+        new_starts[run] = used + 1
+        for i in short_range(starts[run], starts[run + 1]):
+            state = order[i]
+            if group[state] < 0 or group_label[group[state]] == 0:
+                used += 1
+                label[state] = used
+                if group[state] >= 0:
+                    group_label[group[state]] = used
+            else:
+                label[state] = group_label[group[state]]
+    new_starts[-1] = used + 1
 
 
 @lean_kernel
-def sort_pairs(state_ptr: Ints, label: Ints, kept: Flags, stopping: Ints, starts: Ints, pairs: Ints) -> None:
-    """List the `kept` pairs by their state's label, after a -1 for each label in `stopping`.
-
-    `starts` must be zero, with two more entries than labels; it ends as the new `state_ptr` and a spare entry.
-    """
-    for state in stopping:
-        starts[state + 2] = 1
+def sort_states(label: Ints, starts: Ints, order: Ints) -> None:
+    """List the states by label, and by number within one. `starts` must be zero, with two more entries than labels."""
     for state in range(len(label)):
-        for row in short_range(state_ptr[state], state_ptr[state + 1]):
-            starts[label[state] + 2] += kept[row]
+        starts[label[state] + u64(2)] += 1
     for i in range(2, len(starts)):
         starts[i] += starts[i - 1]
-    for state in stopping:
-        pairs[starts[state + 1]] = -1
-        starts[state + 1] += 1
     for state in range(len(label)):
-        for row in short_range(state_ptr[state], state_ptr[state + 1]):
-            if kept[row]:
-                pairs[starts[label[state] + 1]] = row
-                starts[label[state] + 1] += 1
+        order[starts[label[state] + u64(1)]] = state
+        starts[label[state] + u64(1)] += 1
+
+
+@lean_kernel
+def list_pairs(rows: Rows, order: Ints, starts: Ints, kept: Flags, stops: Flags, copy: Rows, pairs: Ints) -> None:
+    """List the `kept` pairs of each run in `order`, after a -1 where it `stops`. Fills `copy`'s pointers."""
+    state_ptr, indptr, _, _ = rows
+    count = size = copy.indptr[0] = copy.state_ptr[0] = 0
+    for run in range(len(stops)):
+        if stops[run]:
+            pairs[count], copy.indptr[count + 1], count, size = -1, size + 1, count + 1, size + 1
+        for i in short_range(starts[run], starts[run + 1]):
+            prefetch(state_ptr, order[min(i + 32, len(order) - 1)])
+            prefetch(indptr, state_ptr[order[min(i + 16, len(order) - 1)]])
+            for row in short_range(state_ptr[order[i]], state_ptr[order[i] + u64(1)]):
+                if kept[row]:
+                    size += i64(indptr[row + 1] - indptr[row])
+                    pairs[u64(count)], copy.indptr[u64(count + 1)], count = row, size, count + 1
+        copy.state_ptr[run + 1] = count
 
 
 @inlined
@@ -84,41 +98,53 @@ def _sort_row(indices: Ints, data: Floats, first: int, last: int) -> None:
     while 9 * gap < last - first:
         gap = 3 * gap + 1
     while gap:
-        for k in range(first + gap, last):
+        for k in short_range(first + gap, last):
             hole, successor, probability = k, indices[k], data[k]
-            while hole >= first + gap and indices[hole - gap] > successor:
-                indices[hole], data[hole] = indices[hole - gap], data[hole - gap]
+            while hole >= first + gap and indices[u64(hole - gap)] > successor:
+                indices[u64(hole)], data[u64(hole)] = indices[u64(hole - gap)], data[u64(hole - gap)]
                 hole -= gap
-            indices[hole], data[hole] = successor, probability
+            indices[u64(hole)], data[u64(hole)] = successor, probability
         gap //= 3
 
 
 @lean_kernel
-def relabel(rows: Rows, pairs: Ints, label: Ints, copy: Rows) -> int:
+def relabel(start: int, stop: int, rows: Rows, pairs: Ints, label: Ints, copy: Rows) -> int:
     """Copy `pairs` with successors renamed by `label`, and merged where that makes them one.
 
-    A pair of -1 becomes a sure step to state 0. Returns the most entries that a row lost by merging.
+    A pair of -1 becomes a sure step to state 0. Merging leaves gaps, marked by -1. Returns the most in one row.
     """
     _, old_indptr, old_indices, old_data = rows
     _, indptr, indices, data = copy
-    size = merged = indptr[0] = 0
-    for i in range(len(pairs)):
-        soon, later = max(pairs[min(i + 12, len(pairs) - 1)], 0), pairs[min(i + 24, len(pairs) - 1)]
-        prefetch(old_indptr, later)
-        prefetch(old_indices, old_indptr[u64(soon)])
-        prefetch(old_data, old_indptr[u64(soon)])
-        first, indices[u64(size)], data[u64(size)] = size, 0, 1.0
-        for k in short_range(old_indptr[u64(max(pairs[i], 0))], old_indptr[u64(pairs[i] + 1)]):
-            indices[u64(size)], data[u64(size)] = label[old_indices[k]], old_data[k]
-            size += 1
-        last, size = size, first + 1
-        if last > size:
+    most = 0
+    for i in short_range(start, stop):
+        soon = old_indptr[u64(max(pairs[u64(min(i + 12, stop - 1))], 0))]
+        prefetch(old_indptr, pairs[u64(min(i + 24, stop - 1))])
+        prefetch(old_indices, soon)
+        prefetch(old_data, soon)
+        first, last = i64(indptr[i]), i64(indptr[i + 1])
+        if pairs[i] < 0:
+            indices[first], data[first] = 0, 1.0
+            continue
+        shift = i64(old_indptr[u64(pairs[i])]) - first
+        for k in short_range(first, last):
+            indices[k], data[k] = label[old_indices[u64(k + shift)]], old_data[u64(k + shift)]
+        if last > first + 1:
             _sort_row(indices, data, first, last)
-            for k in range(first + 1, last):
-                if indices[k] == indices[size - 1]:
-                    data[size - 1] += data[k]
-                else:
-                    indices[size], data[size], size = indices[k], data[k], size + 1
-            merged = max(merged, last - size)
-        indptr[i + 1] = size
-    return merged
+            gaps = 0
+            for k in short_range(first, last - 1):
+                if indices[k] == indices[k + 1]:
+                    data[k], data[k + 1], gaps = -1.0, data[k] + data[k + 1], gaps + 1
+            most = max(most, gaps)
+    return most
+
+
+@lean_kernel
+def close_gaps(rows: Rows) -> None:
+    _, indptr, indices, data = rows
+    size = end = u64(0)
+    for row in range(len(indptr) - 1):
+        begin, end = end, u64(indptr[row + 1])
+        for k in short_range(begin, end):
+            indices[size], data[size] = indices[k], data[k]
+            size += u64(data[k] >= 0)
+        indptr[row + 1] = size

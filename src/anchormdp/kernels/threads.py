@@ -80,10 +80,12 @@ def look_up(table: Ints, places: Ints) -> Ints:
 
 
 @contextmanager
-def meanwhile(work: int, function: Callable[[Pulse], _Result], pulse: Pulse) -> Iterator[Callable[[], _Result]]:
+def meanwhile(
+    work: int, pulse: Pulse, function: Callable[..., _Result], *arguments: object
+) -> Iterator[Callable[[], _Result]]:
     """Start `function` on another core, if its `work` is worth one. Yields the call that waits for its result.
 
-    The function is handed a pulse to call now and then, which ends it once the caller has left the block.
+    After its `arguments` it is handed a pulse to call now and then, which ends it once the caller has left the block.
     """
     left = threading.Event()
 
@@ -93,13 +95,13 @@ def meanwhile(work: int, function: Callable[[Pulse], _Result], pulse: Pulse) -> 
 
     def result() -> _Result:
         if started is None or started.cancel():
-            return function(pulse)
+            return function(*arguments, pulse)
         while not wait([started], timeout=0.05).done:
             pulse()
         return started.result()
 
     worthwhile = work >= _LEAST_WORK / 2 and thread_count() > 1
-    started = _pool().submit(copy_context().run, function, check) if worthwhile else None
+    started = _pool().submit(copy_context().run, function, *arguments, check) if worthwhile else None
     try:
         yield result
     finally:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Ints
-from anchormdp.kernels import graphs
+from anchormdp.kernels import graphs, rewiring
 from anchormdp.kernels.rows import Rows, signed
 
 
@@ -42,15 +43,14 @@ def strong_components(rows: Rows, allowed: Flags | None = None) -> Components:
     """Of the graph in which a state leads wherever any of its `allowed` pairs can."""
     if allowed is not None:
         return _search_among(rows, _all(len(rows.state_ptr) - 1), allowed)
-    single = len(rows.state_ptr) == len(rows.indptr)
-    return _search(rows.indptr if single else rows.indptr[rows.state_ptr], rows.indices)
+    return _search(*_edges(rows))
 
 
 def closed_components(rows: Rows, components: Components) -> Flags:
     """The components that no pair leaves: under one policy, the recurrent classes."""
-    leaving = np.zeros(len(components.of), bool)
-    graphs.drop_leaving(rows, components.of, _all(len(leaving)), _all(len(rows.indptr) - 1), leaving)
-    return ~_any_member(components, leaving)
+    is_open = np.zeros(components.size, bool)
+    graphs.mark_open(*_edges(rows), components.of, is_open)
+    return ~is_open
 
 
 def end_components(
@@ -62,27 +62,31 @@ def end_components(
     """The maximal end components that use only `allowed` pairs. Pass `strong_components(rows)` if it is at hand."""
     n = len(rows.state_ptr) - 1
     inside = _all(len(rows.indptr) - 1) if allowed is None else allowed.copy()
-    active, label = _all(n), np.zeros(n, np.int64)  # active states lie in a component that may still split
+    active = _all(n)  # active states lie in a component that may still split
     components = components or strong_components(rows, allowed)
-    labels_used, backwards = 0, None
-    while True:
+    label, members, backwards = np.empty_like(components.of), np.zeros(n, bool), None
+    for rounds in count():
         lost = np.zeros(n, bool)
-        graphs.drop_leaving(rows, components.of, active, inside, lost)
-        np.copyto(label, components.of + np.int64(labels_used), where=active)
-        labels_used += components.size
-        active &= (_any_member(components, lost) & (np.diff(components.starts) > 1)).take(components.of)
+        graphs.drop_leaving(rows, components.of, active, inside, lost, members)
+        graphs.retire_whole(components.order, components.starts, lost, active, label)
         if not active.any():
             break
         pulse()
-        backwards = backwards or _Backwards.of(rows, inside)
-        graphs.drop_entering(rows, *backwards, inside, lost & active, np.zeros((5, n + 1), backwards.owner.dtype))
+        if rounds:  # a second search often settles the rest, for less than this costs
+            backwards = backwards or _Backwards.of(rows, inside)
+            graphs.drop_entering(rows, *backwards, inside, lost & active, np.zeros((5, n + 1), backwards.owner.dtype))
         components = _search_among(rows, active, inside)
-    members = np.zeros(n, bool)
-    members[backwards.owner[inside] if backwards else owners(rows)[inside]] = True
     distinct, numbers = np.unique(label[members], return_inverse=True)
     of = np.full(n, -1)
     of[members] = numbers
     return EndComponents(of, inside, len(distinct))
+
+
+def sorted_states(label: Ints, labels: int) -> tuple[Ints, Ints]:
+    """The states by label and then by number, and where each label starts among them."""
+    order, starts = np.empty_like(label), np.zeros(labels + 2, label.dtype)
+    rewiring.sort_states(label, starts, order)
+    return order, starts[:-1]
 
 
 def distances_to(rows: Rows, targets: Flags, allowed: Flags | None = None) -> Ints:
@@ -112,10 +116,10 @@ class _Backwards(NamedTuple):
         return cls(owners(rows), ptr, pairs)
 
 
-def _any_member(components: Components, states: Flags) -> Flags:
-    flagged = np.zeros(components.size, bool)
-    flagged[signed(components.of).compress(states)] = True
-    return flagged
+def _edges(rows: Rows) -> tuple[Ints, Ints]:
+    """Where each state's successors start, and the successors."""
+    single = len(rows.state_ptr) == len(rows.indptr)
+    return rows.indptr if single else rows.indptr.take(signed(rows.state_ptr)), rows.indices
 
 
 def _all(size: int) -> Flags:
@@ -131,5 +135,5 @@ def _search_among(rows: Rows, active: Flags, enabled: Flags) -> Components:
 def _search(ptr: Ints, successors: Ints) -> Components:
     n, index = len(ptr) - 1, successors.dtype
     of, order, starts = np.zeros(n, index), np.empty(n, index), np.empty(n + 1, index)
-    count = graphs.strong_components(ptr, successors, of, order, starts, np.empty(n, index), np.empty(n, ptr.dtype))
-    return Components(of, order, starts[: count + 1])
+    size = graphs.strong_components(ptr, successors, of, order, starts, np.empty(n, index), np.empty(n, ptr.dtype))
+    return Components(of, order, starts[: size + 1])

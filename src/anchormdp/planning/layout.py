@@ -13,7 +13,6 @@ import numpy as np
 from anchormdp.core.arrays import Ints
 from anchormdp.kernels import locality
 from anchormdp.kernels.rows import Rows, signed
-from anchormdp.model.structure import Components
 
 _LEAST_STATES = 1000
 _MESH, _SCATTERED = 0.6, 0.3  # shares of moves that are near; by chance, 0.19 are
@@ -38,10 +37,3 @@ def mesh_numbering(rows: Rows) -> Numbering | None:
     label = np.full(n, -1, signed(rows.indices).dtype)
     widest = locality.breadth_first(rows, np.empty_like(label), label)
     return Numbering(label.astype(np.int64), widest <= _THIN) if locality.near_share(rows, label) > _MESH else None
-
-
-def by_number(components: Components) -> Components:
-    """The same components, with the states of each in rising order."""
-    order = np.empty_like(components.order)
-    locality.sort_within(components.of, components.starts.copy(), order)
-    return components._replace(order=order)

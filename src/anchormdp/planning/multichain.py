@@ -6,20 +6,23 @@ problem of where to end up. Of the policies that solve it, the best on the way i
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
+from itertools import starmap
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, Floats, Ints
+from anchormdp.core.arrays import EPS, Flags, Floats, Ints
 from anchormdp.core.driver import Answer, Run, Steps
+from anchormdp.kernels.residuals import to_regrets
+from anchormdp.kernels.threads import meanwhile
 from anchormdp.model.structure import Components, EndComponents
 from anchormdp.planning.accuracy import Accuracy
 from anchormdp.planning.bellman import Backup, Bellman, shaped
+from anchormdp.planning.brackets import lower_bound, upper_bound
 from anchormdp.planning.gains import Gains, component_gains
 from anchormdp.planning.problem import Problem
-from anchormdp.planning.quotient import merge_groups
-from anchormdp.planning.stopping import Stopping
+from anchormdp.planning.quotient import Quotient, merge_groups
+from anchormdp.planning.stopping import Estimate, Stopping
 
 _PRICE_RISES = 3
 _COARSE_BIAS = "Floating point cannot solve the bias's equation to within tol on this model. The bounds hold."
@@ -40,20 +43,13 @@ def multichain_steps(
     quotient, destinations = routes.quotient, routes.stopping
     estimates = destinations.estimates(quotient.paying(_best_guesses(gains)), lambda size: accuracy.tol(size) / 4)
 
-    def answers() -> Iterator[Answer]:
-        for attempt, (value, slack, solved, best) in enumerate(estimates):
-            with destinations.upper_bound(quotient.paying(gains.upper), value, slack) as bound:
-                pairs, bias, lower = routes.best(value, _regrets(solved, best), best.pairs, slack, 30.0**attempt)
-                upper = bound()[quotient.label]
-            gain, bias = value[quotient.label], bias - bias[0]
-            notes = (
-                (_COARSE_BIAS,) if abs(Bellman(problem).backup(bias).improved - bias - gain).max() > 4 * slack else ()
-            )
-            yield Answer(
-                pairs=pairs, lower=lower, upper=upper, value=gain, bias=bias / problem.steps_per_time, notes=notes
-            )
+    def answer(attempt: int, estimate: Estimate) -> Answer:
+        value, slack = estimate.value, estimate.slack
+        above = quotient.paying(gains.upper), destinations.components, value, slack
+        with meanwhile(len(problem.rows.data), run.pulse, upper_bound, *above) as bound:
+            return replace(routes.best(estimate, 30.0**attempt), upper=bound()[quotient.label])
 
-    return accuracy.narrowest(answers())
+    return accuracy.narrowest(starmap(answer, enumerate(estimates)))
 
 
 def _best_guesses(gains: Gains) -> Floats:
@@ -68,38 +64,39 @@ def _best_guesses(gains: Gains) -> Floats:
 
 def _regrets(problem: Problem, best: Backup) -> Floats:
     """The gain that each pair gives up, where that is more than rounding."""
-    residual = shaped(problem, best.vector).reward
-    loss = np.repeat(residual[best.pairs], np.diff(problem.rows.state_ptr)) - residual
-    return loss * (loss > best.span)
+    loss = shaped(problem, best.vector).reward
+    to_regrets(problem.rows.state_ptr, best.pairs, best.span, loss)
+    return loss
 
 
 class _Routes:
     """The ways to the components that are worth staying in."""
 
     def __init__(self, problem: Problem, ends: EndComponents, components: Components, gains: Gains, run: Run) -> None:
-        self._ends, self._order, self._gains, self._run = ends, components.order, gains, run
+        self._ends, self._components, self._gains, self._run = ends, components, gains, run
         self._problem = problem
-        self.quotient = merge_groups(problem, ends.of, ~ends.inside, self._order)
-        self.stopping = Stopping(self.quotient.problem, run.pulse, run.tick)
+        self.quotient, self.stopping = self._merged(ends.of, ~ends.inside)
 
-    def best(
-        self, value: Floats, regret: Floats, start: Ints, slack: float, caution: float
-    ) -> tuple[Ints, Floats, Floats]:
-        """A policy of nearly the gain `value`, a bias in which it is greedy among all pairs, and its proven gain.
+    def _merged(self, group: Ints, kept: Flags) -> tuple[Quotient, Stopping]:
+        quotient, components = merge_groups(self._problem, group, kept, self._components)
+        return quotient, Stopping(quotient.problem.rows, components, self._run.pulse, self._run.tick)
 
-        `value`, `regret` and `start`, a policy that attains `value`, are numbered as in `self.quotient`.
+    def best(self, estimate: Estimate, caution: float) -> Answer:
+        """A policy of nearly the estimated gain, a bias in which it is greedy among all pairs, and its proven gain.
+
+        The estimate is of `self.quotient`. The upper bound is left infinite.
         """
+        value, slack, regret = estimate.value, estimate.slack, _regrets(estimate.problem, estimate.best)
         quotient, stopping, gains, ends = self.quotient, self.stopping, self._gains, self._ends
         gain, final = value[quotient.label], value[quotient.groups] <= gains.upper + slack
         group = ends.of
-        policy: Ints | None = start
+        policy: Ints | None = estimate.best.pairs
         if not final.all():  # the way through a component that is left again matters, so it cannot stay merged
             by_pair = np.zeros(len(ends.inside) + 1)
             by_pair[quotient.source] = regret
             group = np.r_[np.where(final, np.cumsum(final) - 1, -1), -1][ends.of]
             kept = ~(ends.inside & np.repeat(group >= 0, np.diff(self._problem.rows.state_ptr)))
-            quotient = merge_groups(self._problem, group, kept, self._order)
-            stopping = Stopping(quotient.problem, self._run.pulse, self._run.tick)
+            quotient, stopping = self._merged(group, kept)
             regret, policy = quotient.carried(by_pair), None
             value = np.zeros(quotient.problem.n_states)
             value[quotient.label] = gain
@@ -109,11 +106,22 @@ class _Routes:
         excess[quotient.stops] = 0.0
         on_the_way = replace(quotient.problem, reward=excess, uncertainty=None)
         best, price = _best_on_the_way(stopping, on_the_way, regret, policy, slack, caution)
-        choice, price = best.pairs.copy(), min(price, _least_price(on_the_way, best, regret, value, slack))
-        pairs = np.where(group >= 0, gains.pairs, quotient.source[choice][quotient.label])
+        choice = best.pairs.copy()
         choice[quotient.groups] = quotient.stops
-        lower = stopping.lower_bound(quotient.paying(gains.lower[final]), choice, value, slack)
-        return pairs, inner + (best.vector + price * value)[quotient.label], lower[quotient.label]
+        below = quotient.paying(gains.lower[final]), choice, value, slack
+        with meanwhile(len(self._problem.rows.data), self._run.pulse, lower_bound, *below) as bound:
+            price = min(price, _least_price(on_the_way, best, regret, value, slack))
+            bias = inner + (best.vector + price * value)[quotient.label]
+            bias -= bias[0]
+            coarse = abs(Bellman(self._problem).backup(bias).improved - bias - gain).max() > 4 * slack
+            return Answer(
+                pairs=np.where(group >= 0, gains.pairs, quotient.source[choice][quotient.label]),
+                value=gain,
+                bias=bias / self._problem.steps_per_time,
+                notes=(_COARSE_BIAS,) if coarse else (),
+                lower=bound()[quotient.label],
+                upper=np.broadcast_to(np.inf, len(gain)),
+            )
 
 
 def _best_on_the_way(

@@ -13,9 +13,16 @@ from anchormdp.core.arrays import EPS, Floats, Ints, read_only
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import signed
 from anchormdp.kernels.sweeps import ordered_backup, shortcuts_for
-from anchormdp.model.structure import closed_components, distances_to, steer, strong_components
+from anchormdp.model.structure import (
+    Components,
+    closed_components,
+    distances_to,
+    sorted_states,
+    steer,
+    strong_components,
+)
 from anchormdp.planning.bellman import Backup, Bellman
-from anchormdp.planning.layout import by_number, is_mesh
+from anchormdp.planning.layout import is_mesh
 from anchormdp.planning.linear import Blocks, ChainSolver
 
 _FAST_RATE = 0.5  # passes that shrink their step by this much beat a solve
@@ -110,7 +117,8 @@ class PolicySearch:
             self.solver.factor(self._chain, self._components, leak, "all or nothing" if self._mesh else "if cheap")
             self._by_number = self._mesh and not self.solver.exact
         if self._by_number:
-            self._components = by_number(self._components)
+            of, size = self._components.of, self._components.size
+            self._components = Components(of, *sorted_states(of, size))
             self.solver.factor(self._chain, self._components, leak, "large")
 
     def _made_to_end(self, pairs: Ints) -> Ints:

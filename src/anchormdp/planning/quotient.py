@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.core.arrays import Flags, Floats, Ints, index_type
 from anchormdp.kernels import rewiring
 from anchormdp.kernels.rows import empty_rows, trimmed
+from anchormdp.kernels.threads import over, split
+from anchormdp.model.structure import Components, sorted_states
 from anchormdp.planning.problem import Problem
 
 
@@ -37,30 +39,39 @@ class Quotient:
         return taken
 
 
-def merge_groups(problem: Problem, group: Ints, kept: Flags, order: Ints) -> Quotient:
+def merge_groups(problem: Problem, group: Ints, kept: Flags, components: Components) -> tuple[Quotient, Components]:
     """Make each group (numbered from 0; -1 for none) one state that may stop, by a step to a new state 0.
 
-    States are renumbered in `order`. With successors first, passes in place converge sooner and read memory in turn.
+    Each group must lie within one of the problem's strong `components`, which are returned in the new numbering.
+    That has successors first, so that passes in place converge sooner and read memory in turn.
     """
+    index = components.order.dtype
     label, groups = np.empty(problem.n_states, np.int64), np.zeros(int(group.max()) + 1, np.int64)
-    rewiring.number_in_order(order, group, label, groups)
-    return regroup(problem, label, kept, np.r_[0, groups])
+    starts = np.zeros(components.size + 2, index)
+    rewiring.number_in_order(components.order, components.starts, group, label, groups, starts[1:])
+    of = np.repeat(np.arange(components.size + 1, dtype=index), np.diff(starts))
+    return regroup(problem, label, kept, np.r_[0, groups]), Components(of, np.arange(len(of), dtype=index), starts)
 
 
 def regroup(problem: Problem, label: Ints, kept: Flags, stopping: Ints | None = None) -> Quotient:
     """Rename states by `label`, keeping some pairs. Each of `stopping`, 0 first, gains a pair that leads to 0."""
-    stopping = np.empty(0, np.int64) if stopping is None else stopping
-    starts, source = (
-        np.zeros(int(label.max()) + 3, np.int64),
-        np.empty(np.count_nonzero(kept) + len(stopping), np.int64),
+    stopping, old = np.empty(0, np.int64) if stopping is None else stopping, problem.rows
+    size, label_index = int(label.max()) + 1, label.astype(old.indices.dtype)
+    may_stop, source = np.zeros(size, bool), np.empty(np.count_nonzero(kept) + len(stopping), np.int64)
+    may_stop[stopping] = True
+    state_ptr = np.full(size + 1, len(source), index_type(len(old.data) + len(stopping)))
+    rows = empty_rows(state_ptr, len(old.data) + len(stopping))
+    rewiring.list_pairs(old, *sorted_states(label_index, size), kept, may_stop, rows, source)
+    merged, stops = (
+        max(over(split(rows.indptr), rewiring.relabel, old, source, label_index, rows)),
+        rows.state_ptr[stopping],
     )
-    rewiring.sort_pairs(problem.rows.state_ptr, label, kept, stopping, starts, source)
-    rows = empty_rows(starts[:-1], len(problem.rows.data) + len(stopping))
-    merged = rewiring.relabel(problem.rows, source, label.astype(problem.rows.indices.dtype), rows)
+    if merged:
+        rewiring.close_gaps(rows)
 
     def carried(values: Floats) -> Floats:
         taken = values.take(source)
-        taken[starts[stopping]] = 0.0
+        taken[stops] = 0.0
         return taken
 
     smaller = replace(

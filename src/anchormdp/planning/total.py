@@ -11,8 +11,18 @@ from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.driver import Answer, Run, Steps
 from anchormdp.core.errors import ModelError
 from anchormdp.kernels.rows import as_rows, signed
-from anchormdp.model.structure import EndComponents, distances_to, end_components, owners, steer, strong_components
+from anchormdp.kernels.threads import meanwhile
+from anchormdp.model.structure import (
+    Components,
+    EndComponents,
+    distances_to,
+    end_components,
+    owners,
+    steer,
+    strong_components,
+)
 from anchormdp.planning.accuracy import Accuracy
+from anchormdp.planning.brackets import lower_bound, upper_bound
 from anchormdp.planning.gains import component_gains
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import Quotient, merge_groups
@@ -24,11 +34,13 @@ def total_steps(problem: Problem, run: Run, accuracy: Accuracy) -> Steps:
     rests = end_components(
         problem.rows, free, pulse=run.pulse
     )  # a run may stay in one of these for nothing, which is to stop
-    quotient = merge_groups(problem, rests.of, ~rests.inside, strong_components(problem.rows).order)
+    quotient, components = merge_groups(problem, rests.of, ~rests.inside, strong_components(problem.rows))
     _check_finite(quotient, run)
-    yield from _bracket(
-        quotient.problem, quotient.label, lambda pairs: _lifted(problem, rests, quotient.source[pairs]), run, accuracy
-    )
+
+    def lift(pairs: Ints) -> Ints:
+        return _lifted(problem, rests, quotient.source[pairs])
+
+    yield from _bracket(quotient.problem, components, quotient.label, lift, run, accuracy)
 
 
 def discounted_as_total(problem: Problem, run: Run, accuracy: Accuracy) -> Steps:
@@ -43,17 +55,21 @@ def discounted_as_total(problem: Problem, run: Run, accuracy: Accuracy) -> Steps
     )
     uncertainty = None if problem.uncertainty is None else np.r_[0.0, problem.uncertainty]
     ending = Problem(rows, np.r_[0.0, problem.reward], uncertainty=uncertainty, blur=2 * problem.blur + 4)
-    return _bracket(ending, np.arange(1, len(state_ptr)), lambda pairs: pairs - 1, run, accuracy)
+    return _bracket(
+        ending, strong_components(rows), np.arange(1, len(state_ptr)), lambda pairs: pairs - 1, run, accuracy
+    )
 
 
-def _bracket(ending: Problem, label: Ints, lift: Callable[[Ints], Ints], run: Run, accuracy: Accuracy) -> Steps:
+def _bracket(
+    ending: Problem, components: Components, label: Ints, lift: Callable[[Ints], Ints], run: Run, accuracy: Accuracy
+) -> Steps:
     """`label` gives each of the model's states its place in `ending`, and `lift` gives the model its policy."""
-    stopping = Stopping(ending, run.pulse, run.tick)
+    stopping = Stopping(ending.rows, components, run.pulse, run.tick)
 
     def answers() -> Iterator[Answer]:
         for value, slack, _, best in stopping.estimates(ending, lambda size: accuracy.tol(size) / 2.5):
-            with stopping.upper_bound(ending, value, slack) as bound:
-                lower, upper = stopping.lower_bound(ending, best.pairs, value, slack)[label], bound()[label]
+            with meanwhile(len(ending.rows.data), run.pulse, upper_bound, ending, components, value, slack) as bound:
+                lower, upper = lower_bound(ending, best.pairs, value, slack, run.pulse)[label], bound()[label]
             yield Answer(pairs=lift(best.pairs[label]), lower=lower, upper=upper, value=value[label])
 
     return accuracy.narrowest(answers())

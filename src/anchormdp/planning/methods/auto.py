@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from anchormdp.kernels.operator import Vector
 from anchormdp.planning.bellman import Backup, Bellman
-from anchormdp.planning.methods.policy_iteration import improve_policies
+from anchormdp.planning.methods.policy_iteration import improve_policies, rests_differ
 from anchormdp.planning.sweeping import Sweeping
 
 _ELIMINATION_COST = 400  # of a whole run of policy iteration on a typical model, in sweeps on the CPU
@@ -25,7 +25,7 @@ class Auto:
         bellman.remark = bellman.remark or _SWEEPING
         backup = bellman.backup(start)
         yield backup
-        if bellman.remark == _SWEEPING:
+        if bellman.remark == _SWEEPING and not rests_differ(bellman):
             backup = yield from _sweep_while_promising(bellman, backup)
         bellman.remark = _ELIMINATING
         yield from improve_policies(bellman, backup)

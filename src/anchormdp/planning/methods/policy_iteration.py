@@ -9,6 +9,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.kernels.ending import estimate
+from anchormdp.kernels.graphs import absorbing_rewards
 from anchormdp.kernels.operator import Vector
 from anchormdp.model.structure import Components, EndComponents, closed_components, end_components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
@@ -39,6 +40,14 @@ class PolicyIteration:
         backup = bellman.backup(start)
         yield backup
         yield from improve_policies(bellman, backup)
+
+
+def rests_differ(bellman: Bellman) -> bool:
+    """A quick sign that gains differ between states: two absorbing states that pay differently."""
+    if bellman.leak or len(bellman.rows.data) > _CHEAP_GRAPH * bellman.n_states:
+        return False
+    least, most = absorbing_rewards(bellman.rows, read_only(bellman.reward))
+    return most - least > bellman.goal
 
 
 def improve_policies(bellman: Bellman, backup: Backup) -> Iterator[Backup]:

@@ -1,0 +1,77 @@
+"""Proven bounds around an estimate, for a problem that ends."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from anchormdp.core.arrays import EPS, Floats, Ints, read_only
+from anchormdp.kernels import ending
+from anchormdp.kernels.operator import take_rows
+from anchormdp.kernels.sweeps import longest_row
+from anchormdp.kernels.threads import Pulse
+from anchormdp.model.structure import Components, strong_components
+from anchormdp.planning.bellman import Backup, shaped
+from anchormdp.planning.problem import Problem
+from anchormdp.planning.quotient import regroup
+from anchormdp.planning.stopping import Stopping
+
+_FIRST_BONUS = 1e-7  # of the slack, per step: enough for runs of millions of steps
+
+
+def upper_bound(problem: Problem, components: Components, estimate: Floats, slack: float, pulse: Pulse) -> Floats:
+    """On the optimum of `problem`, within `slack` of a good `estimate` if possible.
+
+    Any U with TU ≤ U will do. Where the ceiling is not already close, U is the estimate plus the value of
+    a problem whose rewards are the estimate's residuals and a small bonus per step, which absorbs rounding.
+    """
+    ceiling = _ceiling(problem, components, estimate + slack / 16)
+    loose = ~(ceiling - estimate <= slack / 4)
+    if not loose.any():
+        return ceiling
+    base = np.where(loose, estimate, ceiling)
+    rest, label = replace(shaped(problem, base), uncertainty=None), np.where(loose, np.cumsum(loose), 0)
+    if not loose[1:].all():
+        rest = regroup(rest, label, np.repeat(loose, np.diff(problem.rows.state_ptr)), np.zeros(1, np.int64)).problem
+    correction = _correction(Stopping(rest.rows, components if loose[1:].all() else None, pulse), rest, slack / 2)
+    if correction is None:
+        return ceiling
+    bound = base + correction[label]
+    return np.minimum(ceiling, bound + EPS * abs(bound))
+
+
+def lower_bound(problem: Problem, pairs: Ints, estimate: Floats, slack: float, pulse: Pulse) -> Floats:
+    """On the value of the policy `pairs`: the upper bound of its mirror image."""
+    least = problem.reward[pairs] if problem.uncertainty is None else problem.reward[pairs] - problem.uncertainty[pairs]
+    mirror = replace(problem, rows=take_rows(problem.rows, pairs), reward=-least, uncertainty=None)
+    return 0 - upper_bound(mirror, strong_components(mirror.rows), -estimate, slack, pulse)
+
+
+def _ceiling(problem: Problem, components: Components, target: Floats) -> Floats:
+    ceiling, precision = np.empty(len(target)), EPS * (2 * (longest_row(problem.rows.indptr) + problem.blur) + 12)
+    ending.ceilings(problem.rows, read_only(problem.reward), precision, *components, target, ceiling)
+    return ceiling
+
+
+def _correction(stopping: Stopping, problem: Problem, slack: float) -> Floats | None:
+    """The least w found with reward + P w < w for every pair, in exact arithmetic."""
+
+    def holds(backup: Backup) -> bool:
+        likely = backup.high <= 2 * bonus + 2 * backup.rounding and backup.vector[0] == 0
+        return likely and shaped(problem, backup.vector).reward[1:].max() < 0
+
+    best, bonus = None, _FIRST_BONUS * slack
+    for _ in range(4):
+        reward = problem.reward + 2 * bonus
+        reward[0] = 0.0
+        backup = stopping.settle(replace(problem, reward=reward), bonus, holds)
+        if holds(backup):
+            best = backup.vector if best is None else np.minimum(best, backup.vector)
+            if best.max() <= slack:
+                break
+        smaller = max(bonus * slack / (4 * max(backup.size, slack)), 2 * EPS * min(backup.size, slack))
+        if not smaller < bonus:
+            break
+        bonus = smaller
+    return best
