@@ -12,6 +12,8 @@ from anchormdp.kernels.jit import i64, inlined, lean_kernel, summing_kernel, u64
 from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
 
+_FREE_WORK = 50_000  # that costs less than the calls around it
+
 
 class Factors(NamedTuple):
     """Row i, of state `order[i]`, has lower entries ptr[2i]:ptr[2i + 1] and upper entries up to ptr[2i + 2]."""
@@ -110,7 +112,7 @@ def eliminate(
                     else:
                         ahead[upper] = column
                         upper += 1
-        cutoff = drop * moves if work > allowance * (len(data) * (i + 1.0) / n + 5_000 + n / 2) else 0.0
+        cutoff = drop * moves if work > allowance * (len(data) * (i + 1.0) / n + n / 2) + _FREE_WORK else 0.0
         while lower:
             lower -= 1
             pivot = _pop(pending, lower)
@@ -153,7 +155,7 @@ def eliminate(
     return n, work, exact
 
 
-@lean_kernel
+@summing_kernel
 def substitute(factors: Factors, right: Floats, ordered: Floats, out: Floats) -> None:
     """Solve with the factors, one strong component after another. `ordered` is scratch space."""
     order, starts, ptr, columns, weights, scale = factors

@@ -28,11 +28,11 @@ def near_share(rows: Rows, label: Ints | None) -> float:
 def breadth_first(rows: Rows, order: Ints, label: Ints) -> int:
     """Number the states as a search meets them, and return the most that waited at once. `label` must be -1."""
     state_ptr, indptr, indices, _ = rows
-    count = root = widest = 0
+    count, root, widest = 0, len(label) - 1, 0  # where successors come first, the last state reaches most
     for done in range(len(label)):
         if done == count:
             while label[root] >= 0:
-                root += 1
+                root -= 1
             order[count], label[root], count = root, count, count + 1
         prefetch(state_ptr, order[min(done + 24, count - 1)])
         prefetch(indptr, state_ptr[u64(order[min(done + 16, count - 1)])])

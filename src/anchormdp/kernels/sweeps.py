@@ -201,7 +201,7 @@ def sweep(
     return low, high
 
 
-@lean_kernel
+@summing_kernel
 def ordered_backup(
     order: Ints,
     backwards: bool,

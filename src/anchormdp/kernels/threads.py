@@ -101,7 +101,7 @@ def meanwhile(
         return started.result()
 
     worthwhile = work >= _LEAST_WORK / 2 and thread_count() > 1
-    started = _pool().submit(copy_context().run, function, *arguments, check) if worthwhile else None
+    started = _pool().submit(copy_context().run, lambda: function(*arguments, check)) if worthwhile else None
     try:
         yield result
     finally:

@@ -13,6 +13,7 @@ import numpy as np
 from anchormdp.core.arrays import Ints
 from anchormdp.kernels import locality
 from anchormdp.kernels.rows import Rows, signed
+from anchormdp.model.structure import Components, sorted_states
 
 _LEAST_STATES = 1000
 _MESH, _SCATTERED = 0.6, 0.3  # shares of moves that are near; by chance, 0.19 are
@@ -21,12 +22,19 @@ _THIN = 16  # states abreast
 
 
 def is_mesh(rows: Rows) -> bool:
-    return len(rows.state_ptr) > _LEAST_STATES and locality.near_share(rows, None) > _MESH
+    return locality.near_share(rows, None) > _MESH
 
 
 class Numbering(NamedTuple):
-    label: Ints  # each state's new number
+    order: Ints  # the states
+    label: Ints  # each one's place among them
     thin: bool  # a line rather than a sheet, which any order eliminates exactly
+
+
+def breadth_first(rows: Rows) -> Numbering:
+    label = np.full(len(rows.state_ptr) - 1, -1, signed(rows.indices).dtype)
+    order = np.empty_like(label)
+    return Numbering(order, label, locality.breadth_first(rows, order, label) <= _THIN)
 
 
 def mesh_numbering(rows: Rows) -> Numbering | None:
@@ -34,6 +42,11 @@ def mesh_numbering(rows: Rows) -> Numbering | None:
     n = len(rows.state_ptr) - 1
     if n < _LEAST_STATES or len(rows.data) > _CHEAP_COPY * n or locality.near_share(rows, None) > _SCATTERED:
         return None
-    label = np.full(n, -1, signed(rows.indices).dtype)
-    widest = locality.breadth_first(rows, np.empty_like(label), label)
-    return Numbering(label.astype(np.int64), widest <= _THIN) if locality.near_share(rows, label) > _MESH else None
+    numbering = breadth_first(rows)
+    return numbering if locality.near_share(rows, numbering.label) > _MESH else None
+
+
+def along(order: Ints | None, components: Components) -> Components:
+    """The same components, with the states of each as they come in `order`, or by number."""
+    places, _ = sorted_states(components.of if order is None else components.of.take(order), components.size)
+    return components._replace(order=places if order is None else order.take(places).view(places.dtype))

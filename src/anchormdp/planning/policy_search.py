@@ -7,6 +7,8 @@ growing more than a thousandfold, and vanishes with the residual. (This is λ-po
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, Ints, read_only
@@ -14,15 +16,13 @@ from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import signed
 from anchormdp.kernels.sweeps import ordered_backup, shortcuts_for
 from anchormdp.model.structure import (
-    Components,
     closed_components,
     distances_to,
-    sorted_states,
     steer,
     strong_components,
 )
 from anchormdp.planning.bellman import Backup, Bellman
-from anchormdp.planning.layout import is_mesh
+from anchormdp.planning.layout import along, breadth_first, is_mesh
 from anchormdp.planning.linear import Blocks, ChainSolver
 
 _FAST_RATE = 0.5  # passes that shrink their step by this much beat a solve
@@ -44,7 +44,6 @@ class PolicySearch:
         self.policy: Ints | None = None  # to evaluate next, if not the greedy one, in which a tie could undo a change
         self._evaluated: Ints | None = None
         self._forcing = _FORCING
-        self._mesh, self._by_number = blocks is not None and is_mesh(bellman.rows), False
         self._work, self._least_span, self._steps_stuck = 0, np.inf, 0
         self._steer_after = _STEERING_WORK * len(bellman.rows.data)
 
@@ -112,14 +111,17 @@ class PolicySearch:
         return pairs, change, damping * change + (centre + gain)
 
     def _factor(self, leak: float) -> None:
-        """Successors first is the order for chains, trees and rings. A mesh that it fills in goes by number."""
-        if not self._by_number:
-            self.solver.factor(self._chain, self._components, leak, "all or nothing" if self._mesh else "if cheap")
-            self._by_number = self._mesh and not self.solver.exact
-        if self._by_number:
-            of, size = self._components.of, self._components.size
-            self._components = Components(of, *sorted_states(of, size))
-            self.solver.factor(self._chain, self._components, leak, "large")
+        """Successors first is exact on chains, trees and rings. Where it fills in, a moving front drops less."""
+        self.solver.factor(self._chain, self._components, leak, "all or nothing")
+        if not self.solver.exact:
+            components = along(self._front, self._components)
+            self.solver.factor(self._chain, components, leak, "large")
+            self._components = components if self._front is None else self._components
+
+    @cached_property
+    def _front(self) -> Ints | None:
+        """The states in an order that crosses the model evenly; None where their numbers do."""
+        return None if self.blocks and is_mesh(self.bellman.rows) else breadth_first(self.bellman.rows).order[::-1]
 
     def _made_to_end(self, pairs: Ints) -> Ints:
         """Send the states that never reach state 0 toward those that do."""

@@ -28,7 +28,7 @@ class Sweeping:
 
     def advance(self, backup: Backup, most: int | None = None) -> Vector:
         """Sweep until the policy's residuals meet the goal, or until a backup would be of more use."""
-        self._plan(backup.span)
+        self._plan(backup)
         sweeper = self.bellman.operator.fix(backup.pairs)
         vector = backup.improved - backup.improved[0]  # a constant changes no bound, and would cost digits
         spare, gain, spans, since = self.bellman.xp.empty_like(vector), 0.0, [backup.span], 2
@@ -48,15 +48,19 @@ class Sweeping:
         self._judge(spans, max(min(len(spans) - since - 1, len(spans) * 2 // 3), 1))
         return vector
 
+    def is_settled(self, backup: Backup) -> bool:
+        """Whether the backup after a batch found little that the sweeps had not."""
+        return backup.span < 1.5 * self.reached
+
     def _pace(self) -> float:
         return min(self.bellman.discount, self._plain_rate**0.5) ** _TRIAL
 
-    def _plan(self, span: float) -> None:
-        """While backups find little that the sweeps had not, batches grow."""
+    def _plan(self, backup: Backup) -> None:
+        """While the policy is settled, batches grow."""
         if self._started < math.inf:
-            settled = span < 1.5 * self.reached
+            settled = self.is_settled(backup)
             self._batch = min(max(2 * self._batch, 3 * self.overhead), 500) if settled else 2 * self.overhead
-            self._cut = 0.0 if settled else min(0.05, (span / self._started) ** 2)
+            self._cut = 0.0 if settled else min(0.05, (backup.span / self._started) ** 2)
 
     def _judge(self, spans: list[float], back: int) -> None:
         rate = (spans[-1] / spans[-1 - back]) ** (1 / back) if spans[-1 - back] > 0 else 0.0

@@ -3,14 +3,18 @@
 import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar
 
 from anchormdp.kernels.operator import Vector
 from anchormdp.planning.bellman import Backup, Bellman
-from anchormdp.planning.methods.policy_iteration import improve_policies, rests_differ
+from anchormdp.planning.methods.policy_iteration import eliminates_exactly, improve_policies, rests_differ
 from anchormdp.planning.sweeping import Sweeping
 
-_ELIMINATION_COST = 400  # of a whole run of policy iteration on a typical model, in sweeps on the CPU
+# In sweeps on the CPU. The costs are those of policy iteration from a settled policy, by the kind of its factors.
+_EXACT_COST, _INEXACT_COST = 120, 450
+_UNSETTLED = 2.5  # times as much, from a policy that is still changing
+_LEAST_SWEEPS, _MOST_SWEEPS, _MOST_WASTED = 8, 900, 25
 _SWEEPING = "modified policy iteration, as sweeps closed the gap quickly"
 _ELIMINATING = "policy iteration, as sweeps closed the gap slowly"
 
@@ -32,17 +36,21 @@ class Auto:
 
 
 def _sweep_while_promising(bellman: Bellman, backup: Backup) -> Generator[Backup, None, Backup]:
-    sweeping, budget = Sweeping(bellman), _ELIMINATION_COST * bellman.operator.speedup
+    sweeping, speedup = Sweeping(bellman), bellman.operator.speedup
+    exact = cache(lambda: eliminates_exactly(bellman, backup))  # asked only where the answer decides
     wasted = 0  # sweeps whose gains the next backup took back, as happens when the policy creeps
     while True:
         before, spent = backup.span, sweeping.spent
         backup = bellman.backup(sweeping.advance(backup))
         yield backup
         wasted = wasted + sweeping.spent - spent if backup.span > max(0.7 * before, 2 * sweeping.reached) else 0
-        needed = _sweeps_needed(backup.span, max(bellman.goal, 1e-9 * backup.span), sweeping.rate)
-        hopeless = needed > budget and (sweeping.rate > 0.97 or spent) and sweeping.spent > budget / 50
-        if hopeless or sweeping.spent > 1.5 * budget or (spent and wasted > budget / 16):
+        if sweeping.spent > _MOST_SWEEPS * speedup or (spent and wasted > _MOST_WASTED * speedup):
             return backup
+        if (sweeping.rate > 0.97 or spent) and sweeping.spent > _LEAST_SWEEPS * speedup:
+            needed = _sweeps_needed(backup.span, max(bellman.goal, 1e-9 * backup.span), sweeping.rate)
+            needed /= speedup * (1 if sweeping.is_settled(backup) else _UNSETTLED)
+            if needed > _INEXACT_COST or (needed > _EXACT_COST and exact()):
+                return backup
 
 
 def _sweeps_needed(span: float, goal: float, rate: float) -> float:

@@ -10,12 +10,12 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.kernels.ending import estimate
 from anchormdp.kernels.graphs import absorbing_rewards
-from anchormdp.kernels.operator import Vector
+from anchormdp.kernels.operator import Vector, take_rows
 from anchormdp.model.structure import Components, EndComponents, closed_components, end_components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.gains import component_gains
 from anchormdp.planning.layout import mesh_numbering
-from anchormdp.planning.linear import Blocks
+from anchormdp.planning.linear import Blocks, ChainSolver
 from anchormdp.planning.policy_search import PolicySearch
 from anchormdp.planning.quotient import regroup
 
@@ -48,6 +48,16 @@ def rests_differ(bellman: Bellman) -> bool:
         return False
     least, most = absorbing_rewards(bellman.rows, read_only(bellman.reward))
     return most - least > bellman.goal
+
+
+def eliminates_exactly(bellman: Bellman, backup: Backup) -> bool:
+    """Whether the greedy policy's chain has exact factors that are cheap."""
+    chain, solver = (
+        take_rows(bellman.rows, bellman.operator.download(backup.pairs)),
+        ChainSolver(1.0, pulse=bellman.pulse),
+    )
+    solver.factor(chain, strong_components(chain), 1e-3, "all or nothing")
+    return solver.exact
 
 
 def improve_policies(bellman: Bellman, backup: Backup) -> Iterator[Backup]:
