@@ -25,8 +25,11 @@ def near_share(rows: Rows, label: Ints | None) -> float:
 
 
 @lean_kernel
-def breadth_first(rows: Rows, order: Ints, label: Ints) -> int:
-    """Number the states as a search meets them, and return the most that waited at once. `label` must be -1."""
+def breadth_first(rows: Rows, widest_allowed: int, order: Ints, label: Ints) -> int:
+    """Number the states as a search meets them, and return the most that waited at once. `label` must be -1.
+
+    The search is given up once that is more than allowed.
+    """
     state_ptr, indptr, indices, _ = rows
     count, root, widest = 0, len(label) - 1, 0  # where successors come first, the last state reaches most
     for done in range(len(label)):
@@ -42,4 +45,6 @@ def breadth_first(rows: Rows, order: Ints, label: Ints) -> int:
             if label[indices[k]] < 0:
                 order[u64(count)], label[indices[k]], count = indices[k], count, count + 1
         widest = max(widest, count - done)
+        if widest > widest_allowed:
+            break
     return widest

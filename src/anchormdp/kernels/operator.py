@@ -9,12 +9,16 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints, read_only
-from anchormdp.kernels import sweeps
+from anchormdp.kernels import copying, sweeps
+from anchormdp.kernels.locality import near_share
+from anchormdp.kernels.relay import LEAST_WORK, Relay
 from anchormdp.kernels.rows import Rows, signed
 from anchormdp.kernels.screen import Screen, worth_screening
-from anchormdp.kernels.threads import over, split
+from anchormdp.kernels.threads import over, split, thread_count
 
 Vector = Any  # an array of the operator's `xp`, on its device
+
+_LOCAL = 0.95  # share of moves that are near
 
 # glibc hands large blocks back to the system until it has seen a larger one freed. After this one, which is never
 # touched, the vectors of each iteration reuse memory instead of faulting in new pages.
@@ -70,7 +74,7 @@ class CpuOperator:
 
     @cached_property
     def longest_row(self) -> int:
-        return sweeps.longest_row(self.rows.indptr)
+        return copying.longest_row(self.rows.indptr)
 
     def upload(self, array: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(array)
@@ -107,13 +111,21 @@ class CpuOperator:
 
 class CpuSweeper:
     def __init__(self, chain: Rows, reward: Floats, discount: float, shortcuts: sweeps.Shortcuts) -> None:
-        self._arguments, self._pieces, self._shortcuts = (chain, reward, discount), split(chain.indptr), shortcuts
+        self._model, self._shortcuts = (chain, reward, discount), shortcuts
+        # Cores that read each other's share of the vector can be slower than one, unless the shares are large.
+        local = len(chain.data) > 2 * LEAST_WORK and near_share(chain, None) > _LOCAL
+        self._pieces = split(chain.indptr, least=LEAST_WORK) if local else split(chain.indptr)
+        self._relayed = 1 < len(self._pieces) <= thread_count()  # with more pieces, each is worth waking a thread
+        self._relay: Relay | None = None
 
     def sweep(self, vector: Floats, gain: float, step: float, momentum: float, out: Floats) -> tuple[float, float]:
-        lows, highs = zip(
-            *over(self._pieces, sweeps.sweep, *self._arguments, gain, step, momentum, vector, out, self._shortcuts),
-            strict=True,
-        )
+        if self._relayed and not (self._relay and self._relay.is_next(vector, out)):
+            self._relay = Relay(self._pieces, vector, out, sweeps.relayed_sweep, *self._model, self._shortcuts)
+        if self._relay:
+            parts = self._relay.sweep(gain, step, momentum)
+        else:
+            parts = over(self._pieces, sweeps.sweep, *self._model, gain, step, momentum, vector, out, self._shortcuts)
+        lows, highs = zip(*parts, strict=True)
         return min(lows), max(highs)
 
 
@@ -122,8 +134,8 @@ def take_rows(rows: Rows, pairs: Ints, state_ptr: Ints | None = None) -> Rows:
     pointer = rows.indptr.dtype
     pairs = read_only(pairs.astype(pointer))
     offsets = np.empty(len(pairs) + 1, pointer)
-    sweeps.row_offsets(rows.indptr, pairs, offsets)
+    copying.row_offsets(rows.indptr, pairs, offsets)
     state_ptr = np.arange(len(offsets), dtype=pointer) if state_ptr is None else state_ptr.astype(pointer)
     copy = Rows(state_ptr, offsets, np.empty(offsets[-1], rows.indices.dtype), np.empty(offsets[-1]))
-    over(split(offsets), sweeps.copy_rows, rows, pairs, copy)
+    over(split(offsets), copying.copy_rows, rows, pairs, copy)
     return copy

@@ -5,9 +5,11 @@ from typing import Literal
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
+from anchormdp.kernels import atomics
 from anchormdp.kernels.jit import fused, i64, inlined, kernel, lean_kernel, summing_kernel, u64
 from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.prefetch import prefetch
+from anchormdp.kernels.relay import DONE, LEAST_PATIENCE, OFFERED, TAKEN, Board
 from anchormdp.kernels.rows import Rows
 
 _STREAM = 384  # nonzeros fetched before their turn
@@ -201,6 +203,32 @@ def sweep(
     return low, high
 
 
+@lean_kernel
+def relayed_sweep(
+    offer: int, leading: bool, board: Board, chain: Rows, reward: Floats, discount: float, shortcuts: Shortcuts
+) -> bool:
+    """Put `offer` pieces on the board, and sweep those found there until none has come for a while.
+
+    The `leading` thread returns True as soon as all are done. A helper stays for the next sweep.
+    """
+    counts, cuts, settings, extremes, vectors = board
+    pieces, idle = len(extremes), 0
+    atomics.add(counts, OFFERED, offer)
+    while idle < LEAST_PATIENCE + len(chain.data) // (2 * pieces):
+        taken, offered = atomics.read(counts, TAKEN), atomics.read(counts, OFFERED)
+        if taken < offered and atomics.replace_if(counts, TAKEN, taken, taken + 1):
+            i, turn, idle = taken % pieces, taken // pieces % 2, 0
+            gain, step, momentum, vector, out = settings[0], settings[1], settings[2], vectors[turn], vectors[1 - turn]
+            extremes[i, 0], extremes[i, 1] = sweep(
+                cuts[i], cuts[i + 1], chain, reward, discount, gain, step, momentum, vector, out, shortcuts
+            )
+            atomics.add(counts, DONE, 1)
+        elif leading and atomics.read(counts, DONE) == offered:
+            return True
+        idle += 1
+    return False
+
+
 @summing_kernel
 def ordered_backup(
     order: Ints,
@@ -250,31 +278,3 @@ def ordered_backup(
         largest = max(largest, abs(best - gain[state] - vector[state]))
         vector[state], pairs[state] = best - gain[state], choice if moved else held
     return changes, largest
-
-
-@lean_kernel
-def row_offsets(indptr: Ints, pairs: Ints, offsets: Ints) -> None:
-    """Where each of `pairs` starts in a compact copy."""
-    total = offsets[0] = 0
-    for i in range(len(pairs)):
-        total += i64(indptr[pairs[i] + 1]) - i64(indptr[pairs[i]])
-        offsets[i + 1] = total
-
-
-@lean_kernel
-def copy_rows(start: int, stop: int, rows: Rows, pairs: Ints, copy: Rows) -> None:
-    _, indptr, indices, data = rows
-    _, offsets, new_indices, new_data = copy
-    for i in range(u64(start), u64(stop)):
-        _fetch_row(indptr, indices, data, pairs[min(i + u64(_AHEAD), u64(stop - 1))])
-        source, target = u64(indptr[pairs[i]]), u64(offsets[i])
-        for k in range(u64(offsets[i + u64(1)]) - target):
-            new_indices[target + k], new_data[target + k] = indices[source + k], data[source + k]
-
-
-@lean_kernel
-def longest_row(indptr: Ints) -> int:
-    longest = 0
-    for row in range(len(indptr) - 1):
-        longest = max(longest, i64(indptr[row + 1]) - i64(indptr[row]))
-    return longest

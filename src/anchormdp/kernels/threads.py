@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
@@ -28,10 +28,10 @@ def thread_count() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)
 
 
-def split(indptr: Ints, state_ptr: Ints | None = None) -> list[Piece]:
+def split(indptr: Ints, state_ptr: Ints | None = None, least: int = _LEAST_WORK) -> list[Piece]:
     """Ranges of rows (of states, given `state_ptr`) with about equal numbers of nonzeros."""
     size, work = len(indptr if state_ptr is None else state_ptr) - 1, int(indptr[-1])
-    count = max(min(work // _LEAST_WORK, thread_count()), 1)
+    count = max(min(work // least, thread_count()), 1)
     if work > 16 * _LEAST_WORK * count:
         count *= max(4, work // (_MOST_WORK * count) + 1)  # spare pieces let a free core cover for a busy one
     if count == 1:
@@ -40,6 +40,11 @@ def split(indptr: Ints, state_ptr: Ints | None = None) -> list[Piece]:
     if state_ptr is not None:
         cuts = np.searchsorted(state_ptr, cuts.astype(state_ptr.dtype))
     return list(pairwise(sorted({0, *cuts.tolist(), size})))
+
+
+def launch(function: Callable[..., _Result], *arguments: object) -> Future[_Result]:
+    """Call `function` on another thread, once one is free."""
+    return _pool().submit(function, *arguments)
 
 
 def over(pieces: Sequence[Piece], function: Callable[..., _Result], *arguments: object) -> list[_Result]:
@@ -57,7 +62,7 @@ def over(pieces: Sequence[Piece], function: Callable[..., _Result], *arguments: 
                 return
             results[piece] = function(*piece, *arguments)
 
-    helpers = [_pool().submit(work) for _ in range(min(thread_count(), len(pieces)) - 1)]
+    helpers = [launch(work) for _ in range(min(thread_count(), len(pieces)) - 1)]
     try:
         work()
     finally:
@@ -101,7 +106,7 @@ def meanwhile(
         return started.result()
 
     worthwhile = work >= _LEAST_WORK / 2 and thread_count() > 1
-    started = _pool().submit(copy_context().run, lambda: function(*arguments, check)) if worthwhile else None
+    started = launch(copy_context().run, lambda: function(*arguments, check)) if worthwhile else None
     try:
         yield result
     finally:

@@ -8,8 +8,8 @@ import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, Ints, read_only
 from anchormdp.kernels import ending
+from anchormdp.kernels.copying import longest_row
 from anchormdp.kernels.operator import take_rows
-from anchormdp.kernels.sweeps import longest_row
 from anchormdp.kernels.threads import Pulse
 from anchormdp.model.structure import Components, strong_components
 from anchormdp.planning.bellman import Backup, shaped

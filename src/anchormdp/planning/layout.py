@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import Ints
+from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels import locality
 from anchormdp.kernels.rows import Rows, signed
 from anchormdp.model.structure import Components, sorted_states
+from anchormdp.planning.bellman import Bellman
+from anchormdp.planning.linear import MOST_FILL
 
 _LEAST_STATES = 1000
 _MESH, _SCATTERED = 0.6, 0.3  # shares of moves that are near; by chance, 0.19 are
@@ -28,22 +30,35 @@ def is_mesh(rows: Rows) -> bool:
 class Numbering(NamedTuple):
     order: Ints  # the states
     label: Ints  # each one's place among them
-    thin: bool  # a line rather than a sheet, which any order eliminates exactly
+    widest: int  # the most states abreast
+
+    @property
+    def thin(self) -> bool:
+        """A line rather than a sheet, which any order eliminates exactly."""
+        return self.widest <= _THIN
 
 
-def breadth_first(rows: Rows) -> Numbering:
+class Shuffled(Exception):
+    """A planner would rather go on from `vector` on a copy of the model, with the states numbered by `label`."""
+
+    def __init__(self, label: Ints, vector: Floats) -> None:
+        self.label, self.vector = label, vector
+
+
+def breadth_first(rows: Rows, widest_allowed: int) -> Numbering:
     label = np.full(len(rows.state_ptr) - 1, -1, signed(rows.indices).dtype)
     order = np.empty_like(label)
-    return Numbering(order, label, locality.breadth_first(rows, order, label) <= _THIN)
+    return Numbering(order, label, locality.breadth_first(rows, widest_allowed, order, label))
 
 
-def mesh_numbering(rows: Rows) -> Numbering | None:
-    """For a mesh whose states came in no order. None for any other model."""
-    n = len(rows.state_ptr) - 1
-    if n < _LEAST_STATES or len(rows.data) > _CHEAP_COPY * n or locality.near_share(rows, None) > _SCATTERED:
+def mesh_numbering(bellman: Bellman) -> Numbering | None:
+    """For a mesh whose states came in no order, where a copy can take its place. Otherwise None."""
+    rows, n = bellman.rows, bellman.n_states
+    replaceable = bellman.origin is None and bellman.xp is np and len(rows.data) <= min(_CHEAP_COPY * n, MOST_FILL)
+    if n < _LEAST_STATES or not replaceable or locality.near_share(rows, None) > _SCATTERED:
         return None
-    numbering = breadth_first(rows)
-    return numbering if locality.near_share(rows, numbering.label) > _MESH else None
+    found = breadth_first(rows, n // 8)
+    return found if found.widest <= n // 8 and locality.near_share(rows, found.label) > _MESH else None
 
 
 def along(order: Ints | None, components: Components) -> Components:

@@ -43,7 +43,7 @@ class PolicySearch:
         self.solver = ChainSolver(bellman.discount, blocks, bellman.pulse)
         self.policy: Ints | None = None  # to evaluate next, if not the greedy one, in which a tie could undo a change
         self._evaluated: Ints | None = None
-        self._forcing = _FORCING
+        self._forcing, self._mesh = _FORCING, blocks is not None and is_mesh(bellman.rows)
         self._work, self._least_span, self._steps_stuck = 0, np.inf, 0
         self._steer_after = _STEERING_WORK * len(bellman.rows.data)
 
@@ -114,14 +114,12 @@ class PolicySearch:
         """Successors first is exact on chains, trees and rings. Where it fills in, a moving front drops less."""
         self.solver.factor(self._chain, self._components, leak, "all or nothing")
         if not self.solver.exact:
-            components = along(self._front, self._components)
-            self.solver.factor(self._chain, components, leak, "large")
-            self._components = components if self._front is None else self._components
+            self.solver.factor(self._chain, along(self._front, self._components), leak, "large")
 
     @cached_property
     def _front(self) -> Ints | None:
         """The states in an order that crosses the model evenly; None where their numbers do."""
-        return None if self.blocks and is_mesh(self.bellman.rows) else breadth_first(self.bellman.rows).order[::-1]
+        return None if self._mesh else breadth_first(self.bellman.rows, self.bellman.n_states).order[::-1]
 
     def _made_to_end(self, pairs: Ints) -> Ints:
         """Send the states that never reach state 0 toward those that do."""
@@ -148,7 +146,7 @@ class PolicySearch:
         affordable = self.solver.work // (_ORDERED_WORK * len(rows.data) + 4 * len(vector))
         if len(bellman.reward) == len(vector) or not affordable:
             return None
-        order = self._components.order if self.blocks else rows.indices[:0]  # an empty order means by number
+        order = rows.indices[:0] if self._mesh or not self.blocks else self._components.order  # empty means by number
         pairs, model = pairs.astype(rows.state_ptr.dtype), (rows, read_only(bellman.reward), bellman.discount)
         first, before, shortcuts = 0, np.inf, shortcuts_for(rows, bellman.operator.longest_row)
         for sweep in range(_MOST_PASSES):

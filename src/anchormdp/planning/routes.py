@@ -3,19 +3,26 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, Ints
-from anchormdp.core.driver import Run, Steps, Stop
+from anchormdp.core.driver import Answer, Run, Steps, Stop
 from anchormdp.core.errors import ModelError
 from anchormdp.model.structure import Components, EndComponents, end_components, strong_components
 from anchormdp.planning.accuracy import Accuracy
 from anchormdp.planning.bellman import on_device
 from anchormdp.planning.iteration import iterate
+from anchormdp.planning.layout import Shuffled
 from anchormdp.planning.methods import is_thorough
 from anchormdp.planning.methods.policy_iteration import SeveralGains
 from anchormdp.planning.multichain import multichain_steps
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.problem import Problem
+from anchormdp.planning.quotient import Quotient, regroup
 from anchormdp.planning.total import discounted_as_total, total_steps
 
 
@@ -37,13 +44,26 @@ def planning_steps(problem: Problem, planner: Planner, start: Floats | None, dev
 
 
 def _average_or_discounted(
-    problem: Problem, planner: Planner, start: Floats | None, device: str, run: Run, accuracy: Accuracy
+    problem: Problem,
+    planner: Planner,
+    start: Floats | None,
+    device: str,
+    run: Run,
+    accuracy: Accuracy,
+    remark: str = "",
 ) -> Steps:
     bellman = on_device(problem, device)
+    bellman.remark = remark
     bellman.pulse, bellman.seconds_left = run.pulse, lambda: (run.max_seconds or math.inf) - run.seconds
     vector = bellman.xp.zeros(problem.n_states) if start is None else bellman.operator.upload(start)
     try:
         yield from iterate(planner, bellman, vector, run, accuracy)
+    except Shuffled as found:
+        mesh = regroup(problem, found.label, np.ones(len(problem.reward), bool))
+        start = np.empty_like(found.vector)
+        start[mesh.label] = found.vector
+        for step in _average_or_discounted(mesh.problem, planner, start, device, run, accuracy, bellman.remark):
+            yield step._replace(answer=partial(_renumbered_back, mesh, step.answer))
     except SeveralGains as found:
         yield from _by_components(problem, found.ends, found.components, planner, run, accuracy)
     except Stop as stop:
@@ -62,6 +82,18 @@ def _average_or_discounted(
         if not is_thorough(planner) or (ends.size == 1 and ends.of.min() == 0):
             raise
         yield from _by_components(problem, ends, components, planner, run, accuracy)
+
+
+def _renumbered_back(mesh: Quotient, answer: Callable[[], Answer]) -> Answer:
+    found, label = answer(), mesh.label
+    return replace(
+        found,
+        pairs=mesh.source[found.pairs[label]],
+        lower=found.lower[label],
+        upper=found.upper[label],
+        value=None if found.value is None else found.value[label],
+        bias=None if found.bias is None else found.bias[label] - found.bias[label[0]],
+    )
 
 
 def _beyond_floats(run: Run) -> bool:

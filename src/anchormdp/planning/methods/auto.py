@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from anchormdp.kernels.operator import Vector
 from anchormdp.planning.bellman import Backup, Bellman
+from anchormdp.planning.layout import Shuffled, mesh_numbering
 from anchormdp.planning.methods.policy_iteration import eliminates_exactly, improve_policies, rests_differ
 from anchormdp.planning.sweeping import Sweeping
 
@@ -15,6 +16,8 @@ from anchormdp.planning.sweeping import Sweeping
 _EXACT_COST, _INEXACT_COST = 120, 450
 _UNSETTLED = 2.5  # times as much, from a policy that is still changing
 _LEAST_SWEEPS, _MOST_SWEEPS, _MOST_WASTED = 8, 900, 25
+_COPY_COST = 8  # sweeps, for each nonzero per state, over which a renumbered copy pays for itself
+_MOST_COPIED = 20_000_000  # nonzeros; beyond that, sweeps keep to their small memory
 _SWEEPING = "modified policy iteration, as sweeps closed the gap quickly"
 _ELIMINATING = "policy iteration, as sweeps closed the gap slowly"
 
@@ -38,19 +41,24 @@ class Auto:
 def _sweep_while_promising(bellman: Bellman, backup: Backup) -> Generator[Backup, None, Backup]:
     sweeping, speedup = Sweeping(bellman), bellman.operator.speedup
     exact = cache(lambda: eliminates_exactly(bellman, backup))  # asked only where the answer decides
+    numbering = cache(lambda: mesh_numbering(bellman))
     wasted = 0  # sweeps whose gains the next backup took back, as happens when the policy creeps
     while True:
         before, spent = backup.span, sweeping.spent
         backup = bellman.backup(sweeping.advance(backup))
         yield backup
         wasted = wasted + sweeping.spent - spent if backup.span > max(0.7 * before, 2 * sweeping.reached) else 0
-        if sweeping.spent > _MOST_SWEEPS * speedup or (spent and wasted > _MOST_WASTED * speedup):
+        if sweeping.spent > _MOST_SWEEPS * speedup:
             return backup
         if (sweeping.rate > 0.97 or spent) and sweeping.spent > _LEAST_SWEEPS * speedup:
-            needed = _sweeps_needed(backup.span, max(bellman.goal, 1e-9 * backup.span), sweeping.rate)
-            needed /= speedup * (1 if sweeping.is_settled(backup) else _UNSETTLED)
-            if needed > _INEXACT_COST or (needed > _EXACT_COST and exact()):
+            rate = bellman.discount if spent and wasted > _MOST_WASTED * speedup else sweeping.rate
+            needed = _sweeps_needed(backup.span, max(bellman.goal, 1e-9 * backup.span), rate)
+            scale = speedup * (1 if sweeping.is_settled(backup) else _UNSETTLED)
+            if needed > scale * _INEXACT_COST or (needed > scale * _EXACT_COST and exact()):
                 return backup
+            nonzeros = len(bellman.rows.data)
+            if nonzeros <= min(needed * bellman.n_states / _COPY_COST, _MOST_COPIED) and (found := numbering()):
+                raise Shuffled(found.label, backup.vector)
 
 
 def _sweeps_needed(span: float, goal: float, rate: float) -> float:

@@ -7,17 +7,16 @@ from typing import ClassVar
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.arrays import Floats, read_only
 from anchormdp.kernels.ending import estimate
 from anchormdp.kernels.graphs import absorbing_rewards
 from anchormdp.kernels.operator import Vector, take_rows
 from anchormdp.model.structure import Components, EndComponents, closed_components, end_components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.gains import component_gains
-from anchormdp.planning.layout import mesh_numbering
+from anchormdp.planning.layout import Shuffled, mesh_numbering
 from anchormdp.planning.linear import Blocks, ChainSolver
 from anchormdp.planning.policy_search import PolicySearch
-from anchormdp.planning.quotient import regroup
 
 _CHEAP_GRAPH = 40  # nonzeros per state, up to which a search of the whole graph costs less than a step
 _PATIENCE = 8  # steps, before several recurrent classes are put down to the model rather than to a poor policy
@@ -71,31 +70,16 @@ def improve_policies(bellman: Bellman, backup: Backup) -> Iterator[Backup]:
         if n > 1000 and components.starts[1] < n / 4:
             backup = bellman.backup(_from_the_core(bellman, components))
             yield backup
-    search, numbering = PolicySearch(bellman, Blocks(np.array([0, n]))), mesh_numbering(rows)
+    search, numbering = PolicySearch(bellman, Blocks(np.array([0, n]))), mesh_numbering(bellman)
     for steps in count(1):
         if numbering and steps == 1 + numbering.thin:  # one step often solves a thin model, and costs less than a copy
-            search = _Renumbered(bellman, numbering.label)
+            raise Shuffled(numbering.label, backup.vector)
         backup = bellman.backup(search.step(backup, bellman.goal))
         yield backup
         if in_doubt and steps >= _PATIENCE and search.recurrent_classes() > 1:
             in_doubt, components = False, components or strong_components(rows)
             if (ends := end_components(rows, None, components, bellman.pulse)).size > 1:
                 raise SeveralGains(ends, components)
-
-
-class _Renumbered(PolicySearch):
-    """A search on a renumbered copy, which takes and gives vectors in the model's own numbering."""
-
-    def __init__(self, bellman: Bellman, label: Ints) -> None:
-        inner = Bellman(regroup(bellman.problem, label, np.ones(len(bellman.reward), bool)).problem)
-        inner.pulse, inner.origin_size = bellman.pulse, bellman.origin_size
-        super().__init__(inner, Blocks(np.array([0, inner.n_states])))
-        self._label, self._download = label, bellman.operator.download
-
-    def step(self, backup: Backup, goal: float) -> Floats:
-        vector = np.empty(len(self._label))
-        vector[self._label] = self._download(backup.vector)
-        return super().step(self.bellman.backup(vector), goal).take(self._label)
 
 
 def _from_the_core(bellman: Bellman, components: Components) -> Floats:
