@@ -62,6 +62,26 @@ def _pop(heap: Ints, size: int) -> int:
     return least
 
 
+@summing_kernel
+def _add_run(row: Floats, first: int, weight: float, weights: Floats, begin: int, length: int) -> None:
+    for k in range(length):
+        row[first + k] += weight * weights[begin + k]
+
+
+@lean_kernel
+def band_size(chain: Rows, order: Ints, position: Ints, component: Ints) -> tuple[int, int, float]:
+    """Bounds on the lower entries, the upper entries and the products that a `banded` elimination makes."""
+    _, indptr, indices, _ = chain
+    lower, upper, products, reach = 0, 0, 0.0, 0
+    for i in range(len(order)):
+        left, reach, state = i, max(reach, i), order[i]
+        for k in short_range(indptr[state], indptr[state + u64(1)]):
+            if component[indices[k]] == component[state]:
+                left, reach = min(left, i64(position[indices[k]])), max(reach, i64(position[indices[k]]))
+        lower, upper, products = lower + i - left, upper + reach - i, products + (i - left) * (reach - (i + left) / 2)
+    return lower, upper, products
+
+
 @lean_kernel
 def eliminate(
     start: int,
@@ -75,9 +95,11 @@ def eliminate(
     work: int,
     pause: int,
     only_exact: bool,
+    banded: bool,
 ) -> tuple[int, int, bool]:
     """Factor rows from `start` until all are done, `work` passes `pause`, or the next might not fit.
 
+    If `banded`, a row's upper entries are one run with its zeros, for vector instructions, and nothing is dropped.
     Returns the next row, the work so far, and whether nothing was dropped.
     """
     _, indptr, indices, data = chain
@@ -113,6 +135,22 @@ def eliminate(
                         ahead[upper] = column
                         upper += 1
         cutoff = drop * moves if work > allowance * (len(data) * (i + 1.0) / n + n / 2) + _FREE_WORK else 0.0
+        if banded:
+            reach = i
+            for j in range(upper):
+                reach = max(reach, u64(ahead[j]))
+            for pivot in range(u64(pending[0]) if lower else i, i):
+                weight, row[pivot] = row[pivot], 0.0
+                if weight:
+                    columns[size], weights[size] = pivot, weight
+                    size += one
+                    leaving += weight * escape[pivot]
+                    begin, end = u64(ptr[pivot + pivot + one]), u64(ptr[pivot + pivot + one + one])
+                    _add_run(row, pivot + one, weight, weights, begin, end - begin)
+                    reach, work = max(reach, pivot + end - begin), work + 2 + i64(end - begin) // 8
+            lower, upper, cutoff = 0, i64(reach - i), 0.0
+            for j in range(upper):
+                ahead[j] = i64(i) + 1 + j
         while lower:
             lower -= 1
             pivot = _pop(pending, lower)

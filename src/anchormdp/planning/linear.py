@@ -19,6 +19,8 @@ from anchormdp.planning.krylov import bicgstab
 _FIRST_DROP = 0.03
 _EXACT_WORK = 10.0  # per nonzero: elimination drops nothing while it costs no more than this
 _LOST = 0.1  # of what is dropped: 0 would suit smooth errors best, but can leave the factors singular
+_BAND_PRODUCTS = 600  # per nonzero: as many, by vector instructions, cost what an iterative solve does
+_BAND_ENTRY = 20  # products, for making and using one entry
 _CALL_WORK = 30_000_000  # in one compiled call, so that Ctrl-C is heard
 MOST_FILL = 200_000_000  # entries of 12 bytes, unless the chain itself has more
 
@@ -134,25 +136,26 @@ class ChainSolver:
         With a `fill` of "all or nothing", the work ends at the first entry dropped, and `exact` says so.
         """
         n, index = len(components.of), components.order.dtype
-        room, ptr = len(chain.data) + 2 * n + 1024, np.zeros(2 * n + 1, np.int64)
+        scratch = Scratch(np.empty(n, index), np.empty(n), np.zeros(n), np.empty(n + 1, index), np.empty(n, index))
+        scratch.position[components.order] = np.arange(n, dtype=index)
+        band = _band_entries(chain, components, scratch.position) if fill == "large" else 0
+        room, ptr = len(chain.data) + band + 2 * n + 1024, np.zeros(2 * n + 1, np.int64)
         if len(self._entries[1]) < room:
             self._entries = np.empty(room, index), np.empty(room)
         factors = Factors(components.order, components.starts, ptr, *self._entries, np.empty(n))
-        scratch = Scratch(np.empty(n, index), np.empty(n), np.zeros(n), np.empty(n + 1, index), np.empty(n, index))
-        scratch.position[components.order] = np.arange(n, dtype=index)
         dropping, most = Dropping(self.drop, 0.0 if fill == "large" else _EXACT_WORK, _LOST), max(MOST_FILL, room)
         done, work, self.exact, self.reusable, self._time = 0, 0, True, False, None
         while done < n:
             pause = work + _CALL_WORK
             arguments = chain, self.discount, leak, dropping, components.of, factors, scratch, work, pause
-            done, work, exact = elimination.eliminate(done, *arguments, fill == "all or nothing")
+            done, work, exact = elimination.eliminate(done, *arguments, fill == "all or nothing", band > 0)
             self.exact &= exact
             if fill == "all or nothing" and not exact:
                 return
             if done < n:
                 self.pulse()
                 projected = int(ptr[2 * done]) * n // max(done, 1)
-                if projected > most:
+                if projected > most and not band:
                     self.drop = self._finest = (
                         2.0 if ptr[2 * done] > most else min(self.drop * 2 * projected / most, 2.0)
                     )
@@ -161,6 +164,13 @@ class ChainSolver:
                     factors = _enlarged(factors, done, min(projected, most) * 5 // 4)
         self.factors, self._scratch, self._factor_work = factors, scratch, 3 * work + 4 * len(chain.data)
         self._entries, self.work = (factors.columns, factors.weights), self.work + self._factor_work
+
+
+def _band_entries(chain: Rows, components: Components, position: Ints) -> int:
+    """Of exact factors that fill in a band; 0 where those would cost more than an iterative solve, or not fit."""
+    lower, upper, products = elimination.band_size(chain, components.order, position, components.of)
+    cheap = products + _BAND_ENTRY * (lower + upper) <= _BAND_PRODUCTS * len(chain.data)
+    return lower + upper if cheap and lower + upper <= MOST_FILL else 0
 
 
 def _enlarged(factors: Factors, done: int, room: int) -> Factors:
