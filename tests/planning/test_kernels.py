@@ -94,11 +94,11 @@ def test_sweep(mdp, operator):
     assert extremes == pytest.approx((residual.min(), residual.max()), abs=1e-12)
 
 
-@pytest.mark.parametrize(("closely", "widest"), [(False, 1e-12), (True, 1e-13)])
-def test_residuals_are_enclosed_tightly_however_large_the_vector(closely, widest):
+@pytest.mark.parametrize(("asked", "widest"), [(None, 1e-12), (1e-14, 1e-13), (0.0, 1e-13)])
+def test_residuals_are_enclosed_tightly_however_large_the_vector(asked, widest):
     mdp = ragged(12, 3, [1, 3, 12])
     vector = 1e9 + np.random.default_rng(3).normal(size=12)
-    found = shaped(Problem(mdp.rows, mdp.reward, 1 - 2**-30, 2**-30), vector, closely=closely)
+    found = shaped(Problem(mdp.rows, mdp.reward, 1 - 2**-30, 2**-30), vector, widest=asked)
     most, width = found.reward, found.uncertainty
     for pair, row in enumerate(mdp.P.toarray()):
         ahead = sum(Fraction(p) * Fraction(v) for p, v in zip(row, vector, strict=True)) / sum(map(Fraction, row))

@@ -25,14 +25,14 @@ def near_share(rows: Rows, label: Ints | None) -> float:
 
 
 @lean_kernel
-def breadth_first(rows: Rows, widest_allowed: int, order: Ints, label: Ints) -> int:
+def breadth_first(rows: Rows, states: int, widest_allowed: int, order: Ints, label: Ints) -> int:
     """Number the states as a search meets them, and return the most that waited at once. `label` must be -1.
 
-    The search is given up once that is more than allowed.
+    The search ends after so many `states`, or once more wait than are allowed.
     """
     state_ptr, indptr, indices, _ = rows
     count, root, widest = 0, len(label) - 1, 0  # where successors come first, the last state reaches most
-    for done in range(len(label)):
+    for done in range(min(len(label), states)):
         if done == count:
             while label[root] >= 0:
                 root -= 1

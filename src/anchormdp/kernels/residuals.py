@@ -4,6 +4,11 @@ Both sum differences of the vector, so the error is relative to its local steps 
 roundings that the probabilities and rewards have been through since the user gave them.
 """
 
+from typing import Any
+
+from numba import types
+from numba.extending import intrinsic
+
 from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
 from anchormdp.kernels.jit import inlined, lean_kernel
 from anchormdp.kernels.loops import short_range
@@ -12,33 +17,26 @@ from anchormdp.kernels.rows import Rows
 Terms = tuple[float, float, float]  # discount, leak and blur
 
 
-@lean_kernel
-def enclose(
-    start: int, stop: int, rows: Rows, reward: Floats, terms: Terms, vector: Floats, most: Floats, width: Floats
-) -> None:
-    state_ptr, indptr, indices, data = rows
+@inlined
+def _plainly(rows: Rows, row: int, reward: float, terms: Terms, vector: Floats, here: float) -> tuple[float, float]:
+    """The residual, and a bound on its error."""
+    _, indptr, indices, data = rows
     discount, leak, blur = terms
-    for state in range(start, stop):
-        here = vector[state]
-        for row in short_range(state_ptr[state], state_ptr[state + 1]):
-            change, travel, exact = 0.0, 0.0, reward[row] == 0 and (leak == 0 or here == 0)
-            for k in short_range(indptr[row], indptr[row + 1]):
-                term = data[k] * (vector[indices[k]] - here)
-                change += term
-                travel += abs(term)
-                exact &= vector[indices[k]] == here
-            roundings = 4.0 * (indptr[row + 1] - indptr[row]) + 2 * blur + 16
-            error = EPS * roundings * (travel + abs(reward[row]) + leak * abs(here)) + (0.0 if exact else UNDERFLOW)
-            most[row], width[row] = reward[row] + discount * change - leak * here + error, 2 * error
+    change, travel, exact = 0.0, 0.0, reward == 0 and (leak == 0 or here == 0)
+    for k in short_range(indptr[row], indptr[row + 1]):
+        term = data[k] * (vector[indices[k]] - here)
+        change += term
+        travel += abs(term)
+        exact &= vector[indices[k]] == here
+    roundings = 4.0 * (indptr[row + 1] - indptr[row]) + 2 * blur + 16
+    error = EPS * roundings * (travel + abs(reward) + leak * abs(here)) + (0.0 if exact else UNDERFLOW)
+    return reward + discount * change - leak * here, error
 
 
-@lean_kernel
-def to_regrets(state_ptr: Ints, pairs: Ints, negligible: float, residual: Floats) -> None:
-    """Replace each residual by how far it falls short of that of its state's entry in `pairs`, unless `negligible`."""
-    for state in short_range(0, len(pairs)):
-        best = residual[pairs[state]]
-        for row in short_range(state_ptr[state], state_ptr[state + 1]):
-            residual[row] = best - residual[row] if best - residual[row] > negligible else 0.0
+@intrinsic
+def _multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, rounded once on every processor."""
+    return types.float64(types.float64, types.float64, types.float64), lambda _, builder, __, given: builder.fma(*given)
 
 
 @inlined
@@ -51,36 +49,57 @@ def _plus(high: float, low: float, term: float) -> tuple[float, float]:
 
 @inlined
 def _plus_product(high: float, low: float, a: float, b: float, b_low: float) -> tuple[float, float]:
-    """`high + low + a * (b + b_low)`. Halves of `a` and `b` multiply exactly (Dekker)."""
-    a_high, b_high, product = 134217729.0 * a, 134217729.0 * b, a * b
-    a_high, b_high = a_high - (a_high - a), b_high - (b_high - b)
-    a_rest, b_rest = a - a_high, b - b_high
-    lost = ((a_high * b_high - product) + a_high * b_rest + a_rest * b_high) + a_rest * b_rest
-    return _plus(high, low + lost + a * b_low, product)
+    """`high + low + a * (b + b_low)`, with what the leading product rounds away kept in `low`."""
+    product = a * b
+    return _plus(high, low + (_multiply_add(a, b, -product) + a * b_low), product)
+
+
+@inlined
+def _closely(rows: Rows, row: int, reward: float, terms: Terms, vector: Floats, here: float) -> tuple[float, float]:
+    """The same in twice the precision, for residuals whose terms cancel."""
+    _, indptr, indices, data = rows
+    discount, leak, blur = terms
+    paid, paid_low = _plus_product(reward, 0.0, -leak, here, 0.0)
+    total = total_low = ahead = ahead_low = travel = spread = 0.0
+    for k in short_range(indptr[row], indptr[row + 1]):  # the residual, times the row's exact sum
+        step, step_low = _plus(vector[indices[k]], 0.0, -here)
+        ahead, ahead_low = _plus_product(ahead, ahead_low, data[k], step, step_low)
+        total, total_low = _plus_product(total, total_low, data[k], paid, paid_low)
+        travel += data[k] * abs(step)
+    total, total_low = _plus_product(total, total_low, discount, ahead, ahead_low)
+    for k in short_range(indptr[row], indptr[row + 1]):  # scaling a row to a sum of 1 rounded each entry once
+        spread += data[k] * abs(vector[indices[k]] - here - ahead)
+    residual, roundings = total + total_low, 2.0 * (indptr[row + 1] - indptr[row]) + 8
+    size = travel + abs(reward) + leak * abs(here)
+    error = roundings * abs(residual) + spread + (2 * blur + 4 * EPS * roundings**2) * size
+    return residual, EPS * (error + (leak * abs(here) if discount < 0.5 else 0.0)) + UNDERFLOW  # 1 - discount rounds
 
 
 @lean_kernel
-def enclose_closely(
-    start: int, stop: int, rows: Rows, reward: Floats, terms: Terms, vector: Floats, most: Floats, width: Floats
+def enclose(
+    start: int,
+    stop: int,
+    rows: Rows,
+    reward: Floats,
+    terms: Terms,
+    vector: Floats,
+    widest: float | None,
+    most: Floats,
+    width: Floats,
 ) -> None:
-    """In twice the precision, for residuals whose terms cancel."""
-    state_ptr, indptr, indices, data = rows
-    discount, leak, blur = terms
-    for state in range(start, stop):
-        here = vector[state]
-        for row in short_range(state_ptr[state], state_ptr[state + 1]):
-            paid, paid_low = _plus_product(reward[row], 0.0, -leak, here, 0.0)
-            total = total_low = ahead = ahead_low = travel = spread = 0.0
-            for k in short_range(indptr[row], indptr[row + 1]):  # the residual, times the row's exact sum
-                step, step_low = _plus(vector[indices[k]], 0.0, -here)
-                ahead, ahead_low = _plus_product(ahead, ahead_low, data[k], step, step_low)
-                total, total_low = _plus_product(total, total_low, data[k], paid, paid_low)
-                travel += data[k] * abs(step)
-            total, total_low = _plus_product(total, total_low, discount, ahead, ahead_low)
-            for k in short_range(indptr[row], indptr[row + 1]):  # scaling a row to a sum of 1 rounded each entry once
-                spread += data[k] * abs(vector[indices[k]] - here - ahead)
-            residual, roundings = total + total_low, 2.0 * (indptr[row + 1] - indptr[row]) + 8
-            size = travel + abs(reward[row]) + leak * abs(here)
-            error = roundings * abs(residual) + spread + (2 * blur + 4 * EPS * roundings**2) * size
-            error = EPS * (error + (leak * abs(here) if discount < 0.5 else 0.0)) + UNDERFLOW  # 1 - discount rounds
+    """An enclosure that is not narrower than `widest` is worked out again, more closely."""
+    for state in short_range(start, stop):
+        for row in short_range(rows.state_ptr[state], rows.state_ptr[state + 1]):
+            residual, error = _plainly(rows, row, reward[row], terms, vector, vector[state])
+            if widest is not None and not 2 * error < widest:
+                residual, error = _closely(rows, row, reward[row], terms, vector, vector[state])
             most[row], width[row] = residual + error, 2 * error
+
+
+@lean_kernel
+def to_regrets(state_ptr: Ints, pairs: Ints, negligible: float, residual: Floats) -> None:
+    """Replace each residual by how far it falls short of that of its state's entry in `pairs`, unless `negligible`."""
+    for state in short_range(0, len(pairs)):
+        best = residual[pairs[state]]
+        for row in short_range(state_ptr[state], state_ptr[state + 1]):
+            residual[row] = best - residual[row] if best - residual[row] > negligible else 0.0

@@ -98,7 +98,7 @@ class Bellman:
         A vector too large for its last digits to show in a residual gets a second set of digits this way.
         """
         base = self.operator.download(vector)
-        problem = shaped(self.problem, base, closely=True)
+        problem = shaped(self.problem, base, widest=self.goal / 16)
         other = Bellman(problem, self.operator.with_reward(problem.reward))
         other.origin = base if self.origin is None else self.origin + base
         other.rebases, other.origin_size = self.rebases + 1, self.origin_size + float(abs(base).max())
@@ -121,21 +121,15 @@ def on_device(problem: Problem, device: str) -> Bellman:
     return Bellman(problem)
 
 
-def shaped(problem: Problem, vector: Floats, *, closely: bool = False) -> Problem:
-    """The problem whose rewards are the residuals at `vector`, rounded up. Its values are less by `vector`."""
+def shaped(problem: Problem, vector: Floats, *, widest: float | None = None) -> Problem:
+    """The problem whose rewards are the residuals at `vector`, rounded up. Its values are less by `vector`.
+
+    Twice the precision is spent on a residual that would otherwise be uncertain by `widest` or more.
+    """
     rows, most, width = problem.rows, np.empty(len(problem.reward)), np.empty(len(problem.reward))
     terms = float(problem.discount), float(problem.leak), float(problem.blur)
-    kernel = residuals.enclose_closely if closely else residuals.enclose
-    over(
-        split(rows.indptr, rows.state_ptr),
-        kernel,
-        rows,
-        read_only(problem.reward),
-        terms,
-        read_only(vector),
-        most,
-        width,
-    )
+    model = rows, read_only(problem.reward), terms
+    over(split(rows.indptr, rows.state_ptr), residuals.enclose, *model, read_only(vector), widest, most, width)
     if problem.uncertainty is not None:
         width += problem.uncertainty * (1 + 8 * EPS)
     return replace(problem, reward=most, uncertainty=width)

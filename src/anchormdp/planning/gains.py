@@ -44,7 +44,7 @@ def component_gains(
         # Less the gains found so far, one huge gain does not set the rounding for all the components.
         centred = replace(current, reward=current.reward - np.repeat(upper, pairs_in), uncertainty=None)
         vector, choice = _settle(centred, blocks, tick)
-        current, total = shaped(current, vector, closely=True), total + vector
+        current, total = shaped(current, vector, widest=0.0), total + vector
         assert current.uncertainty is not None
         lower = blocks.least(current.reward[choice] - current.uncertainty[choice])
         upper = np.maximum.reduceat(current.reward, current.rows.state_ptr[blocks.first])

@@ -44,7 +44,7 @@ class PolicySearch:
         self.policy: Ints | None = None  # to evaluate next, if not the greedy one, in which a tie could undo a change
         self._evaluated: Ints | None = None
         self._forcing, self._mesh = _FORCING, blocks is not None and is_mesh(bellman.rows)
-        self._work, self._least_span, self._steps_stuck = 0, np.inf, 0
+        self._work, self._least_span, self._least_damping, self._steps_stuck = 0, np.inf, np.inf, 0
         self._steer_after = _STEERING_WORK * len(bellman.rows.data)
 
     def span(self, backup: Backup) -> float:
@@ -69,17 +69,25 @@ class PolicySearch:
         reach = span if self.blocks else min(span, self._least_span)  # a policy that does not end is repaired instead
         damping = max(reach / (_GROWTH * (backup.size + self.bellman.origin_size + span) + 1e-300), _LEAST_LEAK)
         damping = 0.0 if damping < 100 * self.bellman.leak else damping
-        changes = len(pairs) if self._evaluated is None else int(np.count_nonzero(pairs != self._evaluated))
+        first = self._evaluated is None
+        changes = len(pairs) if first else int(np.count_nonzero(pairs != self._evaluated))
         pairs, change, residual = self._evaluate(pairs, changes, vector, damping, goal / 4)
         if self.blocks is None and changes < len(pairs) and -change.min() > change.max():
             self._forcing = _FINEST_FORCING  # exact steps only raise totals, so a rough solve had overshot
         creeping = span > self._least_span / 2 and 0 < changes < len(pairs) / 10
         self._steps_stuck, self._least_span = (self._steps_stuck + 1) * creeping, min(self._least_span, span)
+        self._least_damping = min(self._least_damping, damping)
         if self._steps_stuck >= 3 and self._work > self._steer_after and self.blocks and len(self.blocks.first) == 1:
+            if damping > 100 * self._least_damping:  # a trap has left a cliff in the vector, which steps only erode
+                vector, damping = np.zeros_like(vector), max(self._least_damping, 1e-9 * damping)
+                self._steer_after = 3 * self._work
+                pairs, change, residual = self._evaluate(pairs, len(pairs), vector, damping, goal / 4)
             steered = self._out_of_traps(pairs, self.bellman.leak * (vector + change) + damping * change)
             if steered is not None:
                 pairs, change, residual = self._evaluate(steered, len(pairs), vector, damping, goal / 4)
         change += vector
+        if first and self.solver.exact and not damping:  # often the only step, which a plain backup shows for less
+            return change - change[0]
         self.policy = self._spread_improvements(change, pairs, residual, max(goal, 32 * EPS * abs(change).max()))
         return change - self.blocks.leading(change) if self.blocks else change
 
@@ -119,7 +127,7 @@ class PolicySearch:
     @cached_property
     def _front(self) -> Ints | None:
         """The states in an order that crosses the model evenly; None where their numbers do."""
-        return None if self._mesh else breadth_first(self.bellman.rows, self.bellman.n_states).order[::-1]
+        return None if self._mesh else breadth_first(self.bellman.rows)[::-1]
 
     def _made_to_end(self, pairs: Ints) -> Ints:
         """Send the states that never reach state 0 toward those that do."""

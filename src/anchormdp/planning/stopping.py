@@ -47,7 +47,7 @@ class Stopping:
             rest = problem
             if toll:
                 value = np.zeros_like(value) if toll == _TOLLS[1] else value
-                rest = shaped(problem, value, closely=True)
+                rest = shaped(problem, value, widest=0.0)
                 rest.reward[1:] -= toll * slack
             best = self.settle(rest)
             value = value + best.vector

@@ -32,7 +32,8 @@ class Auto:
         bellman.remark = bellman.remark or _SWEEPING
         backup = bellman.backup(start)
         yield backup
-        if bellman.remark == _SWEEPING and not rests_differ(bellman):
+        # After a rebase the residuals are mostly rounding, which a few sweeps smooth away.
+        if bellman.origin is not None or (bellman.remark == _SWEEPING and not rests_differ(bellman)):
             backup = yield from _sweep_while_promising(bellman, backup)
         bellman.remark = _ELIMINATING
         yield from improve_policies(bellman, backup)
@@ -57,8 +58,11 @@ def _sweep_while_promising(bellman: Bellman, backup: Backup) -> Generator[Backup
             if needed > scale * _INEXACT_COST or (needed > scale * _EXACT_COST and exact()):
                 return backup
             nonzeros = len(bellman.rows.data)
-            if nonzeros <= min(needed * bellman.n_states / _COPY_COST, _MOST_COPIED) and (found := numbering()):
-                raise Shuffled(found.label, backup.vector)
+            if (
+                nonzeros <= min(needed * bellman.n_states / _COPY_COST, _MOST_COPIED)
+                and (label := numbering()) is not None
+            ):
+                raise Shuffled(label, backup.vector)
 
 
 def _sweeps_needed(span: float, goal: float, rate: float) -> float:

@@ -70,10 +70,11 @@ def improve_policies(bellman: Bellman, backup: Backup) -> Iterator[Backup]:
         if n > 1000 and components.starts[1] < n / 4:
             backup = bellman.backup(_from_the_core(bellman, components))
             yield backup
-    search, numbering = PolicySearch(bellman, Blocks(np.array([0, n]))), mesh_numbering(bellman)
+    search = PolicySearch(bellman, Blocks(np.array([0, n])))
     for steps in count(1):
-        if numbering and steps == 1 + numbering.thin:  # one step often solves a thin model, and costs less than a copy
-            raise Shuffled(numbering.label, backup.vector)
+        # One step often solves a line, in any order, and costs less than a copy.
+        if steps <= 2 and (label := mesh_numbering(bellman, lines=steps == 2)) is not None:
+            raise Shuffled(label, backup.vector)
         backup = bellman.backup(search.step(backup, bellman.goal))
         yield backup
         if in_doubt and steps >= _PATIENCE and search.recurrent_classes() > 1:
