@@ -12,7 +12,8 @@ from anchormdp.kernels.prefetch import prefetch
 from anchormdp.kernels.relay import DONE, LEAST_PATIENCE, OFFERED, TAKEN, Board
 from anchormdp.kernels.rows import Rows
 
-_STREAM = 384  # nonzeros fetched before their turn
+_STREAM = 768  # nonzeros fetched before their turn
+_SOON = 96  # and their entries of the vector
 _UNCACHED = 1_500_000  # entries of an array, beyond which reads of it wait on main memory
 _AHEAD = 32  # rows fetched before their turn
 _BATCH = 512  # states
@@ -35,31 +36,45 @@ def _run_product(data: Floats, begin: int, vector: Floats, first: int, length: i
     return total
 
 
+@inlined
+def _is_run(indices: Ints, begin: int, end: int) -> bool:
+    """Consecutive successors, as in stock and dense models: vector instructions, and no indices to read."""
+    return end - begin >= _LEAST_RUN and indices[end - u64(1)] - indices[begin] == end - begin - u64(1)
+
+
 @fused
 def _expectation(indices: Ints, data: Floats, begin: int, end: int, vector: Floats, shortcuts: Shortcuts) -> float:
     one = u64(1)
-    if shortcuts is not None and end - begin >= _LEAST_RUN and indices[end - one] - indices[begin] == end - begin - one:
-        # Consecutive successors, as in stock and dense models: vector instructions, and no indices to read.
+    if shortcuts is not None and _is_run(indices, begin, end):
         return _run_product(data, begin, vector, u64(indices[begin]), end - begin)
-    total = 0.0
+    even = odd = 0.0
     while True:  # two exits keep the compiler from unrolling; see `short_range`
-        total += data[begin] * vector[indices[begin]]
+        even += data[begin] * vector[indices[begin]]
         if begin + one == end:
-            return total
-        total += data[begin + one] * vector[indices[begin + one]]
+            return even + odd
+        odd += data[begin + one] * vector[indices[begin + one]]
         begin += u64(2)
         if begin == end:
-            return total
+            return even + odd
 
 
 @inlined
 def _fetch_stream(indices: Ints, data: Floats, begin: int, end: int, vector: Floats, shortcuts: Shortcuts) -> None:
     """For rows read in turn. Scattered reads of the vector crowd out the hardware's own fetching ahead."""
-    prefetch(data, begin + u64(_STREAM))
-    prefetch(data, begin + u64(_STREAM + 8))
-    prefetch(indices, begin + u64(_STREAM))
-    if shortcuts is not None and len(vector) > _UNCACHED and indices[end - u64(1)] - indices[begin] > _UNCACHED // 8:
-        _fetch_entries(indices, begin + u64(_STREAM // 4), min(end + u64(_STREAM // 4), u64(len(indices))), vector)
+    _fetch_sixteen(indices, data, begin + u64(_STREAM))
+    if shortcuts is not None:
+        if end - begin > 16 and not _is_run(indices, begin, end):
+            for k in range(begin + u64(_STREAM + 16), end + u64(_STREAM), u64(16)):
+                _fetch_sixteen(indices, data, k)
+        if len(vector) > _UNCACHED and indices[end - u64(1)] - indices[begin] > _UNCACHED // 8:
+            _fetch_entries(indices, begin + u64(_SOON), min(end + u64(_SOON), u64(len(indices))), vector)
+
+
+@inlined
+def _fetch_sixteen(indices: Ints, data: Floats, first: int) -> None:
+    prefetch(data, first)
+    prefetch(data, first + u64(8))
+    prefetch(indices, first)
 
 
 @inlined
@@ -108,10 +123,12 @@ def backup(
 @inlined
 def _fetch_row(indptr: Ints, indices: Ints, data: Floats, row: int) -> None:
     begin = u64(indptr[row])
-    prefetch(indices, begin)
+    _fetch_sixteen(indices, data, begin)
     prefetch(indices, begin + u64(9))
-    prefetch(data, begin)
-    prefetch(data, begin + u64(8))
+    k, end = begin + u64(16), min(u64(indptr[u64(row) + u64(1)]), begin + u64(64))
+    while k < end:
+        _fetch_sixteen(indices, data, k)
+        k += u64(16)
 
 
 @inlined
