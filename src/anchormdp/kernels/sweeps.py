@@ -246,7 +246,7 @@ def relayed_sweep(
     return False
 
 
-@summing_kernel
+@fused
 def ordered_backup(
     order: Ints,
     backwards: bool,
@@ -286,12 +286,17 @@ def ordered_backup(
         end = u64(indptr[state_ptr[state]])
         for row in short_range(state_ptr[state], state_ptr[state + u64(1)]):
             begin, end = end, u64(indptr[row + 1])
-            value = reward[row] + discount * _expectation(indices, data, begin, end, vector, shortcuts)
+            value = reward[row] - gain[state]
+            if shortcuts is None:  # a state waits for the one before it, so do the least after reading the vector
+                for k in short_range(begin, end):
+                    value += (discount * data[k]) * vector[indices[k]]
+            else:
+                value += discount * _expectation(indices, data, begin, end, vector, shortcuts)
             kept = value if row == held else kept
             choice = row if value > best else choice
             best = value if value > best else best
         moved = best > kept + margin
         changes += moved
-        largest = max(largest, abs(best - gain[state] - vector[state]))
-        vector[state], pairs[state] = best - gain[state], choice if moved else held
+        largest = max(largest, abs(best - vector[state]))
+        vector[state], pairs[state] = best, choice if moved else held
     return changes, largest

@@ -17,7 +17,7 @@ from anchormdp.model.structure import Components
 from anchormdp.planning.krylov import bicgstab
 
 _FIRST_DROP = 0.03
-_EXACT_WORK = 10.0  # per nonzero: elimination drops nothing while it costs no more than this
+_EXACT_WORK = 20.0  # per nonzero: elimination drops nothing while it costs no more than this
 _LOST = 0.1  # of what is dropped: 0 would suit smooth errors best, but can leave the factors singular
 _BAND_PRODUCTS = 600  # per nonzero: as many, by vector instructions, cost what an iterative solve does
 _BAND_ENTRY = 20  # products, for making and using one entry

@@ -43,7 +43,8 @@ class PolicySearch:
         self.solver = ChainSolver(bellman.discount, blocks, bellman.pulse)
         self.policy: Ints | None = None  # to evaluate next, if not the greedy one, in which a tie could undo a change
         self._evaluated: Ints | None = None
-        self._forcing, self._mesh = _FORCING, blocks is not None and is_mesh(bellman.rows)
+        self._forcing, self._fills_in = _FORCING, False
+        self._mesh = blocks is not None and is_mesh(bellman.rows)
         self._work, self._least_span, self._least_damping, self._steps_stuck = 0, np.inf, np.inf, 0
         self._steer_after = _STEERING_WORK * len(bellman.rows.data)
 
@@ -120,8 +121,10 @@ class PolicySearch:
 
     def _factor(self, leak: float) -> None:
         """Successors first is exact on chains, trees and rings. Where it fills in, a moving front drops less."""
-        self.solver.factor(self._chain, self._components, leak, "all or nothing")
-        if not self.solver.exact:
+        if not (self._mesh and self._fills_in):  # on a mesh, it would again
+            self.solver.factor(self._chain, self._components, leak, "all or nothing")
+            self._fills_in = not self.solver.exact
+        if self._fills_in:
             self.solver.factor(self._chain, along(self._front, self._components), leak, "large")
 
     @cached_property
