@@ -1,6 +1,8 @@
 """How runs end."""
 
+import gc
 import pickle
+import weakref
 from dataclasses import dataclass
 
 import numpy as np
@@ -78,3 +80,16 @@ def test_a_solution_is_frozen():
         found.lower[0] = 0
     with pytest.raises(AttributeError):
         found.status = "stalled"
+
+
+@pytest.mark.parametrize("settings", [{}, {"discount": 0.9}, {"max_iterations": 2}, {"horizon": 3}])
+def test_a_solution_does_not_keep_its_model_in_memory(settings):
+    mdp = gallery.tandem(20)
+    probabilities = weakref.ref(mdp.rows.data)
+    gc.disable()
+    try:
+        found = am.solve(mdp, **settings)
+        del mdp
+        assert probabilities() is None and found.iterations
+    finally:
+        gc.enable()

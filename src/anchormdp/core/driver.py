@@ -141,21 +141,23 @@ class Run:
 
     def drive(self, steps: Steps) -> Solution:
         """Take steps until the gap is within `tol`, a limit is met, or the method ends."""
+        status: Status = "finished"
+        advice = ""
         try:
             with closing(steps):
                 for step in steps:
                     self._accept(step)
-            stop = Stop("finished")
-        except Stop as raised:
-            stop = raised
+        except Stop as stop:  # kept past this block, it and this frame would hold each other, and the run's arrays
+            status, advice = stop.status, stop.advice
         except KeyboardInterrupt:
-            stop = Stop("interrupted")
-        solution = self.solution(stop.status, stop.advice)
+            status = "interrupted"
+        solution = self.solution(status, advice)
+        self.last = self.narrowest = None  # steps lead back here, and a cycle would keep the model in memory
         if solution.status == "interrupted":
             warnings.warn(f"Interrupted at a gap of {solution.gap:.3g}. The bounds are valid.", stacklevel=3)
         if not solution.converged and solution.status not in _USER_LIMITS:
             reached = f"The gap is {solution.gap:.3g}, above tol = {solution.tol:.3g}."
-            raise NotConverged(f"{reached} {stop.advice}".strip(), solution)
+            raise NotConverged(f"{reached} {advice}".strip(), solution)
         return solution
 
     def solution(self, status: Status, advice: str = "") -> Solution:
