@@ -14,6 +14,7 @@ from anchormdp.kernels.operator import take_rows
 from anchormdp.model.structure import strong_components
 from anchormdp.planning import linear
 from anchormdp.planning.bellman import on_device, shaped
+from anchormdp.planning.layout import along
 from anchormdp.planning.linear import Blocks, ChainSolver
 from anchormdp.planning.problem import Problem
 
@@ -129,6 +130,22 @@ def test_elimination_matches_superlu(model, exact, with_gain):
     expected = spsolve((identity(n) - (1 - leak) * model.P[pairs]).tocsc(), right)
     assert solver.exact == exact
     np.testing.assert_allclose(solution + gain / leak, expected, rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_band_is_eliminated_exactly(seed):
+    """With odd seeds, walls that can be crossed one way cut the chain into strong components."""
+    rng, n, leak = np.random.default_rng(seed), 1500, 1e-4
+    here = np.repeat(np.arange(n), 20)
+    there = np.clip(here + rng.integers(-30, 50, len(here)), here // 400 * 400 if seed % 2 else 0, n - 1)
+    mdp = am.MDP.from_pairs(
+        np.arange(n), csr_array((rng.random(len(here)), (here, there))), np.zeros(n), normalize=True
+    )
+    solver, right = ChainSolver(1 - leak), rng.normal(size=n)
+    solver.factor(mdp.rows, along(None, strong_components(mdp.rows)), leak, "large")
+    matrix = (identity(n) - (1 - leak) * mdp.P).tocsc()
+    assert solver.exact
+    np.testing.assert_allclose(solver.substitute(right), spsolve(matrix, right), rtol=1e-8, atol=1e-8)
 
 
 def test_factors_keep_near_their_limit(monkeypatch):

@@ -27,8 +27,8 @@ def test_public_models(shared, name, minimize, device):
         assert (found.lower - 1e-8 <= reference).all() and (reference <= found.upper + 1e-8).all()
 
 
-def shuffled(mdp):
-    order = np.random.default_rng(0).permutation(mdp.n_states)
+def shuffled(mdp, seed=0):
+    order = np.random.default_rng(seed).permutation(mdp.n_states)
     return am.MDP.from_pairs(
         np.argsort(order)[mdp.space.state], mdp.P[:, order], -mdp.reward if mdp.minimize else mdp.reward
     )
@@ -67,7 +67,17 @@ def test_average_solves_the_optimality_equation(family, device):
 
 
 def test_a_trap_at_the_far_end_of_a_long_queue_is_left_in_few_steps():
-    assert am.solve(gallery.service_rate(100_000, holding=1e-5, loss=0)).iterations < 100
+    queue = gallery.service_rate(300_000, 0.4, np.linspace(0.3, 0.55, 4), holding=1 / 300_000, effort=4, loss=0)
+    assert am.solve(queue, max_iterations=25).converged
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_an_improvement_goes_round_a_shuffled_ring_in_few_steps(seed):
+    n = 100_000
+    pair = np.repeat(np.arange(3 * n), 2)
+    P = csr_array((np.full(6 * n, 0.5), (pair, (pair // 3 + pair % 3 + np.tile([1, 2], 3 * n)) % n)))
+    ring = am.MDP.from_pairs(np.arange(3 * n) // 3, P, np.random.default_rng(seed).random(3 * n))
+    assert am.solve(shuffled(ring, seed + 1), max_iterations=25).converged
 
 
 def lake(size, holes):
