@@ -30,6 +30,7 @@ _MOST_PASSES = 60
 _GROWTH = 1000.0
 _LEAST_LEAK = 1e-24  # below this, rounding in the gain swamps the solution
 _FORCING, _FINEST_FORCING = 0.01, 1e-8  # an iterative solve cuts the residual by this much
+_FEW_CHANGES = 20  # each costs old factors about one more iteration
 _STATE_WORK = 30  # of one step, per state, beside the solve itself; all work is in passes over one nonzero
 _ORDERED_WORK = 2  # of a backup in place, per nonzero
 _STEERING_WORK = 12  # per nonzero
@@ -101,7 +102,7 @@ class PolicySearch:
         """
         bellman, solver, leak = self.bellman, self.solver, self.bellman.leak + damping
         chain, solver.work = take_rows(bellman.rows, pairs), _STATE_WORK * len(vector)
-        if not (solver.reusable and changes < len(pairs) / 100):
+        if not (solver.reusable and changes <= _FEW_CHANGES):
             self._chain, self._components = chain, strong_components(chain)
             if self.blocks is None and self.recurrent_classes() > 1:
                 pairs = self._made_to_end(pairs)
