@@ -156,7 +156,12 @@ def _bias_span(mdp: MDP) -> float | None:
     from anchormdp.planning.solve import solve
 
     try:
-        bias = solve(mdp, method="policy-iteration").bias  # sweeps settle the gain long before the bias
+        found = solve(mdp)
     except NotConverged:
         return None
-    return None if bias is None else float(np.ptp(bias))
+    if np.ptp(found.lower) == 0:  # sweeps may have done it, and they settle the gain long before the bias
+        try:
+            found = solve(mdp, tol=found.tol / 1e6, start=found, max_iterations=30)
+        except NotConverged as short:
+            found = short.solution
+    return None if found.bias is None else float(np.ptp(found.bias))
