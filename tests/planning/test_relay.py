@@ -1,5 +1,8 @@
 """Sweeps shared between threads give the digits of one thread, whatever the helpers do."""
 
+import os
+import subprocess
+import sys
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -49,3 +52,17 @@ def test_solves_on_several_threads_at_once_agree(monkeypatch):
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(solve, range(3))) == 3 * [am.solve(GRID, discount=0.93).value.tolist()]
+
+
+def test_a_thread_can_solve_after_the_main_one_has_ended():
+    program = """
+import threading, anchormdp as am
+grid = am.gallery.grid(200)
+expected = am.solve(grid, discount=0.9).value
+def late():
+    threading.main_thread().join()
+    print((am.solve(grid, discount=0.9).value == expected).all())
+threading.Thread(target=late).start()
+"""
+    environment = {**os.environ, "NUMBA_NUM_THREADS": "2"}
+    assert subprocess.check_output([sys.executable, "-c", program], env=environment, text=True).strip() == "True"

@@ -66,7 +66,24 @@ def shuffled(mdp, **given):
     [(shuffled(gallery.grid(50))[0], True), (gallery.grid(50), False), (gallery.garnet(2500, 2, 2), False)],
 )
 def test_only_a_mesh_that_came_in_no_order_is_renumbered(mdp, wanted):
-    assert (mesh_numbering(Bellman(Problem(mdp.rows, mdp.reward))) is not None) == wanted
+    bellman = Bellman(Problem(mdp.rows, mdp.reward))
+    bellman.may_renumber = True
+    assert (mesh_numbering(bellman) is not None) == wanted
+
+
+def test_a_copy_that_still_looks_shuffled_is_not_copied_again():
+    P = np.eye(1000)
+    P[[970, 127]] = P[490:510].mean(axis=0)
+    mdp = am.MDP.from_pairs(np.arange(1000), P, np.arange(1000) / 1000)
+    found = am.solve(mdp, discount=0.99, method="policy-iteration")
+    assert found.value == pytest.approx(np.linalg.solve(np.eye(1000) - 0.99 * P, mdp.reward), abs=1e-4)
+
+
+def test_a_planner_that_wraps_ours_sees_the_models_own_states():
+    mdp, _ = shuffled(gallery.grid(40))
+    learned = am.learn(mdp, discount=0.99, method=am.methods.Perturbed(samples=2000), seed=0)
+    earned, best = am.evaluate(mdp, learned.policy, discount=0.99), am.solve(mdp, discount=0.99)
+    assert earned.value.mean() > 0.98 * best.value.mean()
 
 
 def timed_tandem():

@@ -13,6 +13,7 @@ EPS = 2.0**-52  # twice the unit roundoff
 UNDERFLOW = 1e-305  # more than any row can lose to products too small to represent
 
 _Array = TypeVar("_Array", bound=np.ndarray)
+_WIDE = 2**31
 
 
 def read_only(array: _Array) -> _Array:
@@ -24,4 +25,4 @@ def read_only(array: _Array) -> _Array:
 
 def index_type(largest: int) -> type[np.signedinteger]:
     """The narrowest index type, of the two in use, that holds `largest`."""
-    return np.int32 if largest < 2**31 else np.int64
+    return np.int32 if largest < _WIDE else np.int64

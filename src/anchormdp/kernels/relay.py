@@ -51,7 +51,8 @@ class Relay:
         self._helpers = [helper for helper in self._helpers if not helper.done()]
         while len(self._helpers) < pieces - 1:
             self._helpers.append(launch(self._kernel, 0, False, *self._arguments))
-        while not self._kernel(pieces, True, *self._arguments):
-            pieces = 0
+        done = self._kernel(pieces, True, *self._arguments)
+        while not done:
             time.sleep(_NAP)  # a helper holds a piece, and may be waiting for this core
+            done = self._kernel(0, True, *self._arguments)
         return self._board.extremes.tolist()

@@ -37,6 +37,11 @@ def trimmed(rows: Rows) -> Rows:
     return rows._replace(indices=rows.indices[: rows.indptr[-1]], data=rows.data[: rows.indptr[-1]])
 
 
+def per_pair(rows: Rows, by_state: np.ndarray) -> np.ndarray:
+    """Each state's entry, once for each of its pairs."""
+    return np.repeat(by_state, np.diff(signed(rows.state_ptr)))
+
+
 def signed(indices: Ints) -> Ints:
     """The same memory as signed integers, which NumPy and SciPy prefer."""
     return indices.view(f"i{indices.itemsize}")

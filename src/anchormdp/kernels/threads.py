@@ -43,8 +43,15 @@ def split(indptr: Ints, state_ptr: Ints | None = None, least: int = _LEAST_WORK)
 
 
 def launch(function: Callable[..., _Result], *arguments: object) -> Future[_Result]:
-    """Call `function` on another thread, once one is free."""
-    return _pool().submit(function, *arguments)
+    """Call `function` on another thread, once one is free. After the main thread has ended, the call is cancelled."""
+    try:
+        return _pool().submit(function, *arguments)
+    except RuntimeError as error:
+        if "shutdown" not in str(error):
+            raise
+    refused: Future[_Result] = Future()
+    refused.cancel()
+    return refused
 
 
 def over(pieces: Sequence[Piece], function: Callable[..., _Result], *arguments: object) -> list[_Result]:

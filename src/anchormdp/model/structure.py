@@ -10,7 +10,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Flags, Ints
 from anchormdp.kernels import graphs, rewiring
-from anchormdp.kernels.rows import Rows, signed
+from anchormdp.kernels.rows import Rows, per_pair, signed
 
 
 class Components(NamedTuple):
@@ -35,8 +35,7 @@ class EndComponents(NamedTuple):
 
 def owners(rows: Rows) -> Ints:
     """Each pair's state."""
-    state_ptr = signed(rows.state_ptr)
-    return np.repeat(np.arange(len(state_ptr) - 1, dtype=signed(rows.indices).dtype), np.diff(state_ptr))
+    return per_pair(rows, np.arange(len(rows.state_ptr) - 1, dtype=signed(rows.indices).dtype))
 
 
 def strong_components(rows: Rows, allowed: Flags | None = None) -> Components:

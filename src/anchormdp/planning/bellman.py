@@ -49,6 +49,7 @@ class Bellman:
         self.rebases, self.origin_size = 0, 0.0  # which bound the rounding in `origin`
         self.goal = 0.0  # the span of residuals that would meet `tol`, once the run knows it
         self.remark = ""  # what the planner chose, and why
+        self.may_renumber = False  # whether the planner may raise `Shuffled`, to go on with a copy of the model
         self.pulse: Callable[[], None] = lambda: None  # for a long iteration to call, so that limits are heard
         self.seconds_left: Callable[[], float] = lambda: np.inf  # for one that cannot
         self._fresh = True  # the first vector is usually zero, whose backup need not read the rows

@@ -10,6 +10,7 @@ from anchormdp.core.arrays import EPS, Floats, Ints, read_only
 from anchormdp.kernels import ending
 from anchormdp.kernels.copying import longest_row
 from anchormdp.kernels.operator import take_rows
+from anchormdp.kernels.rows import per_pair
 from anchormdp.kernels.threads import Pulse
 from anchormdp.model.structure import Components, strong_components
 from anchormdp.planning.bellman import Backup, shaped
@@ -33,7 +34,7 @@ def upper_bound(problem: Problem, components: Components, estimate: Floats, slac
     base = np.where(loose, estimate, ceiling)
     rest, label = replace(shaped(problem, base), uncertainty=None), np.where(loose, np.cumsum(loose), 0)
     if not loose[1:].all():
-        rest = regroup(rest, label, np.repeat(loose, np.diff(problem.rows.state_ptr)), np.zeros(1, np.int64)).problem
+        rest = regroup(rest, label, per_pair(problem.rows, loose), np.zeros(1, np.int64)).problem
     correction = _correction(Stopping(rest.rows, components if loose[1:].all() else None, pulse), rest, slack / 2)
     if correction is None:
         return ceiling

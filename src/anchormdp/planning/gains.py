@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
+from anchormdp.kernels.rows import signed
 from anchormdp.model.structure import EndComponents
 from anchormdp.planning.bellman import Bellman, shaped
 from anchormdp.planning.linear import Blocks
@@ -38,7 +39,8 @@ def component_gains(
     inner = regroup(problem, label, ends.inside)
     blocks = Blocks(np.r_[0, np.cumsum(np.bincount(ends.of[members]))])
     current, total = inner.problem, np.zeros(len(members))
-    pairs_in = np.diff(current.rows.state_ptr[np.r_[blocks.first, len(members)]])
+    first_pairs = signed(current.rows.state_ptr)[blocks.first]
+    pairs_in = np.diff(first_pairs, append=len(current.reward))
     upper = np.zeros(ends.size)
     for _ in range(_MOST_REBASES):
         # Less the gains found so far, one huge gain does not set the rounding for all the components.
@@ -47,7 +49,7 @@ def component_gains(
         current, total = shaped(current, vector, widest=0.0), total + vector
         assert current.uncertainty is not None
         lower = blocks.least(current.reward[choice] - current.uncertainty[choice])
-        upper = np.maximum.reduceat(current.reward, current.rows.state_ptr[blocks.first])
+        upper = np.maximum.reduceat(current.reward, first_pairs)
         if enough(lower, upper):
             break
     bias, pairs = np.zeros(problem.n_states), np.zeros(problem.n_states, np.int64)

@@ -46,7 +46,7 @@ def mesh_numbering(bellman: Bellman, *, lines: bool = True) -> Ints | None:
     `lines` are meshes of one dimension.
     """
     rows, n = bellman.rows, bellman.n_states
-    replaceable = bellman.origin is None and bellman.xp is np and len(rows.data) <= min(_CHEAP_COPY * n, MOST_FILL)
+    replaceable = bellman.may_renumber and len(rows.data) <= min(_CHEAP_COPY * n, MOST_FILL)
     if n < _LEAST_STATES or not replaceable or locality.near_share(rows, None) > _SCATTERED:
         return None
     if not lines and _search(rows, _LINE**2, _LINE).widest <= _LINE:

@@ -14,6 +14,7 @@ import numpy as np
 from anchormdp.core.arrays import EPS, Flags, Floats, Ints
 from anchormdp.core.driver import Answer, Run, Steps
 from anchormdp.kernels.residuals import to_regrets
+from anchormdp.kernels.rows import per_pair
 from anchormdp.kernels.threads import meanwhile
 from anchormdp.model.structure import Components, EndComponents
 from anchormdp.planning.accuracy import Accuracy
@@ -95,14 +96,14 @@ class _Routes:
             by_pair = np.zeros(len(ends.inside) + 1)
             by_pair[quotient.source] = regret
             group = np.r_[np.where(final, np.cumsum(final) - 1, -1), -1][ends.of]
-            kept = ~(ends.inside & np.repeat(group >= 0, np.diff(self._problem.rows.state_ptr)))
+            kept = ~(ends.inside & per_pair(self._problem.rows, group >= 0))
             quotient, stopping = self._merged(group, kept)
             regret, policy = quotient.carried(by_pair), None
             value = np.zeros(quotient.problem.n_states)
             value[quotient.label] = gain
         inner = gains.bias * (group >= 0)
         reward = quotient.carried(shaped(self._problem, inner).reward) if inner.any() else quotient.problem.reward
-        excess = reward - np.repeat(value, np.diff(quotient.problem.rows.state_ptr))
+        excess = reward - per_pair(quotient.problem.rows, value)
         excess[quotient.stops] = 0.0
         on_the_way = replace(quotient.problem, reward=excess, uncertainty=None)
         best, price = _best_on_the_way(stopping, on_the_way, regret, policy, slack, caution)

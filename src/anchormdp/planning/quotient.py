@@ -8,7 +8,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints, index_type
 from anchormdp.kernels import rewiring
-from anchormdp.kernels.rows import empty_rows, trimmed
+from anchormdp.kernels.rows import empty_rows, signed, trimmed
 from anchormdp.kernels.threads import over, split
 from anchormdp.model.structure import Components, sorted_states
 from anchormdp.planning.problem import Problem
@@ -34,22 +34,21 @@ class Quotient:
 
     def carried(self, values: Floats) -> Floats:
         """Values by original pair, in the new numbering. Pairs that stop get zero."""
-        taken = values.take(self.source)
-        taken[self.stops] = taken[0] = 0.0
-        return taken
+        return _carried(values, self.source)
 
 
 def merge_groups(problem: Problem, group: Ints, kept: Flags, components: Components) -> tuple[Quotient, Components]:
     """Make each group (numbered from 0; -1 for none) one state that may stop, by a step to a new state 0.
 
-    Each group must lie within one of the problem's strong `components`, which are returned in the new numbering.
-    That has successors first, so that passes in place converge sooner and read memory in turn.
+    Each group must lie within one of the problem's strong `components`. They are returned in the new numbering, and
+    stay strong if only pairs within groups are dropped. Successors come first, so that passes in place converge
+    sooner and read memory in turn.
     """
     index = components.order.dtype
     label, groups = np.empty(problem.n_states, np.int64), np.zeros(int(group.max()) + 1, np.int64)
     starts = np.zeros(components.size + 2, index)
     rewiring.number_in_order(components.order, components.starts, group, label, groups, starts[1:])
-    of = np.repeat(np.arange(components.size + 1, dtype=index), np.diff(starts))
+    of = np.repeat(np.arange(components.size + 1, dtype=index), np.diff(signed(starts)))
     return regroup(problem, label, kept, np.r_[0, groups]), Components(of, np.arange(len(of), dtype=index), starts)
 
 
@@ -62,23 +61,20 @@ def regroup(problem: Problem, label: Ints, kept: Flags, stopping: Ints | None = 
     state_ptr = np.full(size + 1, len(source), index_type(len(old.data) + len(stopping)))
     rows = empty_rows(state_ptr, len(old.data) + len(stopping))
     rewiring.list_pairs(old, *sorted_states(label_index, size), kept, may_stop, rows, source)
-    merged, stops = (
-        max(over(split(rows.indptr), rewiring.relabel, old, source, label_index, rows)),
-        rows.state_ptr[stopping],
-    )
+    merged = max(over(split(rows.indptr), rewiring.relabel, old, source, label_index, rows))
     if merged:
         rewiring.close_gaps(rows)
-
-    def carried(values: Floats) -> Floats:
-        taken = values.take(source)
-        taken[stops] = 0.0
-        return taken
-
     smaller = replace(
         problem,
         rows=trimmed(rows),
-        reward=carried(problem.reward),
-        uncertainty=None if problem.uncertainty is None else carried(problem.uncertainty),
+        reward=_carried(problem.reward, source),
+        uncertainty=None if problem.uncertainty is None else _carried(problem.uncertainty, source),
         blur=problem.blur + merged,  # merged probabilities are rounded sums
     )
     return Quotient(smaller, label, source, stopping[1:])
+
+
+def _carried(values: Floats, source: Ints) -> Floats:
+    taken = values.take(source)
+    taken[source < 0] = 0.0
+    return taken

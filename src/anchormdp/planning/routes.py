@@ -14,11 +14,12 @@ from anchormdp.core.driver import Answer, Run, Steps, Stop
 from anchormdp.core.errors import ModelError
 from anchormdp.model.structure import Components, EndComponents, end_components, strong_components
 from anchormdp.planning.accuracy import Accuracy
-from anchormdp.planning.bellman import on_device
+from anchormdp.planning.bellman import Bellman, on_device
 from anchormdp.planning.iteration import iterate
 from anchormdp.planning.layout import Shuffled
 from anchormdp.planning.methods import is_thorough
-from anchormdp.planning.methods.policy_iteration import SeveralGains
+from anchormdp.planning.methods.auto import Auto
+from anchormdp.planning.methods.policy_iteration import PolicyIteration, SeveralGains
 from anchormdp.planning.multichain import multichain_steps
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.problem import Problem
@@ -33,7 +34,7 @@ def planning_steps(problem: Problem, planner: Planner, start: Floats | None, dev
         return problem.reward if run.evaluated else problem.reward[pairs]
 
     if run.criterion.kind != "total":
-        steps = _average_or_discounted(problem, planner, start, device, run, accuracy)
+        steps = _in_any_numbering(problem, planner, start, device, run, accuracy)
         return accuracy.or_last_resort(steps, run, used)
     if not is_thorough(planner):
         raise ModelError(f"method={planner.name!r} cannot prove a total reward. Use 'auto' or 'policy-iteration'.")
@@ -43,27 +44,33 @@ def planning_steps(problem: Problem, planner: Planner, start: Floats | None, dev
     return accuracy.or_last_resort(total_steps(problem, run, accuracy), run, used)
 
 
-def _average_or_discounted(
-    problem: Problem,
-    planner: Planner,
-    start: Floats | None,
-    device: str,
-    run: Run,
-    accuracy: Accuracy,
-    remark: str = "",
+def _in_any_numbering(
+    problem: Problem, planner: Planner, start: Floats | None, device: str, run: Run, accuracy: Accuracy
 ) -> Steps:
+    """The steps on the model itself and then, if the planner asks for one, on a renumbered copy."""
     bellman = on_device(problem, device)
-    bellman.remark = remark
+    # A planner that wraps one of these sees its vectors, and takes them for the model's own.
+    bellman.may_renumber = device == "cpu" and type(planner) in (Auto, PolicyIteration)
+    try:
+        return (yield from _average_or_discounted(bellman, planner, start, run, accuracy))
+    except Shuffled as found:
+        label, start = found.label, np.empty_like(found.vector)
+        start[label] = found.vector
+    mesh = regroup(problem, label, np.ones(len(problem.reward), bool))
+    renumbered = Bellman(mesh.problem)
+    renumbered.remark = bellman.remark
+    for step in _average_or_discounted(renumbered, planner, start, run, accuracy):
+        yield step._replace(answer=partial(_renumbered_back, mesh, step.answer))
+
+
+def _average_or_discounted(
+    bellman: Bellman, planner: Planner, start: Floats | None, run: Run, accuracy: Accuracy
+) -> Steps:
+    problem = bellman.problem
     bellman.pulse, bellman.seconds_left = run.pulse, lambda: (run.max_seconds or math.inf) - run.seconds
     vector = bellman.xp.zeros(problem.n_states) if start is None else bellman.operator.upload(start)
     try:
         yield from iterate(planner, bellman, vector, run, accuracy)
-    except Shuffled as found:
-        mesh = regroup(problem, found.label, np.ones(len(problem.reward), bool))
-        start = np.empty_like(found.vector)
-        start[mesh.label] = found.vector
-        for step in _average_or_discounted(mesh.problem, planner, start, device, run, accuracy, bellman.remark):
-            yield step._replace(answer=partial(_renumbered_back, mesh, step.answer))
     except SeveralGains as found:
         yield from _by_components(problem, found.ends, found.components, planner, run, accuracy)
     except Stop as stop:

@@ -11,6 +11,7 @@ from anchormdp.core.arrays import Floats, read_only
 from anchormdp.kernels.ending import estimate
 from anchormdp.kernels.graphs import absorbing_rewards
 from anchormdp.kernels.operator import Vector, take_rows
+from anchormdp.kernels.rows import per_pair
 from anchormdp.model.structure import Components, EndComponents, closed_components, end_components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.gains import component_gains
@@ -86,7 +87,7 @@ def improve_policies(bellman: Bellman, backup: Backup) -> Iterator[Backup]:
 def _from_the_core(bellman: Bellman, components: Components) -> Floats:
     """Solve the one closed component alone, and carry its values back to the states that lead there."""
     core = components.of == 0
-    ends = EndComponents(core - 1, np.repeat(core, np.diff(bellman.rows.state_ptr)), 1)
+    ends = EndComponents(core - 1, per_pair(bellman.rows, core), 1)
     gains = component_gains(bellman.problem, ends, bellman.pulse, lambda *_: True)
     excess = read_only(bellman.reward - (gains.lower[0] + gains.upper[0]) / 2)
     estimate(bellman.rows, excess, components.order, components.starts, bellman.goal / 4, gains.bias)
