@@ -45,19 +45,23 @@ def public(name):
 
 GENERATED = {
     "Garnet 200,000": (lambda: gallery.garnet(200_000, 6, 8), (None, 0.9)),
+    "Garnet 100,000, 2 successors": (lambda: gallery.garnet(100_000, 3, 2), (0.99,)),
     "Garnet 1,000": (lambda: gallery.garnet(1000), (0.99,)),
     "dense 700": (lambda: gallery.random_tabular(700, 25), (None, 0.99)),
-    "grid 62,500": (lambda: gallery.grid(250), (None, 0.9, 0.9999)),
-    "grid 40,000, shuffled": (lambda: shuffled(gallery.grid(200)), (None, 0.99)),
+    "grid 62,500": (lambda: gallery.grid(250), (None, 0.9, 0.95, 0.9999)),
+    "grid 40,000, shuffled": (lambda: shuffled(gallery.grid(200)), (None, 0.95, 0.99)),
     "tandem 22,801": (lambda: gallery.tandem(150), (None, 0.95, 0.99999)),
     "tandem 22,801, shuffled": (lambda: shuffled(gallery.tandem(150)), (0.999,)),
     "lost sales 1,501": (lambda: gallery.lost_sales(1500, 15, max_order=80), (None, 0.99)),
     "perishable 14,641": (lambda: gallery.perishable(4, 10, 5, max_demand=20), (None, 0.95)),
     "queue 200,001": (lambda: gallery.service_rate(200_000), (None, 0.9, 0.99999)),
+    "admission 100,001": (lambda: gallery.admission(100_000), (None, 0.97)),
+    "RiverSwim 200,000": (lambda: gallery.river_swim(200_000), (None, 0.98)),
     "maintenance 50,000": (lambda: gallery.maintenance(50_000), (None, 0.999)),
     "forest 1,000,000": (lambda: gallery.forest(1_000_000), (None, 0.95)),
 }
-PUBLIC_NAMES = ("consensus4", "consensus4_k16", "resource_gathering30", "phil_nofair5", "eajs3", "zeroconf")
+PUBLIC_NAMES = ("investor", "consensus4", "consensus4_k16", "resource_gathering30", "phil_nofair5", "eajs3", "zeroconf")
+ALSO_SHUFFLED = ("consensus4", "resource_gathering30", "zeroconf")
 
 
 def cases(words):
@@ -70,6 +74,8 @@ def cases(words):
     for name in PUBLIC_NAMES if PUBLIC.is_dir() else ():
         if any(word in name for word in words):
             yield f"{name}, average", public(name), None, ["Storm"]  # multichain or periodic: the others do not apply
+            if name in ALSO_SHUFFLED:
+                yield f"{name}, shuffled, average", shuffled(public(name)), None, ["Storm"]
 
 
 def run_alone(solver, mdp, discount, limit, times):

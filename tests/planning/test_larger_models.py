@@ -13,13 +13,17 @@ PUBLIC = """recycling resource_gathering cs_nfail3 sensors consensus2 phil_nofai
 resource_gathering30 phil_nofair5 eajs3 consensus4_k16 zeroconf""".split()  # noqa: SIM905
 
 
+def public(shared, name, gain="gain_max"):
+    with np.load(shared / "models" / f"{name}.npz") as file:
+        counts = np.diff(file["state_ptr"])
+        P = csr_array((file["data"], file["indices"], file["indptr"]), (counts.sum(), len(counts)))
+        return am.MDP.from_pairs(np.repeat(np.arange(len(counts)), counts), P, file["reward"]), file[gain]
+
+
 @pytest.mark.parametrize("name", PUBLIC)
 @pytest.mark.parametrize("minimize", [False, True])
 def test_public_models(shared, name, minimize, device):
-    with np.load(shared / "models" / f"{name}.npz") as file:
-        counts, gain = np.diff(file["state_ptr"]), file["gain_min" if minimize else "gain_max"]
-        P = csr_array((file["data"], file["indices"], file["indptr"]), (counts.sum(), len(counts)))
-        mdp = am.MDP.from_pairs(np.repeat(np.arange(len(counts)), counts), P, file["reward"])
+    mdp, gain = public(shared, name, "gain_min" if minimize else "gain_max")
     found = am.solve(mdp, tol=1e-6, minimize=minimize, device=device)
     earned = am.evaluate(mdp, found.policy, tol=1e-8, device=device)
     assert found.gap <= 1e-6
@@ -78,6 +82,12 @@ def test_an_improvement_goes_round_a_shuffled_ring_in_few_steps(seed):
     P = csr_array((np.full(6 * n, 0.5), (pair, (pair // 3 + pair % 3 + np.tile([1, 2], 3 * n)) % n)))
     ring = am.MDP.from_pairs(np.arange(3 * n) // 3, P, np.random.default_rng(seed).random(3 * n))
     assert am.solve(shuffled(ring, seed + 1), max_iterations=25).converged
+
+
+def test_periodic_loops_on_the_way_settle_in_any_order(shared):
+    mdp, gain = public(shared, "resource_gathering30")
+    found = am.solve(shuffled(mdp), max_iterations=8)
+    assert found.converged and found.value == pytest.approx(gain, abs=1e-6)
 
 
 def lake(size, holes):

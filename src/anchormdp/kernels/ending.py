@@ -8,6 +8,7 @@ from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
 
 _MOST_PASSES = 500
+_SLOW_PASSES = 8  # over each state, on average: a fraction of what policy iteration would cost
 
 
 @fused
@@ -31,22 +32,24 @@ def estimate(rows: Rows, reward: Floats, order: Ints, starts: Ints, goal: float,
     Once that proves slow, the remaining components get one pass each.
     """
     state_ptr, indptr, indices, _ = rows
-    spare = len(vector)  # backups that slow components may take, all told
+    spare = len(vector)  # backups that slow components may yet take
     for c in range(1, len(starts) - 1):
-        first, last, earlier = u64(starts[c]), u64(starts[c + 1]), np.inf
+        first, last, earlier, slow = u64(starts[c]), u64(starts[c + 1]), np.inf, False
+        spare += _SLOW_PASSES * i64(last - first) if spare >= 0 else 0
         cyclic, state = last - first > 1, order[first]
         for k in short_range(indptr[state_ptr[state]], indptr[state_ptr[state + u64(1)]]):
             cyclic |= indices[k] == state
         for passes in range(1, _MOST_PASSES + 1):
-            step, size = 0.0, 0.0
+            step, size, halve = 0.0, 0.0, slow and passes % 4 == 1  # half steps stop the swings of a periodic loop
             for i in range(first, last):
                 best = _backed_up(rows, reward, vector, order[i], 0.0)
                 step, size = max(step, abs(best - vector[order[i]])), max(size, abs(best))
-                vector[order[i]] = best
+                vector[order[i]] = (vector[order[i]] + best) / 2 if halve else best
             if not (cyclic and step > max(goal, 32 * EPS * size)):
                 break
             if passes % 4 == 0:
-                spare, earlier = spare - (0 if step < 0.1 * earlier else 4 * i64(last - first)), step
+                slow, earlier = not step < 0.1 * earlier, step
+                spare -= 4 * i64(last - first) if slow else 0
             if spare < 0 or passes == _MOST_PASSES:
                 spare = -1
                 break
