@@ -104,12 +104,21 @@ def largest():
     peak_memory(gallery.garnet(10_000_000, 10, 5), tol=1e-6)
 
 
+def lake():
+    """A slippery grid with holes, so that the gain differs between states."""
+    grid = gallery.grid(10, goal="absorb")
+    state = grid.space.state
+    P = np.where((state % 17 == 5)[:, None], np.eye(100)[state], grid.P.toarray())
+    return am.MDP.from_pairs(state, P, state == 99)
+
+
 def small():
     for mdp, name in (
         (gallery.garnet(100), "Garnet"),
         (gallery.grid(10), "grid"),
         (gallery.tandem(9), "tandem"),
         (gallery.lost_sales(99), "lost sales"),
+        (lake(), "multichain"),
     ):
         for discount in (None, 0.99):
             seconds = best_time(lambda: am.solve(mdp, discount=discount), 30)  # noqa: B023
