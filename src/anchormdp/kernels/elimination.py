@@ -12,7 +12,7 @@ from anchormdp.kernels.jit import i64, inlined, lean_kernel, summing_kernel, u64
 from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
 
-_FREE_WORK = 50_000  # that costs less than the calls around it
+_FREE_WORK = 50_000  # nothing is dropped within this much, which costs less than the calls around it
 
 
 class Factors(NamedTuple):
@@ -110,11 +110,8 @@ def eliminate(
     for i in range(u64(start), u64(n)):
         state, size = order[i], u64(ptr[i + i])
         block, length = component[state], indptr[state + one] - indptr[state]
-        if (
-            (only_exact and not exact)
-            or work > pause
-            or i64(size) + i64(starts[block + one] - starts[block]) + i64(length) > len(weights)
-        ):
+        full = i64(size) + i64(starts[block + one] - starts[block]) + i64(length) > len(weights)
+        if full or work > pause or (only_exact and not exact):
             return i64(i), work, exact
         first = starts[block]
         lower, upper, leaving, moves, dropped = 0, 0, leak, leak, 0.0

@@ -46,5 +46,5 @@ def inlined(function: _Function) -> _Function:
 
 
 def fused(function: _Function) -> _Function:
-    """An `inlined` helper that may fuse a product with a sum, and so round once instead of twice."""
+    """An `inlined` kernel that may fuse a product with a sum, and so round once instead of twice."""
     return _compile(function, _nrt=False, forceinline=True, fastmath={"contract"})

@@ -88,14 +88,8 @@ class CpuOperator:
     def backup(self, vector: Floats | None) -> Pass:
         n = len(self.rows.state_ptr) - 1
         improved, pairs = np.empty(n), np.empty(n, self.rows.state_ptr.dtype)
-        arguments = (
-            self.rows,
-            self.reward,
-            self.discount,
-            None if vector is None else read_only(vector),
-            improved,
-            pairs,
-        )
+        given = None if vector is None else read_only(vector)
+        arguments = self.rows, self.reward, self.discount, given, improved, pairs
         if self._screen and vector is not None:
             parts = over(self._pieces, sweeps.screened_backup, *arguments, *self._screen.move_to(vector))
         else:

@@ -24,7 +24,7 @@ _BAND_ENTRY = 20  # products, for making and using one entry
 _CALL_WORK = 30_000_000  # in one compiled call, so that Ctrl-C is heard
 MOST_FILL = 200_000_000  # entries of 12 bytes, unless the chain itself has more
 
-Fill = Literal["if cheap", "large", "all or nothing"]  # which entries the factors keep
+Fill = Literal["if cheap", "large", "all or nothing"]
 
 
 class Blocks:
@@ -60,10 +60,7 @@ class ChainSolver:
         self.exact = True
         self.reusable = False  # whether the factors would serve a similar chain for less than new ones cost
         self.drop, self._finest = _FIRST_DROP, 0.0
-        self._entries: tuple[Ints, Floats] = (
-            np.empty(0, int),
-            np.empty(0),
-        )  # room that one set of factors leaves the next
+        self._entries: tuple[Ints, Floats] = np.empty(0, int), np.empty(0)  # room that factors leave to the next
         self._time: Floats | None = None  # what the factors make of a constant right-hand side
 
     def apply(self, chain: Rows, leak: float, vector: Floats) -> Floats:
@@ -133,7 +130,8 @@ class ChainSolver:
     def factor(self, chain: Rows, components: Components, leak: float, fill: Fill = "if cheap") -> None:
         """Eliminate every state. Factors on course to outgrow their limit drop more from there on.
 
-        With a `fill` of "all or nothing", the work ends at the first entry dropped, and `exact` says so.
+        `fill` says which entries are kept. "if cheap": all, while that costs little, and then the large ones.
+        "large": those alone, or all of a narrow band. "all or nothing": the work ends when one is dropped.
         """
         n, index = len(components.of), components.order.dtype
         scratch = Scratch(np.empty(n, index), np.empty(n), np.zeros(n), np.empty(n + 1, index), np.empty(n, index))

@@ -15,12 +15,7 @@ from anchormdp.core.arrays import EPS, Floats, Ints, read_only
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import signed
 from anchormdp.kernels.sweeps import ordered_backup, shortcuts_for
-from anchormdp.model.structure import (
-    closed_components,
-    distances_to,
-    steer,
-    strong_components,
-)
+from anchormdp.model.structure import closed_components, distances_to, steer, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.layout import along, breadth_first, is_mesh
 from anchormdp.planning.linear import Blocks, ChainSolver
@@ -153,7 +148,7 @@ class PolicySearch:
         )
 
     def _spread_improvements(self, vector: Floats, pairs: Ints, residual: Floats, goal: float) -> Ints | None:
-        """Back up in place along the policy's flow, so that one better action can lead to the next at once."""
+        """Back up in place, across a mesh or along the policy's flow, so that one better action leads to the next."""
         bellman, rows = self.bellman, self.bellman.rows
         affordable = self.solver.work // (_ORDERED_WORK * len(rows.data) + 4 * len(vector))
         if len(bellman.reward) == len(vector) or not affordable:

@@ -52,10 +52,8 @@ def rests_differ(bellman: Bellman) -> bool:
 
 def eliminates_exactly(bellman: Bellman, backup: Backup) -> bool:
     """Whether the greedy policy's chain has exact factors that are cheap."""
-    chain, solver = (
-        take_rows(bellman.rows, bellman.operator.download(backup.pairs)),
-        ChainSolver(1.0, pulse=bellman.pulse),
-    )
+    chain = take_rows(bellman.rows, bellman.operator.download(backup.pairs))
+    solver = ChainSolver(1.0, pulse=bellman.pulse)
     solver.factor(chain, strong_components(chain), 1e-3, "all or nothing")
     return solver.exact
 
