@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from types import ModuleType
 from typing import Any, NamedTuple, Protocol
 
@@ -67,14 +66,10 @@ class CpuOperator:
 
     def __init__(self, rows: Rows, reward: Floats, discount: float, *, screened: bool = True) -> None:
         self.rows, self.reward, self.discount = rows, read_only(reward), discount
-        self._pieces = split(rows.indptr, rows.state_ptr)
+        self.longest_row, self._pieces = copying.longest_row(rows.indptr), split(rows.indptr, rows.state_ptr)
         screened = screened and worth_screening(rows)
         self._shortcuts = sweeps.shortcuts_for(rows, self.longest_row)
         self._screen = Screen(np, rows, reward, discount, self.longest_row) if screened else None
-
-    @cached_property
-    def longest_row(self) -> int:
-        return copying.longest_row(self.rows.indptr)
 
     def upload(self, array: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(array)

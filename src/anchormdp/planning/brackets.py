@@ -35,7 +35,8 @@ def upper_bound(problem: Problem, components: Components, estimate: Floats, slac
     rest, label = replace(shaped(problem, base), uncertainty=None), np.where(loose, np.cumsum(loose), 0)
     if not loose[1:].all():
         rest = regroup(rest, label, per_pair(problem.rows, loose), np.zeros(1, np.int64)).problem
-    correction = _correction(Stopping(rest.rows, components if loose[1:].all() else None, pulse), rest, slack / 2)
+        components = strong_components(rest.rows)
+    correction = _correction(Stopping(components, pulse), rest, slack / 2)
     if correction is None:
         return ceiling
     bound = base + correction[label]

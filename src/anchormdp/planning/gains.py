@@ -10,7 +10,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels.rows import signed
-from anchormdp.model.structure import EndComponents
+from anchormdp.model.structure import EndComponents, sorted_states
 from anchormdp.planning.bellman import Bellman, shaped
 from anchormdp.planning.linear import Blocks
 from anchormdp.planning.policy_search import PolicySearch
@@ -33,11 +33,12 @@ def component_gains(
 ) -> Gains:
     """Solve each component to the rounding of its bias, and beyond that until `enough(lower, upper)`."""
     members = np.flatnonzero(ends.of >= 0)
-    members = members[np.argsort(ends.of[members], kind="stable")]
+    places, starts = sorted_states(ends.of[members].astype(problem.rows.indices.dtype), ends.size)
+    members = members[places]
     label = np.zeros(problem.n_states, np.int64)
     label[members] = np.arange(len(members))
     inner = regroup(problem, label, ends.inside)
-    blocks = Blocks(np.r_[0, np.cumsum(np.bincount(ends.of[members]))])
+    blocks = Blocks(signed(starts))
     current, total = inner.problem, np.zeros(len(members))
     first_pairs = signed(current.rows.state_ptr)[blocks.first]
     pairs_in = np.diff(first_pairs, append=len(current.reward))

@@ -6,6 +6,7 @@ problem of where to end up. Of the policies that solve it, the best on the way i
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import starmap
 
@@ -48,7 +49,7 @@ def multichain_steps(
         value, slack = estimate.value, estimate.slack
         above = quotient.paying(gains.upper), destinations.components, value, slack
         with meanwhile(len(problem.rows.data), run.pulse, upper_bound, *above) as bound:
-            return replace(routes.best(estimate, 30.0**attempt), upper=bound()[quotient.label])
+            return routes.best(estimate, 30.0**attempt, bound)
 
     return accuracy.narrowest(starmap(answer, enumerate(estimates)))
 
@@ -80,12 +81,12 @@ class _Routes:
 
     def _merged(self, group: Ints, kept: Flags) -> tuple[Quotient, Stopping]:
         quotient, components = merge_groups(self._problem, group, kept, self._components)
-        return quotient, Stopping(quotient.problem.rows, components, self._run.pulse, self._run.tick)
+        return quotient, Stopping(components, self._run.pulse, self._run.tick)
 
-    def best(self, estimate: Estimate, caution: float) -> Answer:
+    def best(self, estimate: Estimate, caution: float, upper: Callable[[], Floats]) -> Answer:
         """A policy of nearly the estimated gain, a bias in which it is greedy among all pairs, and its proven gain.
 
-        The estimate is of `self.quotient`. The upper bound is left infinite.
+        The estimate is of `self.quotient`, as is the bound that `upper` waits for.
         """
         value, slack, regret = estimate.value, estimate.slack, _regrets(estimate.problem, estimate.best)
         quotient, stopping, gains, ends = self.quotient, self.stopping, self._gains, self._ends
@@ -121,7 +122,7 @@ class _Routes:
                 bias=bias / self._problem.steps_per_time,
                 notes=(_COARSE_BIAS,) if coarse else (),
                 lower=bound()[quotient.label],
-                upper=np.broadcast_to(np.inf, len(gain)),
+                upper=upper()[self.quotient.label],
             )
 
 

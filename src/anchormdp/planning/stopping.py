@@ -10,7 +10,6 @@ import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints, read_only
 from anchormdp.kernels import ending
-from anchormdp.kernels.rows import Rows
 from anchormdp.kernels.threads import Pulse
 from anchormdp.model.structure import Components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman, shaped
@@ -29,12 +28,11 @@ class Estimate(NamedTuple):
 
 
 class Stopping:
-    """The rows of such a problem, which serve for several rewards."""
+    """The strong components of such a problem's rows, which serve for several rewards."""
 
-    def __init__(self, rows: Rows, components: Components | None, pulse: Pulse, tick: Pulse | None = None) -> None:
-        """Give the strong `components` if they are at hand. `pulse` is called during long work, `tick` at each step."""
-        self.components = components or strong_components(rows)
-        self._pulse, self._tick = pulse, tick or pulse
+    def __init__(self, components: Components, pulse: Pulse, tick: Pulse | None = None) -> None:
+        """`pulse` is called during long work, and `tick` at each step."""
+        self.components, self._pulse, self._tick = components, pulse, tick or pulse
 
     def estimates(self, problem: Problem, slack_at: Callable[[float], float]) -> Iterator[Estimate]:
         """A plain solution of `problem`; then, afresh, solutions under a toll per step that falls toward nothing.
@@ -62,7 +60,7 @@ class Stopping:
         policy: Ints | None = None,
         likely: Flags | None = None,
     ) -> Backup:
-        """Solve `problem`, which has these rows, until its residuals are within `goal` or rounding. Proves nothing.
+        """Solve `problem`, which has these components, to residuals within `goal` or rounding. Proves nothing.
 
         Where only `likely` pairs are expected to be best, they set the order of work. Should backups in that order not
         do, `policy` is the first to be evaluated.

@@ -31,9 +31,8 @@ from anchormdp.planning.stopping import Stopping
 
 def total_steps(problem: Problem, run: Run, accuracy: Accuracy) -> Steps:
     free = problem.reward == 0 if problem.uncertainty is None else (problem.reward == 0) & (problem.uncertainty == 0)
-    rests = end_components(
-        problem.rows, free, pulse=run.pulse
-    )  # a run may stay in one of these for nothing, which is to stop
+    # A run may stay in one of these for nothing, which is to stop.
+    rests = end_components(problem.rows, free, pulse=run.pulse)
     quotient, components = merge_groups(problem, rests.of, ~rests.inside, strong_components(problem.rows))
     _check_finite(quotient, run)
 
@@ -64,7 +63,7 @@ def _bracket(
     ending: Problem, components: Components, label: Ints, lift: Callable[[Ints], Ints], run: Run, accuracy: Accuracy
 ) -> Steps:
     """`label` gives each of the model's states its place in `ending`, and `lift` gives the model its policy."""
-    stopping = Stopping(ending.rows, components, run.pulse, run.tick)
+    stopping = Stopping(components, run.pulse, run.tick)
 
     def answers() -> Iterator[Answer]:
         for value, slack, _, best in stopping.estimates(ending, lambda size: accuracy.tol(size) / 2.5):

@@ -14,7 +14,7 @@ from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_count
 from anchormdp.core.errors import ModelError
 from anchormdp.kernels.operator import Vector
-from anchormdp.kernels.rows import signed
+from anchormdp.kernels.rows import per_pair, signed
 from anchormdp.planning.bellman import Bellman
 
 
@@ -38,7 +38,7 @@ class Anchored:
     def iterate(self, bellman: Bellman, start: Vector) -> Iterator[Floats]:
         state_ptr = signed(bellman.rows.state_ptr)
         if self.q0 is None or bellman.origin is not None:
-            anchor = np.repeat(bellman.operator.download(start), np.diff(state_ptr))
+            anchor = per_pair(bellman.rows, bellman.operator.download(start))
         else:
             anchor = bellman.problem.sign * pair_table(self.q0, state_ptr)
         length = self.restart if bellman.leak == 0 else None
