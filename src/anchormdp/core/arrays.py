@@ -26,3 +26,8 @@ def read_only(array: _Array) -> _Array:
 def index_type(largest: int) -> type[np.signedinteger]:
     """The narrowest index type, of the two in use, that holds `largest`."""
     return np.int32 if largest < _WIDE else np.int64
+
+
+def interval_widths(lower: Floats, upper: Floats) -> Floats:
+    """Return `upper - lower`, which is zero where both ends are the same infinity."""
+    return np.subtract(upper, lower, out=np.zeros(np.shape(upper)), where=upper != lower)

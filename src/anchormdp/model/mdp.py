@@ -37,6 +37,8 @@ class MDP(Labelled):
     averaged: bool = False  # durations differed by next state: their means serve every criterion but the discounted
     continuous: bool = False  # built from rates: durations are exponential
     initial: Ints | None = None  # the numbers of the start states, where known
+    terminal_value: Floats | None = None  # by state: what ending there is worth, and 0 where the run goes on
+    notes: tuple[str, ...] = ()  # what every result on this model should say, such as that rows were rescaled
 
     @property
     def n_transitions(self) -> int:
