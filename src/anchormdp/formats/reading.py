@@ -29,6 +29,7 @@ class Options:
     decimal: str | None = None
     sheet: str | None = None
     max_bytes: int | None = None
+    terminal: object = None  # a label, a list, a test, or a mapping to amounts
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
