@@ -13,6 +13,8 @@ from anchormdp.kernels.jit import lean_kernel
 FREE_MISS = 1e-9  # by which any row may miss a sum of 1
 LARGEST_MISS = 0.01  # by which rounding may
 
+STAY = -1  # as a row's `begin` and `end`: the loop of a terminal state, which has no entry in the source
+
 _SINGLE = 2.0**-23
 _POWERS = 10.0 ** np.arange(15)
 _TINY = 5e-324
@@ -36,7 +38,8 @@ def copy_rows(
     """Write rows from `room[start]` on: sorted, merged, without zeros, and scaled to a sum of 1.
 
     Returns the first faulty row or -1, and the most by which a sum missed 1. Unless `totals` is empty, the entries
-    are rates: it receives their sums, and an empty row gets one entry for the caller to fill.
+    are rates: it receives their sums, and a row may be empty. That, or a `STAY` row, gets one entry, whose successor
+    the caller fills in.
     """
     at, worst = np.uint64(room[start]), 0.0
     for row in range(start, stop):
@@ -55,17 +58,17 @@ def copy_rows(
             for k in range(first, at):
                 total, lost = _add(total, lost, out_data[k])
         total += lost
-        if not (valid and total < math.inf and (total > 0 or len(totals) > 0)):
+        if not (valid and total < math.inf and (total > 0 or len(totals) > 0 or begin[row] == STAY)):
             return row, worst
-        if abs(total - 1) > (at - first + 1) * EPS:
+        if at == first:
+            out_data[at] = 1.0
+            at += np.uint64(1)
+        elif abs(total - 1) > (at - first + 1) * EPS:
             worst = max(worst, abs(total - 1))
             for k in range(first, at):
                 out_data[k] = max(out_data[k] / total, _TINY)
         if len(totals) > 0:
             totals[row] = total
-            if at == first:
-                out_data[at] = 1.0
-                at += np.uint64(1)
         out_ptr[row + 1] = at
     return -1, worst
 
@@ -123,7 +126,7 @@ def first_unexplained(start: int, stop: int, begin: Ints, end: Ints, data: Float
             total, largest, length = total + data[k], max(largest, data[k]), length + (data[k] > 0)
             single &= np.float32(data[k]) == data[k]
         miss = abs(total - 1)
-        if miss <= FREE_MISS:
+        if miss <= FREE_MISS or begin[row] == STAY:
             continue
         entries, slack = data[begin[row] : end[row]], _SINGLE if single else 2 * EPS
         single_error = (2 + math.sqrt(length)) * _SINGLE  # the row may also have been normalised in single precision

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats
+from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
 
@@ -36,6 +36,25 @@ class Amounts(NamedTuple):
     def require(self) -> None:
         if self.reward is None and self.reward_rate is None:
             raise ModelError("The model pays nothing. Give reward= or cost=.")
+
+
+class StateSets(Mapping[str, Ints]):
+    """A read-only mapping from names, such as a model checker's labels, to the rising numbers of their states."""
+
+    def __init__(self, sets: Mapping[str, Ints] | None = None) -> None:
+        self._sets = {name: np.unique(np.asarray(states, np.int64)) for name, states in (sets or {}).items()}
+
+    def __getitem__(self, name: str) -> Ints:
+        return read_only(self._sets[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sets)
+
+    def __len__(self) -> int:
+        return len(self._sets)
+
+    def __repr__(self) -> str:
+        return repr(self._sets)
 
 
 def numbers(name: str, given: Any) -> Floats:

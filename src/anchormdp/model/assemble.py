@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints, index_type, read_only
 from anchormdp.core.errors import ModelError
-from anchormdp.core.space import Space
-from anchormdp.kernels.rows import Rows
+from anchormdp.core.space import END, Space
+from anchormdp.kernels.assembly import STAY
+from anchormdp.kernels.rows import Rows, signed
+from anchormdp.model.arguments import StateSets
 from anchormdp.model.mdp import MDP
-from anchormdp.model.transitions import RawRows, checked_probabilities, checked_rates
+from anchormdp.model.terminal import Ends
+from anchormdp.model.transitions import RawRows, checked_probabilities, checked_rates, pick
 
 
 def assemble(
@@ -33,6 +37,8 @@ def assemble(
     locate: Callable[[int], str] | None = None,
     available: Flags | None = None,
     lump_sum: Floats | None = None,
+    terminal: Ends | None = None,
+    labels: Mapping[str, Ints] | None = None,
 ) -> MDP:
     """Check and copy compressed sparse rows, given in any order, and with successors in any order or repeated.
 
@@ -41,18 +47,26 @@ def assemble(
     row. A row is left out if it is not `available`, or if its reward is -inf (its cost, +inf). With `rates`, `data`
     holds rates and a row may be empty; the lump sums come either within `reward_rate`, times their rates, or as
     their mean per event in `lump_sum`. `locate(i)` says where row i came from, such as "line 12", for messages.
+
+    The `terminal` states get the one action `END`. Their own rows are never read, and may be missing. `labels` gives
+    the numbers of the states that bear each label.
     """
+    terminal = terminal if terminal is not None and len(terminal.states) else None
+    if terminal is not None:
+        _check_range("A terminal state", np.asarray(terminal.states), len(states))
+    ended = None if terminal is None else terminal.flags(len(states))
     barred = reward == (np.inf if minimize else -np.inf)
     barred = barred if available is None else barred | ~available
-    space, order = _arrange(np.asarray(state), action, states, actions, barred, locate)
+    space, order = _arrange(np.asarray(state), action, states, actions, barred, ended, locate)
     raw = RawRows.of(indptr, indices, data)
     raw = raw if order is None else raw.take(order)
 
     def describe(pair: int) -> str:
-        return space.describe(pair) + (f" ({locate(pair if order is None else int(order[pair]))})" if locate else "")
+        row = pair if order is None else int(order[pair])
+        return space.describe(pair) + (f" ({locate(row)})" if locate and row != STAY else "")
 
     def own(values: Floats) -> Floats:
-        return np.array(values, float) if order is None else np.asarray(values, float)[order]
+        return np.array(values, float) if order is None else pick(np.asarray(values, float), order, 0.0)
 
     reward, lump_rate = own(reward), None
     duration, reward_rate = (None if values is None else own(values) for values in (duration, reward_rate))
@@ -61,7 +75,53 @@ def assemble(
         lump_rate = None if lump_sum is None else own(lump_sum) * totals
     else:
         rows = checked_probabilities(raw, space, normalize, describe)
-    return finish(space, rows, reward, minimize, duration, reward_rate, lump_rate, rates, initial, describe)
+    if duration is not None and order is not None and terminal is not None:
+        _time_ends(duration, order == STAY)
+    mdp = finish(space, rows, reward, minimize, duration, reward_rate, lump_rate, rates, initial, describe)
+    return annotated(mdp, None if terminal is None else terminal.values(len(states)), labels)
+
+
+def reassemble(mdp: MDP, ends: Ends) -> MDP:
+    """Return the model with `ends` as further terminal states, and all else as it was."""
+    space, ended = mdp.space, ends.flags(mdp.n_states)
+    space, order = _arrange(space.state, space.action, space.states, space.actions, np.zeros(mdp.n_pairs, bool), ended)
+    assert order is not None
+    raw = RawRows.of(signed(mdp.rows.indptr), signed(mdp.rows.indices), mdp.rows.data).take(order)
+    reward_rate, lump_rate, duration = (
+        None if values is None else pick(values, order, 0.0)
+        for values in (*(mdp.rate_parts or (mdp.reward_rate, None)), mdp.duration)
+    )
+    if duration is not None:
+        _time_ends(duration, order == STAY)
+    rows, reward = checked_probabilities(raw, space, False, space.describe), pick(mdp.reward, order, 0.0)
+    new = finish(
+        space, rows, reward, mdp.minimize, duration, reward_rate, lump_rate, mdp.continuous, mdp.initial, space.describe
+    )
+    values = np.zeros(mdp.n_states) if mdp.terminal_value is None else mdp.terminal_value.copy()
+    if ends.amounts is not None:
+        values[ends.states] = ends.amounts
+    return annotated(replace(new, averaged=mdp.averaged, notes=mdp.notes), values, mdp.labels)
+
+
+def annotated(mdp: MDP, terminal_value: Floats | None, labels: Mapping[str, Ints] | None) -> MDP:
+    """Return the model with these terminal amounts, by state, and these labels, once they are checked."""
+    if terminal_value is not None and terminal_value.any():
+        for state in np.flatnonzero(~np.isfinite(terminal_value))[:1].tolist():
+            raise ModelError(
+                f"The terminal amount of state {mdp.states[state]!r} is {terminal_value[state]}. "
+                "It must be a finite number."
+            )
+        mdp = replace(mdp, terminal_value=read_only(terminal_value))
+    if labels:
+        mdp = replace(mdp, labels=StateSets(labels))
+        for name, states in mdp.labels.items():
+            _check_range(f"A state with the label {name!r}", states, mdp.n_states)
+    return mdp
+
+
+def _time_ends(duration: Floats, ended: Flags) -> None:
+    """Let each terminal state's loop last as long as any other pair. Any time would do: the longest slows no method."""
+    duration[ended] = np.max(duration, where=~ended & np.isfinite(duration), initial=0) or 1.0
 
 
 def finish(
@@ -114,14 +174,17 @@ def _arrange(
     states: Sequence[Hashable],
     actions: Sequence[Hashable] | None,
     barred: Flags,
-    locate: Callable[[int], str] | None,
+    ended: Flags | None,
+    locate: Callable[[int], str] | None = None,
 ) -> tuple[Space, Ints | None]:
     """The pairs in order of state and action, and the row of each unless that is the order they came in."""
-    if len(state) == 0 or len(states) == 0:
+    if (len(state) == 0 and ended is None) or len(states) == 0:
         raise ModelError("The model is empty. It needs at least one state with an action.")
     _check_range("A row's state", state, len(states))
     if action is not None:
         _check_range("A row's action", action, 2**31 if actions is None else len(actions))
+    if ended is not None:
+        barred = barred | ended[state]
     order = _sorting(state, action)
     if order is not None:
         state, barred, action = state[order], barred[order], None if action is None else action[order]
@@ -131,23 +194,29 @@ def _arrange(
         action -= np.repeat(starts[:-1], np.diff(starts))
     else:
         action = action.astype(np.int32)
-    actions = range(int(action.max()) + 1) if actions is None else actions
+    actions = range(int(action.max(initial=0)) + 1) if actions is None else actions
     _check_range("A row's action", action, len(actions))
     if order is not None:
-        for k in np.flatnonzero((state[1:] == state[:-1]) & (action[1:] == action[:-1]))[:1]:
-            places = " and ".join(locate(row) if locate else f"row {row}" for row in order[k : k + 2].tolist())
+        twice = np.flatnonzero((state[1:] == state[:-1]) & (action[1:] == action[:-1]))
+        for k in (twice if ended is None else twice[~ended[state[twice]]])[:1]:
+            lines = " and ".join(locate(row) if locate else f"row {row}" for row in order[k : k + 2].tolist())
             pair = f"State {states[int(state[k])]!r}, action {actions[int(action[k])]!r}"
-            raise ModelError(f"{pair} is given twice, in {places}. Remove one, or give it another action.")
-    if barred.any():
+            raise ModelError(f"{pair} is given twice, in {lines}. Remove one, or give it another action.")
+    if barred.any() or ended is not None:
         kept = np.flatnonzero(~barred)
         state, action, order = state[kept], action[kept], kept if order is None else order[kept]
+        if ended is not None:
+            actions = actions if not isinstance(actions, range) and END in actions else (*actions, END)
+            places = np.searchsorted(state, ends := np.flatnonzero(ended))
+            state = np.insert(state.astype(index_type(len(states))), places, ends)
+            action, order = np.insert(action, places, actions.index(END)), np.insert(order, places, STAY)
         starts = _starts(state)
     if len(state) == 0 or len(starts) - 1 < len(states):
         present = state[starts[:-1]] if len(state) else state
         missing = int(np.count_nonzero(present == np.arange(len(present))))
         raise ModelError(
             f"State {states[missing]!r} has no available action. If the process ends there, "
-            "give it an action that leads back to it and pays nothing."
+            "name it in terminal=, or give it an action that leads back to it and pays nothing."
         )
     return Space(starts, action, states, actions), order
 

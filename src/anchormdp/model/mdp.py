@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike
@@ -12,7 +12,7 @@ from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Labelled, Space
 from anchormdp.kernels.rows import Rows, signed
-from anchormdp.model.arguments import Amounts
+from anchormdp.model.arguments import Amounts, StateSets
 from anchormdp.model.rules import Rules
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ class MDP(Labelled):
     continuous: bool = False  # built from rates: durations are exponential
     initial: Ints | None = None  # the numbers of the start states, where known
     terminal_value: Floats | None = None  # by state: what ending there is worth, and 0 where the run goes on
+    labels: Mapping[str, Ints] = field(default_factory=StateSets)  # the numbers of the states that bear each label
     notes: tuple[str, ...] = ()  # what every result on this model should say, such as that rows were rescaled
 
     @property

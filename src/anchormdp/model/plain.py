@@ -36,12 +36,12 @@ def explore(rules: Rules, states: Sequence[Hashable], limit: int | None, show: C
     return rows.found(states if limit is None else rows.states)
 
 
-def revisit(rules: Rules, space: Space) -> Found:
-    """New rows for the pairs of a model."""
+def revisit(rules: Rules, space: Space) -> tuple[Found, Ints]:
+    """New rows for the pairs of a model, and which of them is each pair's."""
     rows = _Recorder(rules, space.states, None)
     for number, action in zip(space.state.tolist(), space.action.tolist(), strict=True):
         rows.record(number, rows.states[number], space.actions[action])
-    return rows.found(space.states)
+    return rows.found(space.states), np.arange(space.n_pairs)
 
 
 def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Floats:

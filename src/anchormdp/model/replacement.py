@@ -73,7 +73,7 @@ def _check_choice(mdp: MDP, moves: dict[str, Any], amounts: Amounts, duration: A
 
 def _from_function(mdp: MDP, function: Any, in_batches: bool) -> tuple[RawRows, Floats | None]:
     rules = Rules(outcomes=function, rates=mdp.continuous)
-    found, row = vectorized.revisit(rules, mdp.space) if in_batches else (plain.revisit(rules, mdp.space), slice(None))
+    found, row = (vectorized if in_batches else plain).revisit(rules, mdp.space)
     return RawRows.of(found.indptr, found.indices, found.data).take(row), found.payment[row]
 
 

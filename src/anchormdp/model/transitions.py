@@ -11,7 +11,7 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints, index_type, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Space
-from anchormdp.kernels.assembly import FREE_MISS, copy_rows, first_unexplained, weigh_rows
+from anchormdp.kernels.assembly import FREE_MISS, STAY, copy_rows, first_unexplained, weigh_rows
 from anchormdp.kernels.rows import Rows, as_rows
 from anchormdp.kernels.threads import Piece, over, split
 
@@ -37,16 +37,24 @@ class RawRows:
         lengths = np.count_nonzero(data.reshape(len(indptr) - 1, -1), axis=1)
         return cls(indptr[:-1], indptr[1:], None, data, _room(lengths, indptr.dtype))
 
-    def take(self, rows: Ints | slice, least: int = 0) -> RawRows:
-        """These rows in this order, each with room for at least `least` entries."""
-        room = _room(np.maximum(np.diff(self.room)[rows], least), self.room.dtype)
-        return RawRows(read_only(self.begin[rows]), read_only(self.end[rows]), self.indices, self.data, room)
+    def take(self, rows: Ints, least: int = 0) -> RawRows:
+        """These rows in this order, each with room for at least `least` entries. `STAY` is a terminal state's loop."""
+        begin, end = pick(self.begin, rows, STAY), pick(self.end, rows, STAY)
+        room = _room(np.maximum(pick(np.diff(self.room), rows, 1), least), self.room.dtype)
+        return RawRows(read_only(begin), read_only(end), self.indices, self.data, room)
 
     def means(self, values: Floats) -> Floats:
         """Each row's expectation of `values`, which has one entry for each of `data`."""
         means = np.empty(len(self.begin))
         over(split(self.room), weigh_rows, self.begin, self.end, self.data, _view(values, np.float64), means)
         return means
+
+
+def pick(values: np.ndarray, rows: Ints, stay: float) -> np.ndarray:
+    """Return the entries of `values` at `rows`, and `stay` where the row is `STAY`."""
+    picked = values[rows] if len(values) else np.empty(len(rows), values.dtype)
+    picked[rows == STAY] = stay
+    return picked
 
 
 def checked_probabilities(raw: RawRows, space: Space, normalize: bool, describe: Callable[[int], str]) -> Rows:
@@ -71,12 +79,11 @@ def checked_rates(
     A pair without events jumps to its own state. Any sojourn would do for it: the longest slows no method.
     """
     totals = np.empty(space.n_pairs)
-    roomy = raw if np.diff(raw.room).all() else raw.take(slice(None), least=1)
+    roomy = raw if np.diff(raw.room).all() else raw.take(np.arange(space.n_pairs), least=1)
     rows, _ = _copy(roomy, space, totals, describe)
     idle = np.flatnonzero(totals == 0)
     for pair in idle[reward[idle] != 0][:1].tolist():
         raise ModelError(f"No event follows {describe(pair)}, so it cannot pay {reward[pair]}. Give it a reward rate.")
-    rows.indices[rows.indptr[idle]] = np.searchsorted(space.state_ptr, idle, side="right") - 1
     with np.errstate(divide="ignore", over="ignore"):
         sojourns = 1 / totals
     sojourns[idle] = 0
@@ -94,6 +101,8 @@ def _copy(raw: RawRows, space: Space, totals: Floats, describe: Callable[[int], 
         if pair >= 0:
             raise ModelError(_fault(raw, pair, space, "rate" if len(totals) else "probability", describe(pair)))
     _close_gaps(pieces, raw.room, indptr, indices, data)
+    loops = np.flatnonzero(totals == 0 if len(totals) else raw.begin == STAY)
+    indices[indptr[loops]] = np.searchsorted(space.state_ptr, loops, side="right") - 1
     return as_rows(space.state_ptr, indptr, indices, data), max(worst for _, worst in results)
 
 

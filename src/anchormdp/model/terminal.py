@@ -1,0 +1,142 @@
+"""Terminal states: reading the argument `terminal=`, and ending a model's runs in the states that it names."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.core.checks import check_number
+from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.model.rules import ask, state_list
+
+if TYPE_CHECKING:
+    from anchormdp.model.mdp import MDP
+
+# A list of states or just one, a test for them, or a mapping from each to what ending there is worth.
+TerminalStates: TypeAlias = Iterable[Hashable] | Hashable | Callable[[Any], Any] | Mapping[Any, float]
+
+
+class Ends(NamedTuple):
+    """Terminal states by number, and what ending in each is worth, in the user's sign."""
+
+    states: Ints
+    amounts: Floats | None = None
+
+    def flags(self, n_states: int) -> Flags:
+        """Return whether each state is terminal."""
+        ended = np.zeros(n_states, bool)
+        ended[self.states] = True
+        return ended
+
+    def values(self, n_states: int) -> Floats | None:
+        """Return each state's amount, which is 0 where the run goes on; None if all are 0."""
+        if self.amounts is None or not np.any(self.amounts):
+            return None
+        values = np.zeros(n_states)
+        values[self.states] = self.amounts
+        return values
+
+
+@dataclass(frozen=True)
+class Terminal:
+    """The argument `terminal=`, checked: a test for the terminal states, or each one's amount."""
+
+    test: Callable[[Any], Any] | None = None
+    amounts: Mapping[Hashable, float] = field(default_factory=dict)
+    mask: Sequence[bool] | None = None  # a list of True and False, which may be a flag for each state
+
+    @classmethod
+    def of(cls, given: TerminalStates | None) -> Terminal:
+        """Read any form of the argument. None names no state."""
+        if given is None or isinstance(given, Terminal):
+            return given or cls()
+        if callable(given):
+            return cls(test=given)
+        if hasattr(given, "items"):  # a pandas Series is no Mapping, and iterates over its amounts
+            return cls(amounts={state: _amount(state, amount) for state, amount in given.items()})
+        if isinstance(given, tuple):
+            raise ModelError(f"terminal is {given!r}, which could be one state or several. Give a list of states.")
+        listed: list[Any] = state_list(given)
+        flags = bool(listed) and all(isinstance(entry, bool | np.bool_) for entry in listed)
+        try:
+            return cls(amounts=dict.fromkeys(listed, 0.0), mask=listed if flags else None)
+        except TypeError as error:
+            raise ModelError(f"terminal must list labels such as numbers, strings or tuples: {error}.") from None
+
+    def __bool__(self) -> bool:
+        return self.test is not None or bool(self.amounts)
+
+    def holds(self, state: Hashable) -> bool:
+        """Return whether the run ends in this state."""
+        if self.test is None:
+            return state in self.amounts
+        answer = ask(self.test, state)
+        if answer is not False and isinstance(answer, Real) and answer not in (0, 1):
+            raise not_a_test(answer, state)
+        return bool(answer)
+
+    def among(self, states: Sequence[Hashable], complete: bool = True) -> Ends:
+        """Return the terminal states among `states`.
+
+        If these are not `complete`, but those that could be reached, a listed state may be missing from them.
+        """
+        if self.test is not None:
+            return Ends(np.flatnonzero([self.holds(state) for state in states]))
+        if self.mask is not None and not isinstance(states[0], bool | np.bool_):
+            if not complete or len(self.mask) != len(states):
+                raise ModelError("terminal holds True and False, but not one for each listed state. List the states.")
+            return Ends(np.flatnonzero(self.mask))
+        numbers = _numbers(self.amounts, states)
+        for label in self.amounts:
+            if label not in numbers:
+                self._check_absent(label, states, complete)
+        return Ends(np.array(list(numbers.values()), np.int64), np.array([self.amounts[label] for label in numbers]))
+
+    def _check_absent(self, label: Hashable, states: Sequence[Hashable], complete: bool) -> None:
+        """A terminal state may be out of reach. But a misspelt one would leave the process running."""
+        near = ""
+        if isinstance(label, str) or isinstance(states[0], str):
+            near = did_you_mean(label, (state for state in states if state not in self.amounts))
+        if near or complete:
+            advice = f"{near} If not, leave it out." if near else f" Name states by their labels, as in {states[0]!r}."
+            raise ModelError(f"terminal holds {label!r}, which is not a state of the model.{advice}")
+
+
+def find_ends(terminal: TerminalStates | None, states: Sequence[Hashable]) -> Ends:
+    """Return the states that the argument `terminal=` names, among all the labels `states`."""
+    return Terminal.of(terminal).among(states)
+
+
+def with_terminal(mdp: MDP, terminal: TerminalStates | Ends | None) -> MDP:
+    """Return the model in which these states are terminal too: their one action stays and pays nothing."""
+    from anchormdp.model.assemble import reassemble
+
+    ends = terminal if isinstance(terminal, Ends) else find_ends(terminal, mdp.states)
+    return reassemble(mdp, ends) if len(ends.states) else mdp
+
+
+def not_a_test(answer: object, state: Hashable) -> ModelError:
+    return ModelError(
+        f"terminal gave {answer!r} for state {state!r}. A test returns True or False. "
+        "To say what each terminal state is worth, give a mapping from the states to their amounts."
+    )
+
+
+def _amount(state: Hashable, amount: object) -> float:
+    return check_number(f"The terminal amount of state {state!r}", amount, "a finite number", math.isfinite)
+
+
+def _numbers(wanted: Mapping[Hashable, float], states: Sequence[Hashable]) -> dict[Hashable, int]:
+    """Return the number of each of the `wanted` labels that is one of the states."""
+    if isinstance(states, range):  # which searches entry by entry for any number but Python's own int
+        whole = {label: int(label) for label in wanted if isinstance(label, Real) and float(label).is_integer()}
+        return {label: states.index(number) for label, number in whole.items() if number in states}
+    if len(wanted) <= 8:
+        return {label: states.index(label) for label in wanted if label in states}
+    return {state: number for number, state in enumerate(states) if state in wanted}
