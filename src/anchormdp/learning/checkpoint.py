@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import glob
 import json
 import time
 import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -97,9 +95,6 @@ class Saver:
     def __init__(self, path: PathLike, snapshot: Callable[[], Snapshot]) -> None:
         self._path, self._snapshot = path, snapshot
         self._began = self._due = time.monotonic()
-        target = Path(path).resolve()
-        for draft in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.tmp"):  # of a killed save
-            draft.unlink(missing_ok=True)
 
     def on_pulse(self, show: Callable[[Progress], object] | None, progress: Progress) -> None:
         """Stands in front of the run's progress callback."""
