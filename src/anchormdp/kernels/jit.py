@@ -3,12 +3,14 @@
 Numba's cache does not notice an edit to a callee in another file, so a kernel calls only kernels of its own file.
 """
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -17,11 +19,23 @@ u64: Any = np.uint64
 i64: Any = np.int64
 
 
+class _OptionalCache(FunctionCache):
+    """Numba's cache of compiled code. A full disk costs the next process a compilation, and this one nothing."""
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        try:
+            super().save_overload(signature, compiled)
+        except OSError:
+            # The index is written first, and could be left pointing at the code of an older version.
+            with suppress(OSError):
+                os.unlink(self._cache_file._index_path)
+
+
 def _compile(function: _Function, **options: Any) -> _Function:
     compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     if not numba.config.DISABLE_JIT:
         with suppress(RuntimeError):  # no folder is writable: compile in each process
-            compiled.enable_caching()
+            compiled._cache = _OptionalCache(function)
     return cast(_Function, compiled)
 
 
