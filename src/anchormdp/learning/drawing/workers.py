@@ -5,6 +5,8 @@ from __future__ import annotations
 import multiprocessing
 import os
 import secrets
+import shutil
+import signal
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,6 +18,8 @@ from anchormdp.learning.drawing.stepper import Outcome, Stepper
 from anchormdp.learning.drawing.streams import Blocks
 
 if TYPE_CHECKING:
+    from multiprocessing.process import BaseProcess
+
     from anchormdp.learning.simulator import Simulator
 
 Pending = Future[Outcome | None]
@@ -105,13 +109,8 @@ class _Processes(Borrowed):
         self.executor = None
 
     def submit(self, blocks: Blocks, seconds: float, with_simulator: bool) -> Pending:
-        from loky import ProcessPoolExecutor  # type: ignore[import-untyped]
-
         if self.executor is None:
-            arguments = self.token, self.packed, os.getpid()
-            self.executor = ProcessPoolExecutor(
-                self.slots(), initializer=parcels.start_local_worker, initargs=arguments
-            )
+            self.executor = _process_pool(self.slots(), self.token, self.packed)
         try:
             return super().submit(blocks, seconds, with_simulator)
         except BrokenExecutor:  # a worker died, and took the pool with it
@@ -122,6 +121,24 @@ class _Processes(Borrowed):
         if self.executor is not None:
             self.executor.shutdown(kill_workers=True)
         super().close()
+
+
+def _process_pool(count: int, token: str, packed: bytes) -> Executor:
+    """Return a pool of `count` processes that each hold the simulator."""
+    from loky import process_executor
+    from loky.backend.utils import psutil
+
+    if os.name == "posix" and psutil is None and not shutil.which("pgrep"):
+        # loky needs one of the two to find a worker's own children. Without them it kills nothing, and waits for ever.
+        process_executor.kill_process_tree = _kill_worker
+    arguments = token, packed, os.getpid()
+    return process_executor.ProcessPoolExecutor(count, initializer=parcels.start_local_worker, initargs=arguments)
+
+
+def _kill_worker(process: BaseProcess) -> None:
+    if process.pid and process.is_alive():
+        os.kill(process.pid, signal.SIGKILL)
+    process.join()
 
 
 def hire(simulator: Simulator, count: int | None, executor: Any) -> Workers:
