@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import time
 import zipfile
 from collections.abc import Callable, Mapping
@@ -15,12 +16,13 @@ from anchormdp.core.arrays import Ints
 from anchormdp.core.driver import Progress
 from anchormdp.core.errors import ModelError
 from anchormdp.core.files import PathLike, atomic_write
-from anchormdp.core.solution import Record
+from anchormdp.core.solution import Record, Solution
 from anchormdp.learning.drawing.counts import Counts
 from anchormdp.learning.errors import CheckpointError
 
 _FORMAT, _VERSION = "anchormdp-checkpoint", 1
 _OURS = "run."
+RESUMED = "The solution in resume="
 _IN_HEADER = ("problem", "seed", "iterations", "samples", "clipped", "history", "history_stride")
 _LEAST_WAIT, _LONGEST_WAIT = 0.2, 60.0  # seconds between saves, which grow to 1% of the run so far
 _WORK_PER_SAVE = 25
@@ -72,7 +74,19 @@ class Snapshot:
         return self.samples + self.ahead.samples
 
 
+def resumed(resume: Solution | PathLike) -> Snapshot:
+    """Return the run that `resume=` stands for: that of a solution, or of a checkpoint file."""
+    if isinstance(resume, Solution):
+        return Snapshot.of(resume.memory or {}, RESUMED)
+    if not isinstance(resume, str | os.PathLike):
+        raise ModelError(f"resume is {resume!r}. It must be a solution from learn, or the path of a checkpoint.")
+    if not os.path.exists(resume):
+        raise ModelError(f"There is no file {resume} to resume from. To start one, use checkpoint= in its place.")
+    return read(resume)
+
+
 def read(path: PathLike) -> Snapshot:
+    """Return the run that a checkpoint file holds."""
     try:
         with zipfile.ZipFile(path) as archive:
             if (damaged := archive.testzip()) is not None:
@@ -86,6 +100,11 @@ def read(path: PathLike) -> Snapshot:
             f"The checkpoint {path} cannot be read ({error}): it may be truncated or damaged. It is left as it is. "
             "Restore a copy, or give another path to start afresh."
         ) from error
+    if "header" in arrays and f"{_OURS}header" not in arrays:
+        raise ModelError(
+            f"The file {path} holds no learning run as a checkpoint does. If it is a saved solution, go on from it "
+            "with resume=load_solution(path)."
+        )
     return Snapshot.of(arrays, f"The file {path}")
 
 

@@ -18,3 +18,7 @@ class SimulatorError(LearningFailed):
 
 class CheckpointError(LearningFailed, OSError):
     """A checkpoint could not be written. The last good one is still in place."""
+
+
+class OutOfMemory(LearningFailed, MemoryError):
+    """The run needed more memory than it could have."""

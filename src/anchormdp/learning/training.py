@@ -21,20 +21,19 @@ from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
 from anchormdp.core.wording import count
 from anchormdp.learning import fingerprint
-from anchormdp.learning.checkpoint import Saver, Snapshot, read
+from anchormdp.learning.checkpoint import RESUMED, Saver, Snapshot, read, resumed
 from anchormdp.learning.drawing.counts import Counts
 from anchormdp.learning.drawing.dispatch import Dispatcher, Request
 from anchormdp.learning.drawing.journal import Journal
 from anchormdp.learning.drawing.probe import replay, spot_check
 from anchormdp.learning.drawing.workers import hire
-from anchormdp.learning.errors import CheckpointError, LearningFailed
+from anchormdp.learning.errors import CheckpointError, LearningFailed, OutOfMemory
 from anchormdp.learning.sampler import Position, Sampler, stop_if_done
 from anchormdp.learning.simulator import Simulator, refuse_timed
 from anchormdp.learning.task import Learner, Task
 from anchormdp.model.mdp import MDP
 
 DELTA = 0.05
-RESUMED = "The solution in resume="
 _REPLAY_SECONDS = 10.0  # that replaying may take whatever max_seconds is: without it, earlier bounds are not known
 
 
@@ -47,7 +46,7 @@ def train(
     seed: int | None = None,
     discount: float | None = None,
     minimize: bool | None = None,
-    resume: Solution | None = None,
+    resume: Solution | PathLike | None = None,
     checkpoint: PathLike | None = None,
     workers: int | None = None,
     executor: Any = None,
@@ -60,9 +59,10 @@ def train(
     workers = None if workers is None else check_count("workers", workers)
     earlier = _earlier(resume, checkpoint)
     if resume is not None:
-        delta = resume.delta if delta is None else delta
-        discount = resume.criterion.discount if discount is None else discount
-        minimize = resume.criterion.minimize if minimize is None else minimize
+        then = earlier[_name_of(resume)].problem
+        delta = then["delta"] if delta is None else delta
+        discount = then["discount"] if discount is None else discount
+        minimize = then["minimize"] if minimize is None else minimize
     criterion = Criterion(discount=discount, minimize=bool(source.minimize if minimize is None else minimize))
     if criterion.kind == "total":
         raise ModelError(
@@ -102,18 +102,20 @@ def _check_source(source: object) -> None:
         refuse_timed(source)
 
 
-def _earlier(resume: Solution | None, checkpoint: PathLike | None) -> dict[str, Snapshot]:
+def _earlier(resume: Solution | PathLike | None, checkpoint: PathLike | None) -> dict[str, Snapshot]:
     """The runs on offer, by the names that messages give them."""
-    if not isinstance(resume, Solution | None):
-        raise ModelError(f"resume is {resume!r}. It must be a solution from learn. For a file, use checkpoint=.")
     if not isinstance(checkpoint, str | os.PathLike | None):
         raise ModelError(f"checkpoint is {checkpoint!r}. It must be a path.")
     found = {}
     if resume is not None:
-        found[RESUMED] = Snapshot.of(resume.memory or {}, RESUMED)
+        found[_name_of(resume)] = resumed(resume)
     if checkpoint is not None and os.path.exists(checkpoint):
-        found[f"The checkpoint {checkpoint}"] = read(checkpoint)
+        found[_name_of(checkpoint)] = read(checkpoint)
     return found
+
+
+def _name_of(earlier: Solution | PathLike) -> str:
+    return RESUMED if isinstance(earlier, Solution) else f"The checkpoint {earlier}"
 
 
 def _refusal(origin: str, reason: str) -> ModelError:
@@ -159,13 +161,21 @@ class _Training:
             error.solution = self._finish(error.solution)
             raise
         except LearningFailed as error:
-            if error.solution is None:
-                error.solution = self._complete(self._run.solution("failed", str(error)))
-                self._save_quietly()
+            self._attach_samples(error)
             raise
-        except Exception:
+        except MemoryError as error:
+            exhausted = OutOfMemory(f"There is not enough memory. {error}".strip())
+            self._attach_samples(exhausted)
+            raise exhausted from error
+        except BaseException:
             self._save_quietly()
             raise
+
+    def _attach_samples(self, error: LearningFailed) -> None:
+        """Give the error the run so far as its solution, unless it has one."""
+        if error.solution is None:
+            self._save_quietly()
+            error.solution = self._complete(self._run.solution("failed", str(error)))
 
     def _steps(self, learner: Learner) -> Steps:
         restored = self._run.iterations
