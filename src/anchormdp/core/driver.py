@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import Floats, Ints, interval_widths
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import NotConverged
@@ -44,13 +44,18 @@ class Step(NamedTuple):
     upper: float  # the greatest upper bound of any state
     gap: float  # no interval of `answer()` is wider
     tol: float  # the user's, or else the default at the answer's present scale
-    answer: Callable[[], Answer]  # called once, for the last step; must survive an interrupted next step
+    answer: Callable[[], Answer]  # called for the step that is returned; later steps must not change it
     may_stop: bool = True  # False while a method's own rule says to go on, whatever the gap
 
     @classmethod
     def of(cls, answer: Answer, tol: float, *, may_stop: bool = True) -> Step:
-        gap = float((answer.upper - answer.lower).max())
+        gap = float(interval_widths(answer.lower, answer.upper).max())
         return cls(float(answer.lower.min()), float(answer.upper.max()), gap, tol, lambda: answer, may_stop)
+
+    def supersedes(self, earlier: Step) -> bool:
+        """Return whether this step is the better answer: narrower, within `tol`, or the end of a method's own plan."""
+        completes = self.may_stop and (self.gap <= self.tol or not earlier.may_stop)
+        return completes or self.gap <= earlier.gap
 
 
 Steps = Generator[Step, None, None]
@@ -67,7 +72,7 @@ class Progress(NamedTuple):
 
 
 class Stop(Exception):
-    """Raised inside a method to end the run with the last step's answer."""
+    """Raised inside a method to end the run with the best answer so far."""
 
     def __init__(self, status: Status, advice: str = "") -> None:
         super().__init__(status, advice)
@@ -98,8 +103,8 @@ class Run:
     stride: int = 1  # iterations between records, which doubles whenever the history grows long
     notes: list[str] = field(default_factory=list)
     details: dict[str, Any] = field(default_factory=dict)
-    last: Step | None = None
-    narrowest: Step | None = None
+    last: Step | None = None  # a method may set it, to the step that it starts from
+    _earlier: Step | None = None  # the best step before `last`
     _began: float = field(default_factory=time.monotonic)
 
     def __post_init__(self) -> None:
@@ -118,16 +123,22 @@ class Run:
     def seconds(self) -> float:
         return time.monotonic() - self._began
 
+    @property
+    def best(self) -> Step:
+        """The step that the run would return if it stopped here."""
+        last = self.last or self.unbounded(self.space.state_ptr[:-1])
+        return last if self._earlier is None or last.supersedes(self._earlier) else self._earlier
+
     def pulse(self) -> None:
         """Report progress, and stop if time is up. A long step calls this as it goes."""
         if self.progress:
-            self.progress(Progress(self._record(), self._step().tol, self.seconds, self.seconds_left, self.message))
+            self.progress(Progress(self._record(), self.best.tol, self.seconds, self.seconds_left, self.message))
         if self.max_seconds is not None and self.seconds >= self.max_seconds:
             raise Stop("max_seconds")
 
     def tick(self) -> None:
         """Count an iteration that leaves the bounds as they were."""
-        self._accept(self._step())
+        self._accept(self.last or self.best)
 
     def unbounded(self, pairs: Ints) -> Step:
         """The step that stands until there is a better one: this policy, and nothing proved of it."""
@@ -152,7 +163,7 @@ class Run:
         except KeyboardInterrupt:
             status = "interrupted"
         solution = self.solution(status, advice)
-        self.last = self.narrowest = None  # steps lead back here, and a cycle would keep the model in memory
+        self.last = self._earlier = None  # steps lead back here, and a cycle would keep the model in memory
         if solution.status == "interrupted":
             warnings.warn(f"Interrupted at a gap of {solution.gap:.3g}. The bounds are valid.", stacklevel=3)
         if not solution.converged and solution.status not in _USER_LIMITS:
@@ -161,8 +172,8 @@ class Run:
         return solution
 
     def solution(self, status: Status, advice: str = "") -> Solution:
-        """The last step's answer, in the user's own sign and numbering."""
-        step = self._step()
+        """Return the best step's answer, in the user's own sign and numbering."""
+        step = self.best
         answer, converged = step.answer(), step.gap <= step.tol and status != "failed"
         lower, value, upper = _in_users_sign(answer, self.criterion.minimize)
         bias = 0 - answer.bias if self.criterion.minimize and answer.bias is not None else answer.bias
@@ -189,9 +200,7 @@ class Run:
         )
 
     def _accept(self, step: Step) -> None:
-        self.last = step
-        if self.narrowest is None or step.gap <= self.narrowest.gap:
-            self.narrowest = step
+        self._earlier, self.last = self.last and self.best, step
         self.iterations += 1
         if self.iterations % self.stride == 0:
             self.history.append(self._record())
@@ -203,11 +212,8 @@ class Run:
         if self.max_iterations is not None and self.iterations >= self.max_iterations:
             raise Stop("max_iterations")
 
-    def _step(self) -> Step:
-        return self.last or self.unbounded(self.space.state_ptr[:-1])
-
     def _record(self) -> Record:
-        step = self._step()
+        step = self.best
         lower, upper = (0 - step.upper, 0 - step.lower) if self.criterion.minimize else (step.lower, step.upper)
         return Record(self.iterations, self.samples, lower, upper, step.gap)
 
@@ -220,6 +226,6 @@ def _in_users_sign(answer: Answer, minimize: bool) -> Iterator[Floats]:
     if value is None:
         with np.errstate(invalid="ignore", over="ignore"):
             value = np.nan_to_num(lower + (upper - lower) / 2, copy=False, posinf=0.0, neginf=0.0)
-    value = np.clip(value, lower, upper)
+    value = np.fmin(np.fmax(value, lower), upper)  # this also makes it infinite where both bounds are
     for array in (0 - upper, 0 - value, 0 - lower) if minimize else (lower, value, upper):
         yield array if array.shape == answer.lower.shape else np.broadcast_to(array, answer.lower.shape)

@@ -51,7 +51,9 @@ class Accuracy:
             upper = np.minimum(upper, answer.upper)  # it bounds the optimum, so it outlives its policy
             step = Step.of(replace(answer, upper=upper), 0.0)
             if best is None or step.gap <= best.gap:
-                best = step._replace(tol=self.tol(proven_size(answer.lower.max(), upper.min()), step.gap))
+                finite = np.isfinite(answer.lower) | np.isfinite(upper)
+                size = proven_size(answer.lower.max(where=finite, initial=0), upper.min(where=finite, initial=0))
+                best = step._replace(tol=self.tol(size, step.gap))
             yield best
         raise Stop("precision")
 
@@ -60,11 +62,9 @@ class Accuracy:
         try:
             yield from steps
         except Stop as stop:
-            if stop.status not in ("precision", "stalled", "diverged", "budget") or run.narrowest is None:
-                raise
-            best = run.last = run.narrowest
             if stop.status != "precision":
                 raise
+            best = run.best
             if self.given is None:
                 rewards = abs(used(best.answer().pairs))
                 floor = DIGITS * float(rewards.min(where=rewards > 0, initial=rewards.max()))
