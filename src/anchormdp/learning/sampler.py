@@ -40,17 +40,19 @@ class Sampler:
 
     `reward` holds each pair's expected reward, or else `reward_range` bounds the random ones. `support` holds the
     declared successors as (pointers, states). The bounds rest on these, so they are read-only. Drawing raises `Stop`
-    at a limit, and never passes `max_samples`.
+    at a limit, and never passes `max_samples`. Samplers with another `seed` or `purpose` draw unrelated samples.
     """
 
-    def __init__(self, source: MDP | Simulator, run: Run, seed: int, dispatcher: Dispatcher | None = None) -> None:
+    def __init__(
+        self, source: MDP | Simulator, run: Run, seed: int, dispatcher: Dispatcher | None = None, purpose: str = ""
+    ) -> None:
         self.space, self._run, sign = source.space, run, run.criterion.sign
         self.black_box = isinstance(source, Simulator)
         self.reward: Floats | None = None if source.reward is None else read_only(sign * source.reward + 0.0)
         self.reward_range: tuple[float, float] | None = None
         self.support: tuple[Ints, Ints] | None = None
         self.clipped = 0
-        self._seed, self._purpose = seed, "evaluation" if run.evaluated else "learning"
+        self._seed, self._purpose = seed, purpose or ("evaluation" if run.evaluated else "learning")
         self._key = stream_key(seed, self._purpose)
         self._blocks = np.zeros(self.space.n_pairs, np.int64)
         self._nothing = Counts.empty(self.reward is None)
@@ -110,9 +112,10 @@ class Sampler:
         least = values.min()  # sums are taken about it, so that rounding follows the span and not the level
         return least + self._simulate(np.arange(n_pairs), np.full(n_pairs, size), values - least).total / size
 
-    def keep_apart_from(self, given: Floats) -> None:
+    def keep_apart_from(self, given: np.ndarray) -> None:
         """Go on with streams keyed by `given`, which may have been fitted to an earlier run with the same seed."""
-        self._key = stream_key(self._seed, f"{self._purpose} {digest(given)}")
+        self._purpose += f" {digest(given)}"
+        self._key = stream_key(self._seed, self._purpose)
 
     def mark(self) -> Position:
         """Note that the learner has taken in all that it drew."""
