@@ -2,17 +2,19 @@
 
 import functools
 import os
+import signal
 import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TextIO
 
 import typer
 
 from anchormdp.cli.options import in_flags
 from anchormdp.cli.scripts import place_in_script
+from anchormdp.cli.signals import Terminated, endings_as_interrupts
 from anchormdp.core.errors import MissingExtra, ModelError, NotConverged
 from anchormdp.core.wording import printable
 
@@ -32,18 +34,20 @@ def reported(command: Callable[..., Outcome]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**options: Any) -> None:
         try:
-            with _stray_output_diverted(), warnings.catch_warnings():
+            with endings_as_interrupts(), _stray_output_diverted(), warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
                 outcome = command(**options)
-            encoding = sys.stdout.encoding
-            print(outcome.text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+            _print_result(outcome.text)
         except NotConverged as error:
             tell(f"Not converged: {in_flags(str(error))}")
             raise typer.Exit(SHORT) from error
         except BrokenPipeError:  # Typer ends quietly when the reader, such as `head`, has gone
             raise
-        except (Exception, SystemExit) as error:
-            if (message := _explained(error)) is None:
+        except KeyboardInterrupt as error:  # outside a run, which would have stopped with its best answer
+            tell("Interrupted.")
+            raise typer.Exit(128 + (error.number if isinstance(error, Terminated) else signal.SIGINT)) from error
+        except BaseException as error:  # a panic in Polars is no Exception
+            if (message := explained(error)) is None:
                 traceback.print_exception(error)
                 raise typer.Exit(OWN_FAULT) from error
             tell(f"Error: {message}")
@@ -54,11 +58,30 @@ def reported(command: Callable[..., Outcome]) -> Callable[..., None]:
 
 
 def tell(message: str) -> None:
+    """Print to standard error. If that is a full disk or a closed terminal, the results must still be written."""
     wipe = "\r\x1b[K" if sys.stderr.isatty() else ""  # a line of progress may be showing
-    print(wipe + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    try:
+        print(wipe + "\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
 
 
-def _explained(error: BaseException) -> str | None:
+def _print_result(text: str) -> None:
+    encoding = sys.stdout.encoding
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except OSError as error:
+        _discard(sys.stdout)
+        raise OSError(error.errno, error.strerror, "Standard output") from error
+
+
+def _discard(stream: TextIO) -> None:
+    """Point a stream at nothing. Otherwise Python would flush it again at exit, complain, and change the status."""
+    with open(os.devnull, "wb") as nothing:
+        os.dup2(nothing.fileno(), stream.fileno())
+
+
+def explained(error: BaseException) -> str | None:
     """The message for a failure that the user can mend."""
     place = place_in_script(error)
     if isinstance(error, ModelError | MissingExtra):

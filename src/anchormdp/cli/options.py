@@ -18,6 +18,7 @@ File = Annotated[
     ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object in place of the summary.")]
+Force = Annotated[bool, Option("--force", help="Replace files that are not earlier results of the same kind.")]
 POLICY_HELP = "a policy table, a saved solution, Python that defines `policy`, or a name that FILE defines."
 
 
@@ -38,6 +39,10 @@ class Reading:
     reward: Annotated[str | None, _text("NAME", "The reward structure to use, where FILE has several.", "--reward")] = (
         None
     )
+    terminal: Annotated[
+        list[str] | None,
+        _text("LABEL[=AMOUNT]", "End at this label or state, which is worth AMOUNT. May be repeated."),
+    ] = None
     normalize: Annotated[bool | None, Option("--normalize", help="Divide each row of probabilities by its sum.")] = None
     encoding: Annotated[str | None, _text("NAME", "A table's text encoding. [default: utf-8]", "--encoding")] = None
     decimal: Annotated[str | None, _text("MARK", "A table's decimal mark, where it is ambiguous.")] = None
@@ -77,6 +82,12 @@ class Sampling:
 
 
 @dataclass
+class Resuming:
+    checkpoint: Annotated[Path | None, _text("PATH", "Save here as the run goes. The same command resumes.")] = None
+    resume: Annotated[Path | None, _text("PATH", "Go on from the samples of a checkpoint or a saved solution.")] = None
+
+
+@dataclass
 class Results:
     as_json: AsJson = False
     rows: Annotated[int, Option(min=1, metavar="N", help="How many states the summary shows.")] = 20
@@ -85,6 +96,7 @@ class Results:
         _text("PATH", "Write the policy as a table, or the whole solution as .npz. May be repeated.", "--output", "-o"),
     ] = None
     report: Annotated[Path | None, _text("PATH", "Write a self-contained HTML report.")] = None
+    force: Force = False
     baseline: Annotated[str | None, _text("POLICY", f"Certify the saving over this rule: {POLICY_HELP}")] = None
 
 
@@ -99,8 +111,8 @@ def flag(name: str) -> str:
 
 def in_flags(message: str) -> str:
     """A message of the library, with each keyword written as its option: `normalize=True` becomes `--normalize`."""
-    names = [field.name for group in (Reading, Goal, Planning, Sampling) for field in fields(group)]
-    keyword = rf"(?<![^ ])({'|'.join(names)}|method|checkpoint|resume)=(?!False|None)(?:True|'([^' ]*)'|([\w.+-]*\w))?"
+    names = [field.name for group in (Reading, Goal, Planning, Sampling, Resuming) for field in fields(group)]
+    keyword = rf"(?<![^ ])({'|'.join(names)}|method)=(?!False|None)(?:True|'([^' ]*)'|([\w.+-]*\w))?"
     return re.sub(keyword, lambda found: f"{flag(found[1])} {found[2] or found[3] or ''}".strip(), message)
 
 

@@ -1,15 +1,15 @@
 """The commands that run a method: solve, learn, evaluate and compare."""
 
 import json
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import anchormdp as am
-from anchormdp.cli.failures import Outcome, tell
+from anchormdp.cli.delivery import Delivery
+from anchormdp.cli.failures import Outcome
 from anchormdp.cli.options import (
     POLICY_HELP,
     AsJson,
@@ -18,14 +18,14 @@ from anchormdp.cli.options import (
     Planning,
     Reading,
     Results,
+    Resuming,
     Sampling,
     flag,
     given,
-    in_flags,
 )
+from anchormdp.cli.recognition import is_checkpoint
 from anchormdp.cli.sources import Source
-from anchormdp.cli.targets import check_targets
-from anchormdp.core.errors import ModelError, NotConverged
+from anchormdp.core.errors import ModelError
 
 _PLANNERS = (
     "auto, value-iteration, anchored, accelerated, momentum, safe-accelerated, safe-momentum, policy-iteration, "
@@ -42,34 +42,28 @@ def solve(
     method: Annotated[str, Option(metavar="NAME", help=_PLANNERS)] = "auto",
 ) -> Outcome:
     """Find the best policy of a known model, with proven bounds."""
-    _check_results(results, [file])
+    delivery = Delivery(results, [file])
     source = Source(file, reading)
     model = source.model()
-    return _deliver(lambda: am.solve(model, method=method, **given(goal, planning)), source, model, results, {})
+    return delivery.deliver(lambda: am.solve(model, method=method, **given(goal, planning)), source, model, {})
 
 
 def learn(
     file: File,
     goal: Goal,
     sampling: Sampling,
+    resuming: Resuming,
     reading: Reading,
     results: Results,
     method: Annotated[str | None, Option(metavar="NAME", help="auto, savia, savia+ or perturbed.")] = None,
-    checkpoint: Annotated[
-        Path | None, Option(metavar="PATH", help="Save here as the run goes. The same command resumes from it.")
-    ] = None,
-    resume: Annotated[
-        Path | None, Option(metavar="PATH", help="Go on from the samples of a solution that --output saved as .npz.")
-    ] = None,
 ) -> Outcome:
     """Learn a certified policy from a simulator's samples."""
-    _check_results(results, [file], checkpoint)
+    delivery = Delivery(results, [file], resuming.checkpoint)
     source = Source(file, reading)
     system = source.system("simulator", "model")
-    earlier = None if resume is None else am.load_solution(resume)
     with _run_settings(goal, sampling, reading) as settings:
-        keywords: dict[str, Any] = settings | {"method": method, "checkpoint": checkpoint, "resume": earlier}
-        return _deliver(lambda: am.learn(system, **keywords), source, system, results, settings)
+        keywords: dict[str, Any] = settings | _earlier_run(resuming) | {"method": method}
+        return delivery.deliver(lambda: am.learn(system, **keywords), source, system, settings)
 
 
 def evaluate(
@@ -78,17 +72,18 @@ def evaluate(
     goal: Goal,
     planning: Planning,
     sampling: Sampling,
+    resuming: Resuming,
     reading: Reading,
     results: Results,
 ) -> Outcome:
     """Bound what a given policy earns, on a model or a simulator."""
-    _check_results(results, [file, policy])
+    delivery = Delivery(results, [file, policy], resuming.checkpoint)
     source = Source(file, reading)
-    system = _system_for(source, planning, sampling)
+    system = _system_for(source, given(planning), given(sampling, resuming))
     rule = source.policy(policy, system)
     with _run_settings(goal, sampling, reading) as settings:
-        keywords = settings | given(planning)
-        return _deliver(lambda: am.evaluate(system, rule, **keywords), source, system, results, settings)
+        keywords = settings | given(planning) | _earlier_run(resuming)
+        return delivery.deliver(lambda: am.evaluate(system, rule, **keywords), source, system, settings)
 
 
 def compare(
@@ -102,18 +97,18 @@ def compare(
 ) -> Outcome:
     """Bound what several policies earn, and their differences."""
     source = Source(file, reading)
-    system = _system_for(source, planning, sampling)
+    system = _system_for(source, given(planning), given(sampling))
     rules: dict[Any, Any] = {name: source.policy(name, system) for name in policies}
     with _run_settings(goal, sampling, reading) as settings:
         table = am.compare(system, rules, **given(planning), **settings)
     return Outcome(json.dumps(table.to_dict()) if as_json else repr(table), table.converged)
 
 
-def _system_for(source: Source, planning: Planning, sampling: Sampling) -> "am.MDP | am.Simulator":
+def _system_for(source: Source, planning: dict[str, Any], sampling: dict[str, Any]) -> "am.MDP | am.Simulator":
     """The model where there is one, unless an option asks for samples."""
-    system = source.system("simulator", "model") if given(sampling) else source.system("model", "simulator")
+    system = source.system("simulator", "model") if sampling else source.system("model", "simulator")
     known = isinstance(system, am.MDP)
-    for name in given(sampling if known else planning):
+    for name in sampling if known else planning:
         raise ModelError(f"{flag(name)} is for {'simulators' if known else 'models'}, and {source.path} has none.")
     return system
 
@@ -131,48 +126,9 @@ def _run_settings(goal: Goal, sampling: Sampling, reading: Reading) -> Iterator[
             yield keywords | {"executor": executor}
 
 
-def _check_results(results: Results, inputs: list[Path | str], checkpoint: Path | None = None) -> None:
-    from anchormdp.formats import check_output
-
-    outputs = results.output or []
-    check_targets([*outputs, results.report, checkpoint], [*inputs, results.baseline])
-    for path in outputs:
-        check_output(path)
-    if results.report and results.report.suffix.lower() not in (".html", ".htm"):
-        raise ModelError(f"--report is {results.report}. Give a name that ends in .html.")
-
-
-def _deliver(
-    run: Callable[[], "am.Solution"],
-    source: Source,
-    system: "am.MDP | am.Simulator",
-    results: Results,
-    settings: dict[str, Any],
-) -> Outcome:
-    """Run, write the files, and describe the result. `settings` also serve for a baseline's samples."""
-    baseline = None if results.baseline is None else source.policy(results.baseline, system)
-    try:
-        solution = run()
-    except NotConverged as short:
-        tell(f"Not converged: {in_flags(str(short))}")
-        solution = short.solution
-    try:
-        with ExitStack() as writes:  # each file is tried, even if another fails
-            for path in results.output or ():
-                writes.callback(am.save, solution, path)
-        saving = None
-        if baseline is not None:
-            from anchormdp.reports.findings import saving_over
-
-            saving = saving_over(baseline, solution, system, **settings)
-        if results.report:
-            title = f"Policy for {source.path.stem.replace('_', ' ')}"
-            am.report(solution, results.report, model=system, baseline=saving, title=title)
-    except BaseException:  # the run may have taken hours
-        tell(solution.summary(results.rows))
-        raise
-    if results.as_json:
-        text = json.dumps(solution.to_dict() | ({"baseline": saving.to_dict()} if saving else {}))
-    else:
-        text = solution.summary(results.rows) + (f"\n\n{saving}" if saving else "")
-    return Outcome(text, solution.converged)
+def _earlier_run(resuming: Resuming) -> dict[str, Any]:
+    """The library's keywords for going on from a checkpoint or a saved solution."""
+    keywords = {name: path.expanduser() for name, path in given(resuming).items()}
+    if (path := keywords.get("resume")) and not is_checkpoint(path):
+        keywords["resume"] = am.load_solution(path)
+    return keywords

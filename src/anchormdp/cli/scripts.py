@@ -1,5 +1,6 @@
 """Running a user's Python file, and finding its lines in a traceback."""
 
+import os
 import re
 import sys
 import traceback
@@ -10,15 +11,27 @@ from typing import Any
 _PREFIX = "anchormdp_script_"
 
 
-def run_script(path: Path) -> dict[str, Any]:
-    """The names that the file defines. It may import the files beside it, and its `__main__` block does not run."""
+def run_script(path: Path, opened: set[str]) -> dict[str, Any]:
+    """Return the names that the file defines, and add to `opened` the files that it reads through Python.
+
+    It may import the files beside it, and its `__main__` block does not run.
+    """
     import cloudpickle
+
+    def note_read(event: str, arguments: tuple[Any, ...]) -> None:
+        if running and event == "open" and not isinstance(arguments[0], int) and not arguments[2] & os.O_WRONLY:
+            opened.add(os.path.abspath(os.fsdecode(arguments[0])))
 
     module = ModuleType(_PREFIX + path.stem.replace(".", "_"))
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     sys.path.insert(0, str(path.resolve().parent))
-    exec(compile(path.read_bytes(), module.__file__, "exec", dont_inherit=True), vars(module))
+    running = True
+    sys.addaudithook(note_read)  # a hook cannot be removed, so it is switched off
+    try:
+        exec(compile(path.read_bytes(), module.__file__, "exec", dont_inherit=True), vars(module))
+    finally:
+        running = False
     cloudpickle.register_pickle_by_value(module)  # workers cannot import it
     return vars(module)
 

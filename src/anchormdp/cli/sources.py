@@ -21,12 +21,14 @@ class Source:
 
     def __init__(self, path: Path, reading: Reading) -> None:
         self.path, self._reading = path, reading
+        self.files_read: set[str] = set()  # by the Python files that were run
         if path.suffix.lower() != ".py":
-            self._names: dict[str, Any] = {"model": am.load(path, **given(reading))}
+            keywords = given(reading) | ({"terminal": _terminal(reading.terminal)} if reading.terminal else {})
+            self._names: dict[str, Any] = {"model": am.load(path, **keywords)}
             return
         for name in given(replace(reading, minimize=None, encoding=None, sheet=None)):
             raise ModelError(f"{flag(name)} is for data files. In {path}, pass it to the call that makes the model.")
-        self._names = run_script(path)
+        self._names = run_script(path, self.files_read)
 
     def model(self) -> am.MDP:
         found = self.system("model", "simulator")
@@ -68,7 +70,7 @@ class Source:
             raise ModelError(f"There is no policy {name!r}: it is neither a file nor a name in {self.path}.{near}")
         if path.suffix.lower() != ".py":
             return load_policy(path, system.space, **given(self._policy_reading(path)))
-        names = self._names if path.samefile(self.path) else run_script(path)
+        names = self._names if path.samefile(self.path) else run_script(path, self.files_read)
         if "policy" not in names:
             raise ModelError(f"{path} does not define `policy`. Make it a function or a mapping from state to action.")
         return names["policy"]
@@ -81,3 +83,18 @@ class Source:
             path.read_text("utf-8")
             return Reading(sheet=sheet)
         return Reading(encoding=reading.encoding, sheet=sheet)
+
+
+def _terminal(texts: list[str]) -> list[str] | dict[str, float]:
+    """Return the labels of --terminal, or if any is written LABEL=AMOUNT, what each is worth."""
+    amounts: dict[str, float | None] = {}
+    for text in texts:
+        label, amount = text, None
+        if "=" in text:
+            with suppress(ValueError):  # then the sign is part of the label
+                label, amount = text.rpartition("=")[0].strip(), float(text.rpartition("=")[2])
+        if amounts.setdefault(label, amount) is not amount and amounts[label] != amount:
+            raise ModelError(f"--terminal gives {label!r} two different amounts. Give it one.")
+    if all(amount is None for amount in amounts.values()):
+        return list(amounts)
+    return {label: amount or 0.0 for label, amount in amounts.items()}

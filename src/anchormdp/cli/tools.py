@@ -8,9 +8,9 @@ from typer import Argument, Option
 
 import anchormdp as am
 from anchormdp.cli.failures import Outcome
-from anchormdp.cli.options import AsJson, File, Reading
+from anchormdp.cli.options import AsJson, File, Force, Reading
 from anchormdp.cli.sources import Source
-from anchormdp.cli.targets import check_targets
+from anchormdp.cli.targets import Target, Targets
 from anchormdp.core.wording import count, printable
 
 
@@ -44,13 +44,18 @@ def convert(
     file: File,
     target: Annotated[Path, Argument(metavar="TARGET", help="The file to write. Its suffix gives the format.")],
     reading: Reading,
+    force: Force = False,
 ) -> Outcome:
     """Write a model in another format."""
     from anchormdp.formats import check_output
 
-    check_targets([target], [file])
     check_output(target, "model")
-    model = Source(file, reading).model()
+    targets = Targets([Target(target, "model")], force)
+    targets.check([file])
+    source = Source(file, reading)
+    targets.check_unread(source.files_read)
+    model = source.model()
+    targets.unprotect()
     am.save(model, target)
     sizes = f"{count(model.n_states, 'state')}, {count(model.n_transitions, 'transition')}"
     return Outcome(f"Wrote {printable(target)}: {sizes}.")
@@ -63,11 +68,16 @@ def reproduce(
     seeds: Annotated[int, Option(min=1, metavar="N", help="Runs behind each point.")] = 3,
     method: Annotated[list[str] | None, Option(metavar="NAME", help="A method to compare. May be repeated.")] = None,
     only: Annotated[list[str] | None, Option(metavar="NAME", help="A figure to make. May be repeated.")] = None,
+    force: Force = False,
 ) -> Outcome:
     """Rerun the experiments of the two papers."""
     from anchormdp import experiments
     from anchormdp.core.progress import counter
 
+    paths = {folder / f"{name}{suffix}" for name in only or experiments.FIGURES for suffix in (".csv", ".png")}
+    targets = Targets([Target(path, "figure") for path in sorted(paths) if path.exists()], force)
+    targets.check()
+    targets.unprotect()
     with counter("Reproducing") as show:
         written = experiments.reproduce(folder, seeds=seeds, methods=method or None, only=only or None, progress=show)
     return Outcome("\n".join(map(printable, written)))
