@@ -23,7 +23,7 @@ from anchormdp.learning.errors import CheckpointError
 _FORMAT, _VERSION = "anchormdp-checkpoint", 1
 _OURS = "run."
 RESUMED = "The solution in resume="
-_IN_HEADER = ("problem", "seed", "iterations", "samples", "clipped", "history", "history_stride")
+_IN_HEADER = ("problem", "seed", "purpose", "iterations", "samples", "clipped", "history", "history_stride")
 _LEAST_WAIT, _LONGEST_WAIT = 0.2, 60.0  # seconds between saves, which grow to 1% of the run so far
 _WORK_PER_SAVE = 25
 
@@ -34,6 +34,7 @@ class Snapshot:
 
     problem: dict[str, Any]  # what must be the same on resuming
     seed: int
+    purpose: str  # of the random streams; empty for the usual ones
     iterations: int
     samples: int
     clipped: int
@@ -55,7 +56,7 @@ class Snapshot:
     @classmethod
     def of(cls, arrays: Mapping[str, np.ndarray], origin: str) -> Snapshot:
         try:
-            header = json.loads(arrays[f"{_OURS}header"].tobytes())
+            header = {"purpose": ""} | json.loads(arrays[f"{_OURS}header"].tobytes())
             if (header["format"], header["version"]) == (_FORMAT, _VERSION):
                 header["history"] = [Record(*record) for record in header["history"]]
                 return cls(

@@ -42,6 +42,7 @@ def train(
     learner: Learner,
     *,
     evaluated: Floats | None = None,
+    purpose: str = "",
     delta: float | None = None,
     seed: int | None = None,
     discount: float | None = None,
@@ -53,7 +54,10 @@ def train(
     progress: bool | Callable[[Progress], object] | None = None,
     **limits: Any,
 ) -> Solution:
-    """Takes every keyword of `learn` but `method`. `evaluated` is a policy, by pair, that is bounded alone."""
+    """Takes every keyword of `learn` but `method`. `evaluated` is a policy, by pair, that is bounded alone.
+
+    `purpose` keys the random streams together with the seed. A resumed run keeps both.
+    """
     _check_source(source)
     seed = None if seed is None else check_count("seed", seed, least=0)
     workers = None if workers is None else check_count("workers", workers)
@@ -87,8 +91,8 @@ def train(
         dispatcher = None
         if isinstance(source, Simulator):
             dispatcher = Dispatcher(stack.enter_context(closing(hire(source, workers, executor))))
-        seed = earlier[origin].seed if origin else seed or 0
-        training = _Training(source, pairs, run, problem, seed, dispatcher, checkpoint)
+        seed, purpose = (earlier[origin].seed, earlier[origin].purpose) if origin else (seed or 0, purpose)
+        training = _Training(source, pairs, run, problem, seed, purpose, dispatcher, checkpoint)
         if origin:
             training.restore(origin, earlier[origin])
         return training.run(learner)
@@ -135,11 +139,12 @@ class _Training:
         run: Run,
         problem: dict[str, Any],
         seed: int,
+        purpose: str,
         dispatcher: Dispatcher | None,
         checkpoint: PathLike | None,
     ) -> None:
         self._source, self._run, self._problem, self._dispatcher = source, run, problem, dispatcher
-        self._sampler = Sampler(source, run, seed, dispatcher)
+        self._purpose, self._sampler = purpose, Sampler(source, run, seed, dispatcher, purpose)
         self._task = Task(sampler=self._sampler, run=run, seed=seed, model=source if isinstance(source, MDP) else None)
         self._pairs, self._probe = pairs, Counts.empty(source.reward is None)
         self._origin = ""
@@ -232,6 +237,7 @@ class _Training:
         return Snapshot(
             problem=self._problem,
             seed=self._task.seed,
+            purpose=self._purpose,
             iterations=iterations,
             samples=position.samples,
             clipped=position.clipped,
