@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from anchormdp.analysis.verification import verify
     from anchormdp.api import evaluate
     from anchormdp.core.errors import ModelError, NotConverged
+    from anchormdp.core.policies import Policy
     from anchormdp.core.solution import Solution
     from anchormdp.formats import load, load_solution, save
     from anchormdp.learning.comparison import compare
@@ -28,6 +29,7 @@ _HOMES = {
     "MDP": "model.mdp",
     "ModelError": "core.errors",
     "NotConverged": "core.errors",
+    "Policy": "core.policies",
     "Simulator": "learning.simulator",
     "Solution": "core.solution",
     "action_losses": "analysis.actions",
@@ -53,6 +55,7 @@ __all__ = [
     "MDP",
     "ModelError",
     "NotConverged",
+    "Policy",
     "Simulator",
     "Solution",
     "action_losses",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from anchormdp.core.policies import Policy
+from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
 from anchormdp.model.mdp import MDP
 
@@ -12,12 +12,11 @@ if TYPE_CHECKING:
     from anchormdp.learning.simulator import Simulator
 
 
-def evaluate(source: MDP | Simulator, policy: Policy, **settings: Any) -> Solution:
+def evaluate(source: MDP | Simulator, policy: PolicyLike, **settings: Any) -> Solution:
     """An interval that holds the value of `policy`.
 
-    The policy is a `Solution`, an array of action numbers, an array of probabilities by state and action, or a
-    mapping or function from a state's label to an action's label or to probabilities by label. The settings are
-    those of `solve` for a model, and those of `learn` for a simulator.
+    The policy may be in any form that `Policy.of` reads: a `Solution`, an array, a mapping, a function, a table, or
+    a plan by step. The settings are those of `solve` for a model, and those of `learn` for a simulator.
     """
     if isinstance(source, MDP):
         from anchormdp.planning.solve import evaluate_model

@@ -9,7 +9,7 @@ from anchormdp.analysis.starts import Start, start_weights
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
-from anchormdp.core.policies import Policy, pair_weights
+from anchormdp.core.policies import PolicyLike, pair_weights
 from anchormdp.kernels.flows import net_outflow
 from anchormdp.kernels.rewiring import leaving_mass
 from anchormdp.kernels.rows import Rows, as_rows, signed
@@ -26,7 +26,7 @@ _ROUNDS = 12
 _STEPS = 60
 
 
-def occupancy(mdp: MDP, policy: Policy, *, start: Start = None) -> Floats:
+def occupancy(mdp: MDP, policy: PolicyLike, *, start: Start = None) -> Floats:
     """The long-run share of time in each state under `policy`, in the order of `mdp.states`.
 
     `start` matters where the policy has several recurrent classes. It is a state, or weights as a mapping or an
@@ -35,7 +35,7 @@ def occupancy(mdp: MDP, policy: Policy, *, start: Start = None) -> Floats:
     if not isinstance(mdp, MDP):
         raise ModelError("occupancy needs a known model. A solution from learn has it in columns['occupancy'].")
     weights = start_weights(mdp, start)
-    chain = pose(mdp, Criterion(), pair_weights(mdp.space, policy)).rows  # in equal steps, so visits measure time
+    chain = pose(mdp, Criterion(), pair_weights(mdp, policy)).rows  # in equal steps, so visits measure time
     components = strong_components(chain)
     closed = closed_components(chain, components)[components.of]
     recurrent = closed & reachable(chain, weights > 0)

@@ -12,11 +12,10 @@ import numpy as np
 from anchormdp.analysis.starts import Start, start_weights
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_count
+from anchormdp.core.columns import labels_at
 from anchormdp.core.errors import ModelError
-from anchormdp.core.export import labels_at
-from anchormdp.core.policies import Policy, pair_weights
-from anchormdp.core.solution import Solution
-from anchormdp.core.space import Space
+from anchormdp.core.forks import check_polars_usable
+from anchormdp.core.policies import Policy, PolicyLike
 from anchormdp.kernels.walks import pick, walk
 from anchormdp.learning.drawing.lookup import Lookup
 from anchormdp.learning.simulator import Simulator
@@ -29,13 +28,14 @@ _MOST_ROWS = 10**8
 
 
 def simulate(
-    source: MDP | Simulator, policy: Policy, steps: int = 100, *, start: Start = None, runs: int = 1, seed: int = 0
+    source: MDP | Simulator, policy: PolicyLike, steps: int = 100, *, start: Start = None, runs: int = 1, seed: int = 0
 ) -> pl.DataFrame:
     """Follow `policy`. Returns a row per `run` and `step`, with `state`, `action`, `reward` or `cost`, `next_state`.
 
     A model's amounts are each pair's expected ones. A timed model adds `time` and `duration`: exponential if it was
     built from rates, and otherwise the mean. `start` is as for `occupancy`.
     """
+    check_polars_usable()
     import polars as pl
 
     if not isinstance(source, MDP | Simulator):
@@ -47,7 +47,7 @@ def simulate(
     states, pairs = np.empty((steps + 1, runs), np.int64), np.empty((steps, runs), np.int64)
     drawn: list[float] = []
     states[0] = rng.choice(space.n_states, runs, p=start_weights(source, start))
-    for first, last, weights in _stages(space, policy, steps):
+    for first, last, weights in _stages(Policy.of(source, policy), steps):
         stage = weights, rng.random((last - first, runs, 2)), states[first : last + 1], pairs[first:last]
         if isinstance(source, MDP):
             walk(source.rows, *stage)
@@ -68,14 +68,14 @@ def simulate(
     )
 
 
-def _stages(space: Space, policy: Policy, steps: int) -> Iterator[tuple[int, int, Floats]]:
-    """Ranges of steps, each with its probability of every pair."""
-    if not isinstance(policy, Solution) or policy.policy.ndim == 1:
-        yield 0, steps, pair_weights(space, policy)
-    elif steps > len(policy.policy):
-        raise ModelError(f"steps is {steps}, but this policy's horizon is {len(policy.policy)}. Ask for no more.")
+def _stages(policy: Policy, steps: int) -> Iterator[tuple[int, int, Floats]]:
+    """Yield ranges of steps, each with its probability of every pair."""
+    if policy.steps is None:
+        yield 0, steps, policy.pair_weights()
+    elif steps > policy.steps:
+        raise ModelError(f"steps is {steps}, but this policy's horizon is {policy.steps}. Ask for no more.")
     else:
-        yield from ((step, step + 1, pair_weights(space, policy.policy[step])) for step in range(steps))
+        yield from ((step, step + 1, policy.pair_weights(step)) for step in range(steps))
 
 
 def _call_steps(

@@ -3,105 +3,78 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints
-from anchormdp.core.grid import state_parts
+from anchormdp.core.columns import label_series, labels_at
+from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.labels import TupleLabels
+from anchormdp.core.policies import Policy
+from anchormdp.core.policy_tables import policy_frame
 
 if TYPE_CHECKING:
     import polars as pl
 
     from anchormdp.core.solution import Solution
 
+__all__ = ["label_series", "labels_at", "per_state", "plain", "to_dict", "to_frame"]
+
 
 def per_state(solution: Solution) -> dict[str, np.ndarray]:
-    """The numeric columns of the policy table."""
+    """Return the numeric columns of the policy table."""
     bias = {} if solution.bias is None else {"bias": solution.bias}
     return {"value": solution.value, "lower": solution.lower, "upper": solution.upper, **bias, **solution.columns}
 
 
-def random_choices(solution: Solution) -> tuple[Ints, Ints, Floats] | None:
-    """The state, action and probability of each choice that a random policy makes. None for any other policy."""
-    weights = solution.details.get("pair_probabilities")
-    if weights is None or solution.policy.ndim != 1:
-        return None
-    pairs = np.flatnonzero(weights)
-    return solution.space.state[pairs], solution.space.action[pairs], weights[pairs]
-
-
 def to_frame(solution: Solution) -> pl.DataFrame:
+    """Return the policy's table, with each row's value and bounds."""
+    check_polars_usable()
     import polars as pl
 
-    policy, n_states = solution.policy.ravel(), len(solution.states)
-    numbers = {name: pl.Series(array.ravel()[: policy.size]) for name, array in per_state(solution).items()}
-    states = {"state": label_series(solution.states)}
-    for name, part in state_parts(solution.states).items():
-        states[f"state_{name}" if name in {"step", "state", "action", "probability", *numbers} else name] = (
-            label_series(part)
-        )
-    if solution.policy.ndim == 2:
-        step, state = np.divmod(np.arange(policy.size), n_states)
-        states = {"step": pl.Series(step)} | {name: series.gather(state) for name, series in states.items()}
-        numbers = {name: series.extend_constant(None, policy.size - len(series)) for name, series in numbers.items()}
-    elif choices := random_choices(solution):
-        state, policy, weights = choices
-        states = {name: series.gather(state) for name, series in states.items()}
-        numbers = {"probability": pl.Series(weights)} | {name: series.gather(state) for name, series in numbers.items()}
-    return pl.DataFrame(states | {"action": labels_at(solution.actions, policy)} | numbers)
-
-
-def label_series(labels: Sequence[Hashable]) -> pl.Series:
-    """Labels as one column: numbers if all are integers or all are floats, and otherwise text."""
-    import polars as pl
-
-    if isinstance(labels, range):
-        return pl.Series(np.arange(labels.start, labels.stop, labels.step))
-    if isinstance(labels, TupleLabels):
-        template = str(labels.label(["{}"] * labels.parts.shape[1])).replace("'", "")
-        return pl.select(pl.format(template, *(pl.lit(pl.Series(part)) for part in labels.parts.T))).to_series()
-    values = list(labels)
-    kinds = set(map(type, values))
-    for family, dtype in (((int, np.integer), np.int64), ((float, np.floating), np.float64)):
-        if all(issubclass(kind, family) and kind is not bool for kind in kinds):
-            with suppress(OverflowError):  # integers past 64 bits stay exact, as text
-                return pl.Series(np.array(values, dtype))
-    return pl.Series(values if kinds == {str} else list(map(str, values)), dtype=pl.String)
-
-
-def labels_at(labels: Sequence[Hashable], numbers: Ints) -> pl.Series:
-    """The label of each number, as a column."""
-    import polars as pl
-
-    if isinstance(labels, range):
-        return pl.Series(labels.start + labels.step * numbers.astype(np.int64))
-    return label_series(labels).gather(numbers)
-
-
-def labelled_choices(solution: Solution) -> list[tuple[Hashable, Hashable, float]]:
-    """The `random_choices`, by label and one by one."""
-    rows = zip(*(part.tolist() for part in random_choices(solution) or ()), strict=True)
-    return [(solution.states[state], solution.actions[action], weight) for state, action, weight in rows]
+    policy, figures = solution.to_policy(), per_state(solution)
+    if (by_step := solution.by_step) is not None:
+        figures |= by_step._asdict()
+    step, state, *_ = choices = policy.choices()
+    columns = {name: pl.Series(array.ravel()) for name, array in figures.items()}
+    size = policy.numbers.size  # what is known of the first step alone is missing in the rows of later ones
+    columns = {name: series.extend_constant(None, size - len(series)) for name, series in columns.items()}
+    if policy.is_random:
+        columns = {name: series.gather(step * policy.n_states + state) for name, series in columns.items()}
+    return policy_frame(policy.space, choices, by_step=policy.steps is not None, random=policy.is_random, more=columns)
 
 
 def to_dict(solution: Solution) -> dict[str, Any]:
-    used, places = np.unique(solution.policy, return_inverse=True)
-    labels = np.fromiter((plain(solution.actions[number]) for number in used.tolist()), object, len(used))
-    fields = ("policy", "states", "value", "lower", "upper", "bias", "gap", "tol", "delta", "converged", "status")
+    """Return the JSON object of docs/command-line.md."""
+    fields = ("states", "value", "lower", "upper", "bias", "gap", "tol", "delta", "converged", "status")
     rest = ("evaluated", "method", "iterations", "samples", "notes", "columns")
-    return {
+    data = {
         "criterion": {"kind": solution.criterion.kind, **asdict(solution.criterion)},
-        "action": labels[places].tolist(),
-        **({"choices": plain(choices)} if (choices := labelled_choices(solution)) else {}),
+        **(_policy_entries(solution.to_policy()) if solution.has_policy else {"action": None, "policy": None}),
         **{name: plain(getattr(solution, name)) for name in (*fields, *rest)},
         "details": {name: plain(entry) for name, entry in solution.details.items() if np.ndim(entry) == 0},
         "history": [plain(record._asdict()) for record in solution.history],
     }
+    if (by_step := solution.by_step) is not None:
+        data["by_step"] = plain(by_step._asdict())
+    if (infinite := np.isinf(solution.value)).any():  # null alone would not tell a dead end from an open bound
+        data["infinite"] = [[state, str(solution.value[state])] for state in np.flatnonzero(infinite).tolist()]
+    return data
+
+
+def _policy_entries(policy: Policy) -> dict[str, Any]:
+    used, places = np.unique(policy.numbers, return_inverse=True)
+    labels = np.fromiter((plain(policy.actions[number]) for number in used.tolist()), object, len(used))
+    entries = {"action": labels[places].tolist(), "policy": policy.numbers.tolist()}
+    if policy.is_random:
+        rows = zip(*(part.tolist() for part in policy.choices()), strict=True)
+        by_step: list[list[Any]] = [[] for _ in range(policy.steps or 1)]
+        for step, state, action, weight in rows:
+            by_step[step].append([plain(policy.states[state]), plain(policy.actions[action]), weight])
+        entries["choices"] = by_step[0] if policy.steps is None else by_step
+    return entries
 
 
 def plain(entry: Any) -> Any:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
-from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError
-from anchormdp.core.labels import TupleLabels
+from anchormdp.core.labels import state_parts
 
 if TYPE_CHECKING:
     from anchormdp.core.solution import Solution
@@ -50,7 +49,7 @@ class Grid:
 
     @property
     def policy(self) -> Ints:
-        return self.spread(self.solution.policy)
+        return self.spread(self.solution.to_policy().numbers.astype(np.int64, copy=False))
 
     @property
     def value(self) -> Floats:
@@ -71,20 +70,6 @@ class Grid:
     def __repr__(self) -> str:
         axes = " x ".join(f"{name} ({len(values)})" for name, values in self.axes.items())
         return f"Grid over {axes}, with policy:\n{self.policy}"
-
-
-def state_parts(states: Sequence[Hashable]) -> dict[str, Sequence[Any]]:
-    """Each part of the states by name, if all of them are tuples of one length; otherwise nothing."""
-    first = states[0]
-    if not isinstance(first, tuple):
-        return {}
-    names = getattr(first, "_fields", None) or [f"state_{i}" for i in range(len(first))]
-    if isinstance(states, TupleLabels):
-        return dict(zip(names, states.parts.T.tolist(), strict=True))
-    labels: list[Any] = list(states)
-    if not all(isinstance(label, tuple) and len(label) == len(first) for label in labels):
-        return {}
-    return {name: list(map(itemgetter(i), labels)) for i, name in enumerate(names)}
 
 
 def _ordered(part: Sequence[Any]) -> list[Any]:

@@ -1,10 +1,14 @@
-"""State labels that are tuples of whole numbers, kept as one array."""
+"""Labels: tuples of whole numbers kept as one array, and finding a label from its text."""
 
 from __future__ import annotations
 
+import ast
+import unicodedata
 from collections import namedtuple
-from collections.abc import Hashable, Iterator, Sequence
-from functools import cache
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -12,6 +16,7 @@ import numpy as np
 from anchormdp.core.arrays import Ints, read_only
 
 _BLOCK = 65_536
+_LONGEST_LITERAL = 1000
 
 
 class TupleLabels(Sequence[tuple[int, ...]]):
@@ -76,6 +81,51 @@ class TupleLabels(Sequence[tuple[int, ...]]):
         if not isinstance(label, tuple) or len(label) != self.parts.shape[1]:
             return np.empty(0, int)
         return np.flatnonzero(np.logical_and.reduce([a == b for a, b in zip(self.parts.T, label, strict=True)]))
+
+
+class LabelIndex:
+    """Finds the number of a label, also where a file has turned the one or the other into text."""
+
+    def __init__(self, numbered: Iterable[tuple[int, Hashable]]) -> None:
+        self.numbers = {label: number for number, label in numbered}
+
+    @cached_property
+    def _by_text(self) -> dict[str, int]:
+        return {_text(label): number for label, number in self.numbers.items()}
+
+    def find(self, given: Hashable) -> int:
+        """Return the label's number, or -1 if there is none."""
+        if given in self.numbers:
+            return self.numbers[given]
+        if (text := _text(given)) in self._by_text:
+            return self._by_text[text]
+        with suppress(ValueError, SyntaxError, TypeError, KeyError, RecursionError):
+            if isinstance(given, str) and len(text) <= _LONGEST_LITERAL:
+                return self.numbers[as_label(ast.literal_eval(text))]  # such as (0,1) or 2.0; it runs nothing
+        return -1
+
+
+def state_parts(states: Sequence[Hashable]) -> dict[str, Sequence[Any]]:
+    """Each part of the states by name, if all of them are tuples of one length; otherwise nothing."""
+    first = states[0]
+    if not isinstance(first, tuple):
+        return {}
+    names = getattr(first, "_fields", None) or [f"state_{i}" for i in range(len(first))]
+    if isinstance(states, TupleLabels):
+        return dict(zip(names, states.parts.T.tolist(), strict=True))
+    labels: list[Any] = list(states)
+    if not all(isinstance(label, tuple) and len(label) == len(first) for label in labels):
+        return {}
+    return {name: list(map(itemgetter(i), labels)) for i, name in enumerate(names)}
+
+
+def as_label(entry: Any) -> Any:
+    """Return the entry with its lists, which is how JSON and tables hold tuples, turned into tuples."""
+    return tuple(map(as_label, entry)) if isinstance(entry, list) else entry
+
+
+def _text(label: Hashable) -> str:
+    return unicodedata.normalize("NFC", str(label).strip())
 
 
 def same_labels(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> bool:

@@ -1,109 +1,175 @@
-"""Reading a policy in any of the forms that users write one."""
+"""`Policy`: what to do in each state, with its labels, probabilities and steps."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from anchormdp.core.arrays import Floats, Ints
-from anchormdp.core.errors import ModelError, did_you_mean
-from anchormdp.core.solution import Solution
-from anchormdp.core.space import END, Space
+from anchormdp.core import policy_forms as forms
+from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.errors import ModelError
+from anchormdp.core.policy_tables import PolicyTable, is_table, policy_frame
+from anchormdp.core.space import Labelled, Space
+from anchormdp.core.wording import count
 
-Policy = Solution | Mapping[Any, Any] | Callable[[Any], Any] | ArrayLike
+if TYPE_CHECKING:
+    import polars as pl
 
 
-def pair_weights(space: Space, policy: Policy) -> Floats:
-    """The probability with which `policy` takes each pair in its state.
+@runtime_checkable
+class HoldsPolicy(Protocol):
+    """A result with a policy in it, such as a `Solution`."""
 
-    A mapping or function gives, by label, an action or a mapping from actions to probabilities. An array gives
-    an action number per state or, with two axes, a probability per state and action number.
+    def to_policy(self) -> Policy: ...
+
+
+PolicyLike = HoldsPolicy | PolicyTable | Mapping[Any, Any] | Callable[[Any], Any] | Sequence[Any] | ArrayLike
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy(Labelled):
+    """An action, or a probability of each, for every state: the same at all times, or a plan by step.
+
+    Make one with `Policy.of` or `Solution.to_policy`. It knows its labels, so it serves any model that has them,
+    in whatever order.
     """
-    if isinstance(policy, Solution):
-        if policy.policy.ndim != 1:
-            raise ModelError("This solution has a policy per step. Pass one step of it, such as solution.policy[0].")
-        same = policy.space.states == space.states and policy.space.actions == space.actions
-        if same and len(weights := policy.details.get("pair_probabilities", ())) == space.n_pairs:
-            return _normalized(space, weights)
-        policy = policy.policy if same else policy.action
-    if isinstance(policy, Mapping):
-        return _from_labels(space, _lookup(space, policy))
-    if callable(policy):
-        return _from_labels(space, policy)
-    array = np.asarray(policy)
-    if array.dtype.kind not in "biuf":
-        raise ModelError("A policy array holds action numbers. To give labels, pass a mapping or a function.")
-    if array.shape == (space.n_states,):
-        return _from_numbers(space, array)
-    if array.ndim == 2 and len(array) == space.n_states and array.shape[1] > space.action.max():
-        weights = array[space.state, space.action].astype(float)
-        offered = np.add.reduceat((weights != 0).astype(int), space.state_ptr[:-1])
-        for state in np.flatnonzero(offered != np.count_nonzero(array, axis=1))[:1]:
-            raise _unavailable(space, state, "an action that it does not have")
-        return _normalized(space, weights)
-    raise ModelError(
-        f"The policy has shape {array.shape}. Give an action number for each of the {space.n_states} states, "
-        f"or probabilities of shape ({space.n_states}, {len(space.actions)})."
-    )
+
+    space: Space
+    numbers: Ints  # the likeliest action's number by state; by step and state in a plan
+    weights: Floats | None = None  # of a random policy: probabilities by pair; by step and pair in a plan
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "numbers", read_only(self.numbers))
+        if self.weights is not None:
+            shape = (*self.numbers.shape[:-1], self.n_pairs)
+            if np.shape(self.weights) not in (shape, shape[-1:]):
+                raise ModelError(f"The policy's probabilities have shape {np.shape(self.weights)}, not {shape}.")
+            object.__setattr__(self, "weights", np.broadcast_to(self.weights, shape))
+
+    @classmethod
+    def of(cls, system: Labelled | Space, policy: PolicyLike, *, horizon: int | None = None) -> Policy:
+        """Return `policy`, given in any form, as a `Policy` over the states and actions of a model or a simulator.
+
+        - A `Policy`, a `Solution` or a table is matched by label.
+        - A mapping or a function gives, by label, an action or a mapping from actions to probabilities.
+        - An array gives an action number by state, or a probability by state and action number.
+        - A list of any of these is a plan by step. Where whole numbers on two axes could be either, they are a plan
+          if they have a row for each step of `horizon`, and otherwise probabilities.
+
+        States in which no choice matters may be left out.
+        """
+        reader = forms.RuleReader(system)
+        if isinstance(policy, HoldsPolicy):
+            return policy.to_policy()._matched(reader)
+        if is_table(policy):
+            policy = PolicyTable.from_frame(policy)
+        if isinstance(policy, PolicyTable):
+            rules = (reader.from_labels(rule) for rule in policy.rules(reader.space))
+            return cls._from_weights(reader.space, rules, plan=policy.steps is not None)
+        if (plan := forms.steps_of(reader.space, policy, horizon)) is not None:
+            return cls._from_weights(reader.space, (pair_weights(system, rule) for rule in plan), plan=True)
+        return cls._from_weights(reader.space, [reader.read(policy)], plan=False)
+
+    @property
+    def steps(self) -> int | None:
+        """The number of steps of a plan. None where the policy is the same at all times."""
+        return len(self.numbers) if self.numbers.ndim == 2 else None
+
+    @property
+    def is_random(self) -> bool:
+        """Whether the policy draws its actions at random."""
+        return self.weights is not None
+
+    def at(self, step: int) -> Policy:
+        """Return the rule for one step, counted from 0, as a policy that is the same at all times."""
+        if self.steps is None:
+            return self
+        if not 0 <= step < self.steps:
+            raise ModelError(f"step is {step}. The horizon has steps 0 to {self.steps - 1}.")
+        return Policy(self.space, self.numbers[step], None if self.weights is None else self.weights[step])
+
+    def action(self, state: Hashable, step: int = 0) -> Hashable:
+        """Return the label of the action to take in a labelled state; the likeliest, if the policy is random."""
+        return self.actions[int(self.at(step).numbers[self.space.state_number(state)])]
+
+    def probabilities(self, state: Hashable, step: int = 0) -> dict[Hashable, float]:
+        """Return the probability of each action that the policy may take in a labelled state."""
+        weights, number = self.at(step).weights, self.space.state_number(state)
+        if weights is None:
+            return {self.action(state, step): 1.0}
+        own = weights[self.space.state_ptr[number] : self.space.state_ptr[number + 1]].tolist()
+        return {action: weight for action, weight in zip(self.space.actions_of(number), own, strict=True) if weight}
+
+    def pair_weights(self, step: int = 0) -> Floats:
+        """Return the probability with which each pair of `space` is taken in its state."""
+        rule, reader = self.at(step), forms.RuleReader(self.space)
+        return reader.from_numbers(rule.numbers) if rule.weights is None else reader.completed(rule.weights.copy())
+
+    def choices(self) -> tuple[Ints, Ints, Ints, Floats]:
+        """Return the step, state number, action number and probability of each choice that the policy may make."""
+        if self.weights is None:
+            step, state = np.divmod(np.arange(self.numbers.size), self.n_states)
+            return step, state, self.numbers.ravel(), np.ones(len(state))
+        weights = np.atleast_2d(self.weights)
+        step, pair = np.nonzero(weights)
+        return step, self.space.state[pair], self.space.action[pair], weights[step, pair]
+
+    def to_frame(self) -> pl.DataFrame:
+        """Return a table of `state` and `action`, with `step` for a plan and `probability` for a random policy."""
+        return policy_frame(self.space, self.choices(), by_step=self.steps is not None, random=self.is_random)
+
+    def to_policy(self) -> Policy:
+        """Return the policy itself."""
+        return self
+
+    def __repr__(self) -> str:
+        steps = "" if self.steps is None else f", {count(self.steps, 'step')}"
+        return f"<Policy: {count(self.n_states, 'state')}{steps}; {'random' if self.is_random else 'deterministic'}>"
+
+    def _matched(self, reader: forms.RuleReader) -> Policy:
+        """Return the same choices in the numbering of the reader's space."""
+        if reader.space.same_as(self.space):
+            return Policy(reader.space, self.numbers, self.weights)
+        translate = reader.translator(self.space)
+        rules = (translate(self.pair_weights(step)) for step in range(self.steps or 1))
+        return self._from_weights(reader.space, rules, plan=self.steps is not None)
+
+    @classmethod
+    def _from_weights(cls, space: Space, rules: Iterable[Floats], *, plan: bool) -> Policy:
+        """Return the policy with these probabilities by pair at each step. Only random steps are kept in that form."""
+        numbers, random = [], {}
+        for step, rule in enumerate(rules):
+            if np.count_nonzero(rule) > space.n_states:
+                random[step] = rule
+            numbers.append(space.action[chosen_pairs(space, rule) if step in random else rule != 0])
+        if not plan:
+            return cls(space, numbers[0], random.get(0))
+        certain = forms.RuleReader(space).from_numbers
+        weights = [random[t] if t in random else certain(row) for t, row in enumerate(numbers)] if random else None
+        return cls(space, np.array(numbers), None if weights is None else np.array(weights))
+
+
+def pair_weights(system: Labelled | Space, policy: PolicyLike) -> Floats:
+    """Return the probability with which a policy that is the same at all times takes each pair in its state.
+
+    Pass the model and not only its space, so that the policy may leave out states whose actions are all alike.
+    """
+    if isinstance(policy, np.ndarray) and policy.ndim == 1 and policy.dtype.kind in "iu":  # the commonest, directly
+        return forms.RuleReader(system).read(policy)
+    found = Policy.of(system, policy)
+    if found.steps is not None:
+        raise ModelError(
+            f"This is a policy per step, for {count(found.steps, 'step')}, and here one rule must serve at all "
+            f"times. Evaluate it with horizon={found.steps}, or pass one step, such as solution.to_policy().at(0)."
+        )
+    return found.pair_weights()
 
 
 def chosen_pairs(space: Space, weights: Floats) -> Ints:
-    """Each state's likeliest pair; the first, where several tie."""
+    """Return each state's likeliest pair; the first, where several tie."""
     likeliest = np.flatnonzero(weights == np.maximum.reduceat(weights, space.state_ptr[:-1])[space.state])
     return likeliest[np.searchsorted(likeliest, space.state_ptr[:-1])]
-
-
-def _lookup(space: Space, policy: Mapping[Any, Any]) -> Callable[[Hashable], Any]:
-    def choose(state: Hashable) -> Any:
-        try:
-            return policy[state]
-        except KeyError:
-            offered = space.actions_of(space.state_number(state))
-            if len(offered) == 1:
-                return offered[0]
-            raise ModelError(f"The policy has no action for state {state!r}.{did_you_mean(state, policy)}") from None
-
-    return choose
-
-
-def _from_numbers(space: Space, numbers: Ints) -> Floats:
-    taken = space.action == numbers[space.state]
-    for state in np.flatnonzero(~np.logical_or.reduceat(taken, space.state_ptr[:-1]))[:1]:
-        raise _unavailable(space, state, f"action number {numbers[state]}")
-    return taken.astype(float)
-
-
-def _from_labels(space: Space, choose: Callable[[Hashable], Any]) -> Floats:
-    weights = np.zeros(space.n_pairs)
-    starts, numbers = space.state_ptr.tolist(), space.action.tolist()
-    for state, label in enumerate(space.states):
-        if starts[state + 1] - starts[state] == 1 and space.actions[numbers[starts[state]]] == END:
-            weights[starts[state]] = 1.0
-            continue
-        choice = choose(label)
-        for action, probability in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
-            if probability != 0:
-                try:
-                    pair = numbers.index(space.action_number(action), starts[state], starts[state + 1])
-                except ValueError:
-                    raise _unavailable(space, state, f"action {action!r}") from None
-                weights[pair] = probability
-    return _normalized(space, weights)
-
-
-def _normalized(space: Space, weights: Floats) -> Floats:
-    for pair in np.flatnonzero(~(weights >= 0))[:1]:
-        raise ModelError(f"The policy gives {space.describe(pair)} the probability {weights[pair]}.")
-    totals = np.add.reduceat(weights, space.state_ptr[:-1])
-    for state in np.flatnonzero(abs(totals - 1) > 1e-6)[:1]:
-        raise ModelError(f"The policy's probabilities in state {space.states[state]!r} sum to {totals[state]}, not 1.")
-    return weights / totals[space.state]
-
-
-def _unavailable(space: Space, state: int, what: str) -> ModelError:
-    offered = space.actions_of(state)
-    shown = ", ".join(map(repr, offered[:10])) + (", ..." if len(offered) > 10 else "")
-    return ModelError(f"In state {space.states[state]!r} the policy takes {what}. The actions there are {shown}.")

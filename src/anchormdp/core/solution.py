@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
 from anchormdp.core import export
-from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.arrays import EPS, Floats, Ints, interval_widths, read_only
 from anchormdp.core.checks import check_count
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.grid import Grid
-from anchormdp.core.labels import same_labels
+from anchormdp.core.policies import Policy
 from anchormdp.core.space import Labelled, Space
 from anchormdp.core.summary import Summary
 
@@ -48,6 +49,14 @@ class Record(NamedTuple):
     gap: float  # the widest interval of any state
 
 
+class StepValues(NamedTuple):
+    """By step and state: what is still to come from that step to the horizon, and bounds on it."""
+
+    value: Floats
+    lower: Floats
+    upper: Floats
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Solution(Labelled):
     """A policy, and for each state an interval that holds both the policy's value and the optimum.
@@ -58,7 +67,7 @@ class Solution(Labelled):
 
     space: Space
     criterion: Criterion
-    policy: Ints  # action numbers by state; by step and state over a finite horizon
+    policy: Ints  # action numbers by state; by step and state over a finite horizon; -1 in an unfinished plan
     value: Floats
     lower: Floats
     upper: Floats
@@ -77,14 +86,30 @@ class Solution(Labelled):
     memory: Mapping[str, np.ndarray] | None = None  # what `learn(resume=...)` goes on from
 
     def __post_init__(self) -> None:
+        if not self.has_policy:
+            object.__setattr__(self, "policy", np.broadcast_to(np.int64(-1), self.policy.shape))
         for name in ("policy", "value", "lower", "upper", "bias"):
             if (array := getattr(self, name)) is not None:
                 object.__setattr__(self, name, read_only(array))
 
     @property
     def gap(self) -> float:
-        """The widest interval."""
-        return float((self.upper - self.lower).max())
+        """The widest interval. A value that is proved infinite has none."""
+        return float(interval_widths(self.lower, self.upper).max())
+
+    @cached_property
+    def has_policy(self) -> bool:
+        """False where backward induction stopped before it reached the first step, so that there is no plan."""
+        induction = self.criterion.horizon is not None and self.delta is None
+        return not (induction and self.lower.max() == -np.inf and self.upper.min() == np.inf)
+
+    @cached_property
+    def by_step(self) -> StepValues | None:
+        """The values and bounds of every step of a finite horizon. None otherwise, or where a note says why not."""
+        if (value := self.details.get("step_values")) is None:
+            return None
+        margin = self.details["step_errors"][:, None] + EPS * abs(value)
+        return StepValues(*map(read_only, (value, value - margin, value + margin)))
 
     @property
     def converged(self) -> bool:
@@ -97,10 +122,16 @@ class Solution(Labelled):
 
     def action(self, state: Hashable, step: int = 0) -> Hashable:
         """The label of the action to take in a labelled state. `step` matters over a finite horizon only."""
-        if self.policy.ndim == 2 and not 0 <= step < len(self.policy):
-            raise ModelError(f"step is {step}. The horizon has steps 0 to {len(self.policy) - 1}.")
-        policy = self.policy[step] if self.policy.ndim == 2 else self.policy
-        return self.actions[int(policy[self.space.state_number(state)])]
+        return self.to_policy().action(state, step)
+
+    def to_policy(self) -> Policy:
+        """Return the policy with its labels, probabilities and steps."""
+        if not self.has_policy:
+            raise ModelError(
+                f"There is no plan: the run ended ({self.status}) before it had worked back to the first of the "
+                f"{self.criterion.horizon:,} steps. Solve again, and let it finish."
+            )
+        return Policy(self.space, self.policy, self.details.get("pair_probabilities"))
 
     def to_frame(self) -> pl.DataFrame:
         """The policy as a table: `state`, the parts of a tuple state, `action`, `value`, the bounds, and `columns`.
@@ -129,17 +160,15 @@ class Solution(Labelled):
 
 
 def check_solution(solution: Solution, system: Labelled | None = None) -> None:
-    """Refuse what is no solution, or one whose states and actions are not numbered as those of `system` are."""
+    """Refuse what is no solution, and a `system` that is neither a model nor a simulator."""
     if not isinstance(solution, Solution):
         raise ModelError(f"The solution is given as a {type(solution).__name__}. Check the order of the arguments.")
     if system is None:
         return
     if not isinstance(system, Labelled):
         raise ModelError(f"The model is given as a {type(system).__name__}. Pass an MDP or a Simulator.")
-    ours, theirs = system.space, solution.space
-    same_pairs = np.array_equal(ours.state_ptr, theirs.state_ptr) and np.array_equal(ours.action, theirs.action)
-    if not (same_pairs and same_labels(ours.states, theirs.states) and same_labels(ours.actions, theirs.actions)):
+    if not system.space.same_as(solution.space):
         raise ModelError(
-            f"The solution belongs to another model: its {theirs.n_states:,} states and their actions are not the "
-            f"model's {ours.n_states:,}, or not in the same order. Pass the model that was solved."
+            f"The solution belongs to another model: its {solution.n_states:,} states and their actions are not the "
+            f"model's {system.n_states:,}, or not in the same order. Pass the model that was solved."
         )

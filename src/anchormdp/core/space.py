@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Ints, read_only
+from anchormdp.core.arrays import Flags, Ints, read_only
 from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.labels import LabelIndex, same_labels
 
 END = "(end)"  # the one action of a terminal state: stay, and pay nothing
 
@@ -45,6 +46,23 @@ class Space:
         return np.repeat(np.arange(self.n_states, dtype=self.state_ptr.dtype), np.diff(self.state_ptr))
 
     @cached_property
+    def terminal(self) -> Flags:
+        """Whether each state ends the run: its one action is `END`."""
+        if isinstance(self.actions, range) or END not in self.actions:
+            return read_only(np.zeros(self.n_states, bool))
+        ends = self.action[self.state_ptr[:-1]] == self.actions.index(END)
+        return read_only(ends & (np.diff(self.state_ptr) == 1))
+
+    def same_as(self, other: Space) -> bool:
+        """Return whether both have the same states and pairs, under the same numbers."""
+        return other is self or (
+            np.array_equal(self.state_ptr, other.state_ptr)
+            and np.array_equal(self.action, other.action)
+            and same_labels(self.states, other.states)
+            and same_labels(self.actions, other.actions)
+        )
+
+    @cached_property
     def _state_numbers(self) -> dict[Hashable, int]:
         return {label: number for number, label in enumerate(self.states)}
 
@@ -67,6 +85,19 @@ class Space:
     def action_number(self, label: Hashable) -> int | None:
         """The number of the action with this label, if any state has one."""
         return self._action_numbers.get(label) if isinstance(label, Hashable) else None
+
+    def match_states(self, labels: Sequence[Hashable]) -> Ints:
+        """Return the number of each of these states, given by label or by a label's text; -1 where there is none."""
+        return np.fromiter(map(LabelIndex(enumerate(self.states)).find, labels), np.int64, len(labels))
+
+    def match_actions(self, labels: Iterable[Hashable]) -> Ints:
+        """Return the number of each of these actions, as `match_states` does for states."""
+        index = LabelIndex((number, label) for label, number in self._action_numbers.items())
+        return np.fromiter(map(index.find, labels), np.int64)
+
+    def has_one_action(self, states: Ints) -> Flags:
+        """Return whether each of these state numbers has a single action."""
+        return self.state_ptr[states + 1] - self.state_ptr[states] == 1
 
     def actions_of(self, state: int) -> list[Hashable]:
         """The labels of the actions of a state, given by its number."""
@@ -104,6 +135,10 @@ class Labelled:
     @property
     def n_pairs(self) -> int:
         return self.space.n_pairs
+
+    def actions_alike(self, states: Ints) -> Flags:
+        """Return, for each of these state numbers, whether it is known that no choice matters there."""
+        return self.space.has_one_action(states)
 
 
 def number_actions(distinct: Iterable[Hashable]) -> tuple[list[int], Sequence[Hashable]]:

@@ -42,8 +42,12 @@ class Summary:
         return {name: np.atleast_2d(array)[0] for name, array in per_state(self.solution).items()}
 
     @cached_property
+    def finite_values(self) -> np.ndarray:
+        return self.numbers["value"][np.isfinite(self.numbers["value"])]
+
+    @cached_property
     def digits(self) -> Digits:
-        scale, widest = float(abs(self.numbers["value"]).max()), self.solution.gap
+        scale, widest = float(abs(self.finite_values).max(initial=0)), self.solution.gap
         return Digits.showing(max(widest, min(self.solution.tol, 1e-6 * scale)), scale)
 
     @cached_property
@@ -71,12 +75,15 @@ class Summary:
     @property
     def headline(self) -> str:
         lower, upper, value = self.solution.lower, self.solution.upper, self.numbers["value"]
-        if self.solution.gap == np.inf and (self.has_one_gain or not np.isfinite(upper - lower).any()):
+        if self.solution.gap == np.inf and (self.has_one_gain or not (np.isfinite(lower) & np.isfinite(upper)).any()):
             return f"{self.quantity}: not bounded yet, {self.digits.interval(lower.min(), upper.max())}"
         if self.has_one_gain:
             return f"{self.quantity}: {self.digits.near(value[0])} in {self.digits.interval(lower.min(), upper.max())}"
-        least, most = self.digits.near(value.min()), self.digits.near(value.max())
-        return f"{self.quantity}: " + (least if least == most else f"{least} to {most}, by starting state")
+        parts = [f"{end} in {count(n, 'state')}" for end in (-np.inf, np.inf) if (n := int((value == end).sum()))]
+        if len(finite := self.finite_values):
+            least, most = self.digits.near(finite.min()), self.digits.near(finite.max())
+            parts.insert(0, least if least == most else f"{least} to {most}, by starting state")
+        return f"{self.quantity}: {'; '.join(parts)}"
 
     @property
     def promise(self) -> str:
@@ -102,16 +109,23 @@ class Summary:
         return f"{', '.join(spent)}. Method: {printable(solution.method)}."
 
     @property
+    def about(self) -> list[str]:
+        """The lines under the headline."""
+        return [self.promise] * self.solution.has_policy + [self.outcome, self.effort]
+
+    @property
     def notes(self) -> list[str]:
         return [*self.footnotes, *map(printable, self.solution.notes)]
 
     @property
     def footnotes(self) -> list[str]:
         """What a reader of the table must know."""
-        notes = []
-        if self.solution.policy.ndim == 2:
+        if not self.solution.has_policy:
+            return ["There is no plan to show: the run ended before it had worked back to the first step."]
+        notes, policy = [], self.solution.to_policy()
+        if policy.steps is not None:
             notes.append("The table shows the first step. The policy has an action for every step.")
-        if "pair_probabilities" in self.solution.details:
+        if policy.is_random:
             notes.append("The policy chooses at random. The table shows its likeliest action in each state.")
         if "supported" in self.numbers and (doubtful := int((~self.numbers["supported"].astype(bool)).sum())):
             notes.append(f"* The samples do not show that this action is a good one ({count(doubtful, 'state')}).")
@@ -156,16 +170,18 @@ class Summary:
         return Digits.showing(max(1e-4 * span, min(self.solution.gap, 0.1 * span)), span)
 
     def text(self) -> str:
-        lines = [self.headline, self.promise, self.outcome, self.effort, "", *aligned(self.table(), left=2)]
+        lines = [self.headline, *self.about]
+        lines += ["", *aligned(self.table(), left=2)] if self.solution.has_policy else []
         notes = [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in self.notes]
         return "\n".join(lines + ([""] if notes else []) + notes)
 
     def html(self) -> str:
-        about = "<br>".join(map(escape, (self.promise, self.outcome, self.effort)))
+        about = "<br>".join(map(escape, self.about))
         notes = "".join(f"<p><small>{escape(note)}</small></p>" for note in self.notes)
         # The class keeps a notebook from reading a label with two dollar signs as mathematics.
         opening = '<div class="tex2jax_ignore mathjax_ignore">'
-        return f"{opening}<p><b>{escape(self.headline)}</b><br>{about}</p>{html_table(self.table())}{notes}</div>"
+        table = html_table(self.table()) if self.solution.has_policy else ""
+        return f"{opening}<p><b>{escape(self.headline)}</b><br>{about}</p>{table}{notes}</div>"
 
 
 def html_table(rows: list[list[str]]) -> str:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, Floats, Ints
+from anchormdp.core.arrays import EPS, Floats, Ints, read_only
 from anchormdp.core.driver import Answer, Run, Steps, Stop
 from anchormdp.core.errors import ModelError
-from anchormdp.core.policies import Policy, chosen_pairs, pair_weights
-from anchormdp.core.solution import Solution
+from anchormdp.core.policies import Policy, PolicyLike, chosen_pairs
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.accuracy import OVERFLOW, Accuracy
 from anchormdp.planning.bellman import Bellman, on_device
@@ -19,11 +19,20 @@ from anchormdp.planning.planner import Planner
 from anchormdp.planning.problem import pose
 
 MOST_DECISIONS = 10**9  # steps times states: the policy has an entry for each
+MOST_STEP_VALUES = 5 * 10**7  # steps times states for which every value is kept: 400 MB
+
+_FIRST_STEP_ONLY = (
+    f"Values are kept for the first step alone, since steps times states pass the limit of {MOST_STEP_VALUES:,}. "
+    "action_losses(model, solution, step=t) gives those of step t."
+)
 
 _Stage = tuple[Bellman, Ints | None]  # a step's operator, and the given policy's pairs if there is one
 
 
-def horizon_steps(mdp: MDP, policy: Policy | None, terminal: Floats, planner: Planner, device: str, run: Run) -> Steps:
+def horizon_steps(
+    mdp: MDP, policy: PolicyLike | None, terminal: Floats, planner: Planner, device: str, run: Run
+) -> Steps:
+    """Return the steps that find the best plan, or the value of a given `policy`, back from the `terminal` values."""
     horizon = run.criterion.horizon or 0
     if planner.name not in ("auto", "value-iteration"):
         raise ModelError(
@@ -36,36 +45,58 @@ def horizon_steps(mdp: MDP, policy: Policy | None, terminal: Floats, planner: Pl
         )
     run.method = f"{planner.name}: backward induction"
     accuracy = Accuracy(run.tol, mdp.reward if mdp.reward.any() else terminal)
-    steps = _induction(_stages(mdp, policy, device, run), terminal, horizon, run, accuracy)
+    given = None if policy is None else _plan_for(mdp, policy, horizon)
+    if given is not None and given.weights is not None:
+        run.details["pair_probabilities"] = given.weights
+    steps = _induction(_stages(mdp, given, device, run), terminal, horizon, run, accuracy)
     return accuracy.or_last_resort(steps, run, lambda pairs: np.r_[horizon * mdp.reward[pairs[0]], terminal])
 
 
+def _plan_for(mdp: MDP, policy: PolicyLike, horizon: int) -> Policy:
+    plan = Policy.of(mdp, policy, horizon=horizon)
+    if plan.steps not in (None, horizon):
+        raise ModelError(
+            f"This is a policy per step, for {plan.steps:,} steps, but horizon is {horizon:,}. "
+            f"Give horizon={plan.steps}, or a policy for as many steps."
+        )
+    return plan
+
+
 def _induction(stage: Callable[[int], _Stage], value: Floats, horizon: int, run: Run, accuracy: Accuracy) -> Steps:
-    """A backup passes on the error of the last, discounted, and adds its own rounding."""
-    pairs, error = np.empty((horizon, len(value)), run.space.state_ptr.dtype), 0.0
+    """Yield the one answer. A backup passes on the error of the last, discounted, and adds its own rounding."""
+    pairs, errors, error = np.empty((horizon, len(value)), run.space.state_ptr.dtype), np.empty(horizon), 0.0
+    values = np.empty(pairs.shape) if pairs.size <= MOST_STEP_VALUES else None
     for step in reversed(range(horizon)):
         bellman, given = stage(step)
         backup = bellman.backup(value)
         if not math.isfinite(backup.span):
             raise Stop("diverged", OVERFLOW)
         value, pairs[step] = backup.improved, bellman.operator.download(backup.pairs) if given is None else given
-        error = (bellman.discount * error + backup.rounding) * (1 + 4 * EPS)
+        errors[step] = error = (bellman.discount * error + backup.rounding) * (1 + 4 * EPS)
+        if values is not None:
+            values[step] = bellman.operator.download(value)
         if step:
             run.tick()
     value = bellman.operator.download(value)
     margin = error + EPS * abs(value)
-    yield from accuracy.narrowest([Answer(pairs=pairs, lower=value - margin, upper=value + margin, value=value)])
+    answer = Answer(pairs=pairs, lower=value - margin, upper=value + margin, value=value)
+    if values is None:
+        answer = replace(answer, notes=(_FIRST_STEP_ONLY,))
+    else:
+        values = np.subtract(0, values, out=values) if run.criterion.minimize else values
+        answer = replace(answer, details={"step_values": read_only(values), "step_errors": read_only(errors)})
+    yield from accuracy.narrowest([answer])
 
 
 def _stages(mdp: MDP, policy: Policy | None, device: str, run: Run) -> Callable[[int], _Stage]:
-    def stage(rule: Policy | None) -> _Stage:
-        weights = None if rule is None else pair_weights(mdp.space, rule)
+    """Return a function from a step to its stage."""
+
+    def stage(step: int) -> _Stage:
+        weights = None if policy is None else policy.pair_weights(step)
         bellman = on_device(pose(mdp, run.criterion, weights), device)
         return bellman, None if weights is None else chosen_pairs(mdp.space, weights)
 
-    table = policy.policy if isinstance(policy, Solution) else policy
-    shape = run.criterion.horizon, mdp.n_states
-    if isinstance(table, np.ndarray | list) and np.shape(table) == shape and np.asarray(table).dtype.kind in "iu":
-        return lambda step: stage(table[step])
-    always = stage(policy)
-    return lambda _: always
+    if policy is None or policy.steps is None:
+        always = stage(0)
+        return lambda _: always
+    return stage

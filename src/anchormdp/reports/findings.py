@@ -14,7 +14,7 @@ from anchormdp.api import evaluate
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import NotConverged
 from anchormdp.core.export import plain
-from anchormdp.core.policies import Policy
+from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
 from anchormdp.core.summary import Summary
 from anchormdp.core.wording import Digits, confidence, printable
@@ -86,7 +86,7 @@ class Saving:
         return f"Neither is shown to be better: the {self.noun} is {digits.between(self.lower, self.upper)}."
 
 
-def saving_over(baseline: Policy, solution: Solution, model: MDP | Simulator, **sampling: Any) -> Saving:
+def saving_over(baseline: PolicyLike, solution: Solution, model: MDP | Simulator, **sampling: Any) -> Saving:
     """Evaluate both policies under the solution's criterion. `sampling` holds further settings for a simulator."""
     settings = {name: value for name, value in asdict(solution.criterion).items() if value is not None}
     if "terminal" in solution.details:
@@ -104,7 +104,7 @@ def saving_over(baseline: Policy, solution: Solution, model: MDP | Simulator, **
     return Saving(solution, table["baseline"], state, float(change.lower[state]), float(change.upper[state]), delta)
 
 
-def _evaluated(model: MDP | Simulator, policy: Policy, settings: dict[str, Any]) -> Solution:
+def _evaluated(model: MDP | Simulator, policy: PolicyLike, settings: dict[str, Any]) -> Solution:
     try:
         return evaluate(model, policy, **settings)
     except NotConverged as short:  # its bounds are valid all the same

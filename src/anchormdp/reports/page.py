@@ -14,7 +14,7 @@ import numpy as np
 from anchormdp import __version__
 from anchormdp.core.errors import ModelError
 from anchormdp.core.files import PathLike, atomic_write
-from anchormdp.core.policies import Policy
+from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution, check_solution
 from anchormdp.core.summary import Summary, html_table
 from anchormdp.core.wording import Digits, count, printable
@@ -37,7 +37,7 @@ def report(
     path: PathLike,
     *,
     model: MDP | Simulator | None = None,
-    baseline: Policy | Saving | None = None,
+    baseline: PolicyLike | Saving | None = None,
     title: str = "Policy report",
 ) -> None:
     """Write a page with the result, the policy and its bounds. It has no scripts, and loads nothing.

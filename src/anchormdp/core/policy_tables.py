@@ -1,0 +1,104 @@
+"""A policy as rows: a state and an action, with a step in a plan and a probability in a random policy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import TYPE_CHECKING, Any
+
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.columns import label_series, labels_at
+from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.forks import check_polars_usable
+from anchormdp.core.labels import as_label, state_parts
+from anchormdp.core.space import END, Space
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Rule = dict[Hashable, dict[Hashable, float]]  # by state, the probability of each action
+
+_ROLES = ("state", "action", "probability", "step")
+
+
+@dataclass(frozen=True)
+class PolicyTable:
+    """The columns of a policy table, before they are matched to a model's labels."""
+
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]
+    probabilities: Sequence[float] | None = None
+    steps: Sequence[float] | None = None
+    locate: Callable[[int], str] = "row {}".format
+
+    @classmethod
+    def from_frame(cls, frame: Any) -> PolicyTable:
+        """Return the columns of a pandas or Polars frame."""
+        names = {str(name).lower(): name for name in frame.columns}
+        columns: list[Any] = [as_label(frame[names[role]].to_list()) if role in names else None for role in _ROLES]
+        return cls(*columns)
+
+    def rules(self, space: Space) -> Iterator[Rule]:
+        """Yield each step's rule in the labels of `space`; the one rule, if the table has no steps."""
+        states, actions = space.match_states(self.states).tolist(), space.match_actions(self.actions).tolist()
+        plan: dict[int, Rule] = {}
+        for row, (state, action) in enumerate(zip(states, actions, strict=True)):
+            try:
+                self._add(plan.setdefault(self._step(row), {}), space, row, state, action)
+            except ModelError as error:
+                raise ModelError(f"On {self.locate(row)}, {error}") from None
+        for step in range(len(plan) or 1):
+            if step not in plan and self.steps is not None:
+                raise ModelError(f"The plan has no row for step {step}. Count the steps from 0, and leave none out.")
+            yield plan.get(step, {})
+
+    def _step(self, row: int) -> int:
+        step: Any = 0 if self.steps is None else self.steps[row]
+        if not (isinstance(step, Real) and float(step) >= 0 and float(step).is_integer()):
+            raise ModelError(f"the step is {step!r}. Give a whole number, counted from 0.")
+        return int(float(step))
+
+    def _add(self, rule: Rule, space: Space, row: int, state: int, action: int) -> None:
+        if state < 0:
+            raise ModelError(_unknown("state", self.states[row], space.states))
+        if space.terminal[state] or self.actions[row] == END:
+            return
+        if action < 0:
+            raise ModelError(_unknown("action", self.actions[row], space.actions))
+        choices = rule.setdefault(space.states[state], {})
+        if space.actions[action] in choices or (choices and self.probabilities is None):
+            label = space.states[state]
+            raise ModelError(f"state {label!r} comes again. Give it one row, or one per action with a probability.")
+        choices[space.actions[action]] = 1.0 if self.probabilities is None else self.probabilities[row]
+
+
+def is_table(policy: Any) -> bool:
+    """Return whether this is a data frame with the columns state and action."""
+    return hasattr(policy, "columns") and {"state", "action"} <= {str(name).lower() for name in policy.columns}
+
+
+def policy_frame(
+    space: Space,
+    choices: tuple[Ints, Ints, Ints, Floats],
+    *,
+    by_step: bool,
+    random: bool,
+    more: Mapping[str, pl.Series] | None = None,
+) -> pl.DataFrame:
+    """Return a row for each of a policy's `choices`. Each part of a tuple state has a column, and `more` come last."""
+    check_polars_usable()
+    import polars as pl
+
+    (step, state, action, probability), more = choices, more or {}
+    states = {"state": label_series(space.states)}
+    for name, part in state_parts(space.states).items():
+        states[f"state_{name}" if name.lower() in {*_ROLES, *more} else name] = label_series(part)
+    if by_step or random:
+        states = {name: series.gather(state) for name, series in states.items()}
+    columns = ({"step": pl.Series(step)} if by_step else {}) | states | {"action": labels_at(space.actions, action)}
+    return pl.DataFrame(columns | ({"probability": pl.Series(probability)} if random else {}) | dict(more))
+
+
+def _unknown(kind: str, given: Hashable, labels: Sequence[Hashable]) -> str:
+    return f"the model has no {kind} {given!r}.{did_you_mean(given, labels[:100_000])}"
