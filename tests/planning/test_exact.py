@@ -78,13 +78,17 @@ def test_total_reward_is_bracketed_or_refused_for_the_right_reason(seed):
     good, bad = ("+inf", "-inf") if best is max else ("-inf", "+inf")
     by_state = list(zip(*(exact.value(policy, discount=1) for policy in exact.policies()), strict=True))
     met = {value for values in by_state for value in values}
-    hopeless = any(set(values) == {bad} for values in by_state)
-    if good in met or "undefined" in met or hopeless:
+    dead = [set(values) == {bad} for values in by_state]
+    if good in met or "undefined" in met or all(dead):
         with pytest.raises(am.ModelError, match="undefined" if "undefined" in met and good not in met else "infinite"):
             am.solve(mdp, discount=1)
     else:
-        found = am.solve(mdp, discount=1)
-        optimum = [best(value for value in values if value != bad) for values in by_state]
+        optimum = [best(float(value) if value == bad else value for value in values) for values in by_state]
+        try:
+            found = am.solve(mdp, discount=1)
+        except am.ModelError:  # only dead ends and ends
+            assert any(dead) and all(lost or set(values) == {0} for lost, values in zip(dead, by_state, strict=True))
+            return
         assert_brackets(found, optimum, exact.value(found.policy.tolist(), discount=1))
 
 

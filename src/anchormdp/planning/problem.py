@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, Floats
+from anchormdp.core.arrays import EPS, Flags, Floats, Ints
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import chosen_pairs
 from anchormdp.core.space import Space
+from anchormdp.kernels.copying import longest_row
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rewiring import leaving_mass, slow_down
 from anchormdp.kernels.rows import Rows, as_rows, empty_rows, signed, trimmed
 from anchormdp.model.mdp import MDP
+
+_TINY = 5e-324  # the least positive double: more than a product can lose by underflow
+_HEADROOM = 2.0**1000  # a factor that keeps products of small probabilities from underflowing
+_LONGEST_WAIT = 746  # past this, exp(-wait) is zero
 
 
 @dataclass(frozen=True)
@@ -29,23 +35,66 @@ class Problem:
     steps_per_time: float = 1.0  # a timed model's bias is the problem's, divided by this
     sign: float = 1.0  # -1 where the user's numbers are costs
     blur: int = 0  # probabilities carry this many roundings beyond those that `Rows` allows
+    paid_once: Ints | None = None  # under the total, the terminal states whose pair pays its amount and ends the run
+    may_end: Flags | None = None  # under the total, by state: where a free loop counts as an end, if not everywhere
 
     @property
     def n_states(self) -> int:
         return len(self.rows.state_ptr) - 1
 
 
+def row_sum_roundings(rows: Rows) -> int:
+    """Return the most by which a row's sum can miss 1, in units of `EPS`.
+
+    A stored probability differs from the model's by that share, which dividing by the sum cancels. Once a row is
+    mixed with others or given a further entry, nothing cancels it, and `blur` must count it.
+    """
+    return int(longest_row(rows.indptr)) + 2
+
+
 def pose(mdp: MDP, criterion: Criterion, weights: Floats | None = None) -> Problem:
-    """The problem with the model's own pairs or, given a policy's `weights`, with one pair per state."""
+    """The problem with the model's own pairs or, given a policy's `weights`, with one pair per state.
+
+    Its values include the terminal amounts. Over a horizon they do so if the last step's values include them.
+    """
     _check_time(mdp, criterion)
-    reward, error, moving, clock = _one_decision(mdp, criterion)
+    reward, error, moving, clock = one_decision(mdp, criterion)
     discount = 1.0 if criterion.discount is None else criterion.discount
     problem = Problem(mdp.rows, -reward if criterion.minimize else reward, discount, 1 - discount, sign=criterion.sign)
     if error is not None:
         problem = replace(problem, reward=problem.reward + error, uncertainty=2 * error)
     if weights is not None:
         problem, moving, clock = _under_policy(problem, mdp.space, weights, moving, clock)
-    return problem if clock is None else _uniformized(problem, moving, clock, discounted=criterion.kind == "discounted")
+    if clock is not None:
+        problem = _uniformized(problem, moving, clock, discounted=criterion.kind == "discounted")
+        problem = replace(problem, blur=problem.blur + _wait_roundings(mdp, criterion))
+    return problem if mdp.terminal_value is None else _with_terminal(problem, criterion, mdp.terminal_value)
+
+
+def _with_terminal(problem: Problem, criterion: Criterion, amounts: Floats) -> Problem:
+    """Return the problem in which each terminal state is worth its amount.
+
+    Under the total its pair pays that once. Otherwise it pays back, at each step, what discounting takes.
+    """
+    states, reward = np.flatnonzero(amounts), problem.reward.copy()
+    pairs = signed(problem.rows.state_ptr)[states]
+    if criterion.kind == "total":
+        reward[pairs] = criterion.sign * amounts[states]
+        return replace(problem, reward=reward, paid_once=states)
+    if problem.leak == 0:
+        return problem
+    paid = criterion.sign * problem.leak * amounts[states]
+    error = 4 * EPS * abs(paid) + _TINY
+    uncertainty = np.zeros(len(reward)) if problem.uncertainty is None else problem.uncertainty.copy()
+    reward[pairs], uncertainty[pairs] = paid + error, 2 * error
+    return replace(problem, reward=reward, uncertainty=uncertainty)
+
+
+def _wait_roundings(mdp: MDP, criterion: Criterion) -> int:
+    """Return the roundings in exp(-wait), which magnifies the one in `wait` by `wait` itself."""
+    if criterion.sojourn != "fixed" or criterion.discount_rate is None or mdp.duration is None:
+        return 0
+    return math.ceil(min(criterion.discount_rate * float(mdp.duration.max()), _LONGEST_WAIT))
 
 
 def _check_time(mdp: MDP, criterion: Criterion) -> None:
@@ -73,8 +122,8 @@ def _check_time(mdp: MDP, criterion: Criterion) -> None:
         )
 
 
-def _one_decision(mdp: MDP, criterion: Criterion) -> tuple[Floats, Floats | None, Floats | None, Floats | None]:
-    """Per pair: what one decision pays, the error in that, the discount over it, and its length on the clock.
+def one_decision(mdp: MDP, criterion: Criterion) -> tuple[Floats, Floats | None, Floats | None, Floats | None]:
+    """Return by pair: what one decision pays, the error in that, the discount over it, and its length on the clock.
 
     Under discounting that length is the share of value lost to the wait.
     """
@@ -83,6 +132,11 @@ def _one_decision(mdp: MDP, criterion: Criterion) -> tuple[Floats, Floats | None
     moving, clock, paid_time = None, mdp.duration, mdp.duration
     if (rate := criterion.discount_rate) is not None:
         wait = rate * mdp.duration
+        if not 1 / _HEADROOM < wait.min() <= wait.max() < _HEADROOM:
+            raise ModelError(
+                f"discount_rate={rate} times the durations runs from {wait.min():.3g} to {wait.max():.3g}, which "
+                "floating point cannot discount by. Check that both are in the same unit of time."
+            )
         moving, clock = (
             (np.exp(-wait), -np.expm1(-wait)) if criterion.sojourn == "fixed" else (1 / (1 + wait), wait / (1 + wait))
         )
@@ -91,6 +145,7 @@ def _one_decision(mdp: MDP, criterion: Criterion) -> tuple[Floats, Floats | None
     if mdp.reward_rate is not None:
         accrued = mdp.reward_rate * paid_time
         reward, error = reward + accrued, 8 * EPS * abs(accrued) + EPS * abs(reward) * (accrued != 0)  # they may cancel
+        error += _TINY * (mdp.reward_rate != 0)
     return reward, error, moving, None if criterion.kind == "total" else clock
 
 
@@ -117,16 +172,18 @@ def _under_policy(
         return np.add.reduceat(weights * values, space.state_ptr[:-1])
 
     _, indptr, indices, data = problem.rows
-    share = weights if moving is None else weights * moving
+    share = np.maximum(_HEADROOM * weights * (1.0 if moving is None else moving), weights > 0)  # no move is lost
     shape = space.n_states, space.n_pairs
     mixed = csr_array((share, np.arange(space.n_pairs), space.state_ptr), shape=shape) @ csr_array(
         (data, signed(indices), signed(indptr)), shape=shape[::-1]
     )
     mixed.eliminate_zeros()
     mixed.sort_indices()
-    mixed.data /= np.repeat(mixed.sum(axis=1), np.diff(mixed.indptr))
-    blur = 2 * int(np.diff(space.state_ptr).max()) + int(np.diff(indptr).max()) + 4
-    error = blur * EPS * mean(abs(problem.reward))
+    mixed.data = np.maximum(mixed.data / np.repeat(mixed.sum(axis=1), np.diff(mixed.indptr)), _TINY)
+    summing = 2 * int(np.diff(space.state_ptr).max()) + 4
+    blur = summing + 2 * row_sum_roundings(problem.rows)  # once in an entry, and once in the sum that divides it
+    paying = np.logical_or.reduceat((weights > 0) & (problem.reward != 0), space.state_ptr[:-1])
+    error = summing * (EPS * mean(abs(problem.reward)) + _TINY * paying)
     uncertainty = 2 * error + (0 if problem.uncertainty is None else 2 * mean(problem.uncertainty))
     rows = as_rows(np.arange(space.n_states + 1), mixed.indptr, mixed.indices, mixed.data)
     problem = replace(problem, rows=rows, reward=mean(problem.reward) + error, uncertainty=uncertainty, blur=blur)
@@ -150,5 +207,5 @@ def _uniformized(problem: Problem, moving: Floats | None, clock: Floats, *, disc
         None if problem.uncertainty is None else problem.uncertainty * per_step,
         fastest,
         problem.sign,
-        2 * problem.blur + 8,
+        2 * problem.blur + 2 * row_sum_roundings(rows) + 8,  # the sum of the old row, and that of the new
     )

@@ -13,7 +13,7 @@ from anchormdp.core.arrays import Floats
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.driver import Progress, Run, Steps
 from anchormdp.core.errors import ModelError
-from anchormdp.core.policies import Policy, chosen_pairs, pair_weights
+from anchormdp.core.policies import PolicyLike, chosen_pairs, pair_weights
 from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
 from anchormdp.kernels.operator import take_rows
@@ -21,11 +21,12 @@ from anchormdp.kernels.threads import look_up
 from anchormdp.model.mdp import MDP
 from anchormdp.model.structure import closed_components, strong_components
 from anchormdp.planning.horizon import horizon_steps
+from anchormdp.planning.known_values import with_known_values
 from anchormdp.planning.methods import choose_planner
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.problem import Problem, pose
 from anchormdp.planning.routes import planning_steps
-from anchormdp.planning.vectors import StateValues, start_vector, state_vector
+from anchormdp.planning.vectors import StateValues, final_vector, start_vector
 
 _RUNS_END = "Under this policy every run ends, so the average is zero. For the total until the end, use discount=1."
 
@@ -55,6 +56,9 @@ def solve(
     - `discount_rate`: per unit of time, for a timed model. `sojourn` says how semi-Markov durations are distributed.
     - `horizon`: a number of steps, after which each state is worth its `terminal` value.
 
+    A terminal state that the model gives an amount is worth that amount on arrival, under all but the average. Under
+    the total, a state that cannot surely avoid a dead end has an infinite value.
+
     `tol` is the widest interval that will do, in the units of the value; by default, six digits of the answer.
     `minimize` follows the model unless given. `start` is an earlier solution, matched by label, or a value per state.
     `max_iterations` and `max_seconds` end the run early, with valid bounds. Any other shortfall raises `NotConverged`.
@@ -62,7 +66,7 @@ def solve(
     return _plan(None, **locals())
 
 
-def evaluate_model(mdp: MDP, policy: Policy, **settings: Any) -> Solution:
+def evaluate_model(mdp: MDP, policy: PolicyLike, **settings: Any) -> Solution:
     """Bounds on one policy's value. The settings are those of `solve`."""
     defaults = solve.__kwdefaults__ or {}
     for name in settings.keys() - defaults.keys():
@@ -71,7 +75,7 @@ def evaluate_model(mdp: MDP, policy: Policy, **settings: Any) -> Solution:
 
 
 def _plan(
-    policy: Policy | None,
+    policy: PolicyLike | None,
     *,
     mdp: MDP,
     terminal: StateValues | None,
@@ -95,6 +99,11 @@ def _plan(
     )
     if terminal is not None and horizon is None:
         raise ModelError("terminal values need a horizon. Give horizon= as well.")
+    if criterion.kind == "average" and mdp.terminal_value is not None and mdp.terminal_value.any():
+        raise ModelError(
+            "This model's terminal states have amounts, which are paid once and so do not count in a long-run average. "
+            "For the total until the end, give discount=1; or give a smaller discount, or a horizon."
+        )
     planner = choose_planner(method)
     with reporter(progress) as callback, np.errstate(all="ignore"):
         run = Run(
@@ -104,18 +113,28 @@ def _plan(
             evaluated=policy is not None,
             progress=callback,
             look_up=look_up,
+            notes=list(mdp.notes),
             **limits,
         )
         if mdp.duration is not None:
             run.details["timed"] = True
         if horizon is not None:
-            final = run.details["terminal"] = state_vector(mdp.space, 0.0 if terminal is None else terminal, "terminal")
-            return run.drive(horizon_steps(mdp, policy, criterion.sign * final, planner, device, run))
-        weights = None if policy is None else pair_weights(mdp.space, policy)
+            final = run.details["terminal"] = final_vector(mdp, terminal)
+            steps = horizon_steps(mdp, policy, criterion.sign * final, planner, device, run)
+            return run.drive(_exact_at_ends(steps, mdp, criterion))
+        weights = None if policy is None else pair_weights(mdp, policy)
         problem = pose(mdp, criterion, weights)
-        steps = planning_steps(problem, planner, start_vector(mdp.space, start, criterion, problem), device, run)
+        steps = planning_steps(problem, planner, start_vector(mdp, start, criterion, problem), device, run)
+        steps = _exact_at_ends(steps, mdp, criterion)
         solution = run.drive(steps if weights is None else _of_policy(steps, mdp, weights, run))
     return replace(solution, notes=(*solution.notes, _RUNS_END)) if _runs_end(solution, mdp, problem) else solution
+
+
+def _exact_at_ends(steps: Steps, mdp: MDP, criterion: Criterion) -> Steps:
+    """Return `steps`, in whose answers each terminal state has exactly its amount."""
+    if mdp.terminal_value is None:
+        return steps
+    return with_known_values(steps, mdp.space.terminal, criterion.sign * mdp.terminal_value + 0.0)
 
 
 def _runs_end(solution: Solution, mdp: MDP, problem: Problem) -> bool:

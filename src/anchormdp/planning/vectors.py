@@ -13,6 +13,7 @@ from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.solution import Solution
 from anchormdp.core.space import Space
+from anchormdp.model.mdp import MDP
 from anchormdp.planning.problem import Problem
 
 StateValues = Mapping[Any, float] | Callable[[Any], float] | ArrayLike
@@ -34,15 +35,26 @@ def state_vector(space: Space, given: StateValues, name: str) -> Floats:
     return vector
 
 
+def final_vector(mdp: MDP, terminal: StateValues | None) -> Floats:
+    """Return what each state is worth after a horizon's last step: its amount in the model, or else `terminal`."""
+    return _with_amounts(mdp, state_vector(mdp.space, 0.0 if terminal is None else terminal, "terminal"))
+
+
 def start_vector(
-    space: Space, start: Solution | StateValues | None, criterion: Criterion, problem: Problem
+    mdp: MDP, start: Solution | StateValues | None, criterion: Criterion, problem: Problem
 ) -> Floats | None:
-    """Where a method begins, in the problem's sign and steps."""
-    if start is None:
+    """Return where a method begins, in the problem's sign and steps. None stands for zero."""
+    if start is None and mdp.terminal_value is None:
         return None
     if isinstance(start, Solution):
-        start = _matched(space, start.space, start.value if start.bias is None else start.bias)
-    return state_vector(space, start, "start") * (criterion.sign * (problem.steps_per_time if problem.leak == 0 else 1))
+        values = start.value if start.bias is None else start.bias
+        start = _matched(mdp.space, start.space, np.where(np.isinf(values), 0.0, values))  # a dead end is no guide
+    vector = _with_amounts(mdp, state_vector(mdp.space, 0.0 if start is None else start, "start"))
+    return vector * (criterion.sign * (problem.steps_per_time if problem.leak == 0 else 1))
+
+
+def _with_amounts(mdp: MDP, vector: Floats) -> Floats:
+    return vector if mdp.terminal_value is None else np.where(mdp.space.terminal, mdp.terminal_value, vector)
 
 
 def _matched(space: Space, earlier: Space, values: Floats) -> Floats:
