@@ -99,4 +99,7 @@ def _learner(method: Any) -> Learner:
         return getattr(import_module(f"anchormdp.learning.{module}"), name)()
     if isinstance(method, type):
         raise ModelError(f"method is the class {method.__name__}. Pass an instance: {method.__name__}().")
-    return method if hasattr(method, "steps") else import_module("anchormdp.learning.custom").adapt(method)
+    proposes = callable(getattr(method, "propose", method))
+    if not proposes and callable(getattr(method, "steps", None)):
+        return method
+    return import_module("anchormdp.learning.custom").adapt(method)

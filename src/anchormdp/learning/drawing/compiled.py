@@ -12,15 +12,14 @@ from numba import literal_unroll, types
 from numba.extending import overload
 
 from anchormdp.learning.drawing.calls import Caller, Samples
-from anchormdp.learning.drawing.lookup import Lookup
 from anchormdp.learning.drawing.streams import COUNTER, Blocks, Stream
 
 
 class CompiledCaller:
     """Leaves to the plain caller what the loop cannot do: labels that Numba cannot hold, and explaining an error."""
 
-    def __init__(self, caller: Caller, lookup: Lookup) -> None:
-        self._caller, space = caller, caller.space
+    def __init__(self, caller: Caller) -> None:
+        self._caller, space, lookup = caller, caller.space, caller.lookup
         self._shape = () if lookup.array is None else lookup.array.shape[1:]
         self._labels = None
         if lookup.array is not None and lookup.array.dtype.kind == "i":
@@ -46,7 +45,7 @@ class CompiledCaller:
         which = space.state[blocks.pair].astype(np.int64), space.action[blocks.pair].astype(np.int64)
         paid = rewards if self._caller.random_rewards else None
         _loop(self._caller.step, states, actions, *which, blocks.size, stream.rng, stream.state, streams, found, paid)
-        return Samples(found, paid, streams[:, COUNTER])
+        return Samples(self._caller.lookup.numbers(found), found, paid, streams[:, COUNTER])
 
 
 _LEAN = {"_nrt": False, "forceinline": True}  # counting references would cost more than a quick step

@@ -33,20 +33,27 @@ def as_labels(array: np.ndarray) -> list[Any]:
     return list(map(tuple, array.tolist())) if array.ndim == 2 else array.tolist()
 
 
+def as_label(value: Any) -> Any:
+    """Return `value` with its lists and arrays, however nested, as tuples, and NumPy's numbers as Python's."""
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    return tuple(map(as_label, value)) if isinstance(value, list | tuple) else value
+
+
 class Lookup:
     """Gives a label that is no state a number outside `range(len(states))`."""
 
     def __init__(self, states: Sequence[Hashable]) -> None:
         self._states = states
         self.array = label_array(states)
-        self._are_numbers = self.array is not None and np.array_equal(self.array, np.arange(len(states)))
+        whole = self.array is not None and self.array.dtype.kind == "i"
+        self._are_numbers = whole and np.array_equal(np.asarray(self.array), np.arange(len(states)))
 
     def numbers(self, labels: Any) -> Ints:
         if not isinstance(labels, np.ndarray):
             try:
-                return np.fromiter(map(self._numbers.__getitem__, labels), np.int64, len(labels))
+                return np.fromiter(map(self.by_label.__getitem__, labels), np.int64, len(labels))
             except (KeyError, TypeError):
-                return np.fromiter(map(self._number, labels), np.int64, len(labels))
+                return np.fromiter(map(self.number, labels), np.int64, len(labels))
         words = self._words(labels)
         if words is None:
             return self.numbers(as_labels(labels))
@@ -56,11 +63,15 @@ class Lookup:
         look_up(*self._table, words, numbers, False)
         return numbers
 
-    def _number(self, label: Any) -> int:
-        """A list or an array stands for the tuple of its parts."""
+    def number(self, label: Any) -> int:
+        """Return one label's state number, or -1. A list or an array stands for the tuple of its parts."""
         parts = label.tolist() if isinstance(label, np.ndarray) else label
         try:
-            return self._numbers.get(tuple(parts) if isinstance(parts, list) else parts, -1)
+            return self.by_label.get(tuple(parts) if isinstance(parts, list) else parts, -1)
+        except TypeError:
+            pass
+        try:
+            return self.by_label.get(as_label(parts), -1)
         except TypeError:
             return -1
 
@@ -85,7 +96,8 @@ class Lookup:
         return words.reshape(len(labels), -1).view(np.int64)
 
     @cached_property
-    def _numbers(self) -> dict[Hashable, int]:
+    def by_label(self) -> dict[Hashable, int]:
+        """Each state's number."""
         return dict(zip(self._states, range(len(self._states)), strict=True))
 
     @cached_property

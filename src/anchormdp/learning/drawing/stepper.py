@@ -18,7 +18,7 @@ from anchormdp.core.errors import did_you_mean
 from anchormdp.kernels.counting import tally
 from anchormdp.learning.drawing.calls import Caller, Fault, Samples
 from anchormdp.learning.drawing.counts import Counts, pointers
-from anchormdp.learning.drawing.lookup import Lookup, as_labels
+from anchormdp.learning.drawing.lookup import Lookup, as_label
 from anchormdp.learning.drawing.streams import UNUSED, Blocks, Stream
 
 if TYPE_CHECKING:
@@ -47,13 +47,13 @@ class Stepper:
 
     def __init__(self, simulator: Simulator) -> None:
         self._simulator, self._space = simulator, simulator.space
-        self._lookup, self._own = Lookup(simulator.space.states), _PerThread()
-        caller = Caller(simulator.step, simulator.space, simulator.reward is None)
+        self._own = _PerThread()
+        caller = Caller(simulator.step, simulator.space, Lookup(simulator.space.states), simulator.reward is None)
         self._call: Any = caller.batched if simulator.batched else caller.plain
         if simulator.compiled:
             from anchormdp.learning.drawing.compiled import CompiledCaller
 
-            self._call = CompiledCaller(caller, self._lookup)
+            self._call = CompiledCaller(caller)
 
     def draw(self, blocks: Blocks, seconds: float) -> Outcome:
         """Draw at least one block, and start no further one after `seconds`."""
@@ -76,9 +76,9 @@ class Stepper:
         rewards, clipped, wrong = self._rewards(samples.rewards, ptr)
         if wrong is not None:
             faults.append(Fault(_block_of(ptr, wrong), self._wrong_reward(samples.rewards[wrong])))
-        counts, unknown = self._tally(blocks, self._lookup.numbers(samples.states), rewards, clipped)
+        counts, unknown = self._tally(blocks, samples.numbers, rewards, clipped)
         if unknown is not None:
-            faults.append(Fault(_block_of(ptr, unknown), self._unknown_state(samples.states[unknown : unknown + 1])))
+            faults.append(Fault(_block_of(ptr, unknown), self._unknown_state(samples.labels[unknown])))
         faults += [*self._undeclared(counts), *_without_rng(counts, samples.counters)]
         fault = min(faults, key=lambda fault: fault.block, default=None)
         return counts if fault is None else counts.rows(np.arange(len(blocks)) < fault.block), fault
@@ -118,11 +118,10 @@ class Stepper:
             f"Declare a range that holds every {name}, however generous, and start afresh; or resume with clip=True."
         )
 
-    def _unknown_state(self, labels: Any) -> str:
-        (label,) = as_labels(labels) if isinstance(labels, np.ndarray) else labels
-        label, states = label.item() if isinstance(label, np.generic) else label, self._space.states
+    def _unknown_state(self, returned: Any) -> str:
+        label, states = as_label(returned), self._space.states
         remedy = "Keep the step within the declared states, or add it to them."
-        if isinstance(label, tuple) and len(label) == 2 and self._space.find_state(label[0]) is not None:
+        if isinstance(label, tuple) and len(label) == 2 and label[0] in states:
             name = self._simulator.amount
             remedy = f"If the step returns (next state, {name}), declare {name}_range= in place of {name}=."
         elif isinstance(states, range):
