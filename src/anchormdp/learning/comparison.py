@@ -13,6 +13,7 @@ from anchormdp.core.arrays import Floats
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.errors import ModelError, NotConverged, did_you_mean
 from anchormdp.core.export import label_series, plain
+from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.policies import Policy, pair_weights
 from anchormdp.core.solution import Solution
 from anchormdp.core.summary import Summary
@@ -77,6 +78,7 @@ class Comparison(Mapping[Hashable, Solution]):
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each policy; for each policy and state, where values differ by state."""
+        check_polars_usable()
         import polars as pl
 
         states = {"state": label_series(self[self.baseline].states)} if self._by_state else {}
@@ -152,8 +154,12 @@ def _by_sampling(
     max_seconds: float | None = None,
     **settings: Any,
 ) -> Comparison:
-    """Each evaluation gets an equal share of delta, and of what is left of the limits."""
-    from anchormdp.learning.evaluation import evaluate_simulator
+    """Each evaluation gets an equal share of delta, and of what is left of the limits.
+
+    The streams are keyed by the whole field, so that a later comparison of the leaders draws other samples.
+    """
+    from anchormdp.learning.digests import digest
+    from anchormdp.learning.evaluation import evaluate_for
     from anchormdp.learning.training import DELTA
 
     for keyword in ("resume", "checkpoint"):
@@ -162,9 +168,9 @@ def _by_sampling(
     delta = DELTA if delta is None else check_number("delta", delta, "between 0 and 1, exclusive", lambda x: 0 < x < 1)
     samples = None if max_samples is None else check_count("max_samples", max_samples, least=len(policies))
     deadline = None if max_seconds is None else time.monotonic() + check_number("max_seconds", max_seconds)
-    if hasattr(simulator, "space"):  # a faulty policy should not wait for the others' samples
-        for name, policy in policies.items():
-            _named(name, pair_weights, simulator.space, policy)
+    space = getattr(simulator, "space", None)  # a faulty policy should not wait for the others' samples
+    field = {digest(space and _named(name, pair_weights, space, policy)) for name, policy in policies.items()}
+    purpose, settings["delta"] = f"comparison {digest(field)}", delta / len(policies)
     solutions: dict[Hashable, Solution] = {}
     for name, policy in policies.items():
         waiting = len(policies) - len(solutions)
@@ -172,7 +178,7 @@ def _by_sampling(
             settings["max_samples"] = (samples - sum(done.samples for done in solutions.values())) // waiting
         if deadline is not None:
             settings["max_seconds"] = max((deadline - time.monotonic()) / waiting, _NO_TIME)
-        solutions[name] = _named(name, evaluate_simulator, simulator, policy, delta=delta / len(policies), **settings)
+        solutions[name] = _named(name, evaluate_for, purpose, simulator, policy, settings)
         if solutions[name].status == "interrupted":
             deadline = 0.0
     return Comparison(solutions, delta)

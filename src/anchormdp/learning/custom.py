@@ -11,6 +11,8 @@ from anchormdp.core.driver import Answer, Step, Steps
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import chosen_pairs, pair_weights
 from anchormdp.learning.auto import Auto
+from anchormdp.learning.digests import origin_of
+from anchormdp.learning.sampler import Sampler
 from anchormdp.learning.task import Learner, Task
 
 
@@ -24,6 +26,24 @@ def adapt(method: Any) -> Learner:
     return _Certified(str(getattr(method, "name", getattr(method, "__name__", type(method).__name__))), method)
 
 
+class ProposalSampler:
+    """The part of a `Sampler` that a user's learner gets. Nothing done to it reaches what the bounds rest on."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        self._sampler = sampler
+        self.space = replace(sampler.space)  # with caches of its own
+        self.reward, self.reward_range, self.support = sampler.reward, sampler.reward_range, sampler.support
+        self.draw, self.mean = sampler.draw, sampler.mean
+
+    @property
+    def samples(self) -> int:
+        return self._sampler.samples
+
+    @property
+    def remaining(self) -> int | None:
+        return self._sampler.remaining
+
+
 @dataclass(frozen=True)
 class _Certified:
     name: str
@@ -33,9 +53,14 @@ class _Certified:
         run, memory = task.run, task.memory
         if "proposal" not in memory:
             before, propose = run.samples, getattr(self.method, "propose", self.method)
-            proposal = pair_weights(run.space, propose(task.sampler, run.criterion.discount, task.rng("proposal")))
+            policy = propose(ProposalSampler(task.sampler), run.criterion.discount, task.rng("proposal"))
+            proposal = np.array(pair_weights(run.space, policy))  # the learner may go on to change its own array
             memory.update(proposal=proposal, learner_samples=np.array(run.samples - before))
+            if origin := origin_of(policy):
+                memory["proposal_origin"] = np.array(origin)
             yield _itemised(task, run.unbounded(chosen_pairs(run.space, proposal)))
+        if "proposal_origin" in memory:
+            task.sampler.keep_apart_from(memory["proposal_origin"])
         yield from Auto().steps(task, memory["proposal"], lambda step: _itemised(task, step))
 
 

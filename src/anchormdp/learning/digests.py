@@ -10,12 +10,21 @@ from typing import Any
 
 import numpy as np
 
+from anchormdp.core.solution import Solution
+
 
 def digest(*values: object) -> str:
     hashed = hashlib.sha256()
     for piece in _pieces(values):
         hashed.update(piece.encode() if isinstance(piece, str) else piece.data)
     return hashed.hexdigest()[:15]
+
+
+def origin_of(policy: object) -> str:
+    """Return a digest of the sampled run that `policy` is the result of, or "" if it is no such result."""
+    if not (isinstance(policy, Solution) and policy.samples):
+        return ""
+    return digest(policy.samples, policy.lower, policy.upper, sorted((policy.memory or {}).items()))
 
 
 def _pieces(value: Any) -> Iterator[str | np.ndarray]:

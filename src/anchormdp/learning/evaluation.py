@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
+
+import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.driver import Steps
@@ -11,12 +15,14 @@ from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.policies import Policy, pair_weights
 from anchormdp.core.solution import Solution
 from anchormdp.learning.auto import Auto
+from anchormdp.learning.digests import digest, origin_of
 from anchormdp.learning.learn import learn
 from anchormdp.learning.simulator import Simulator
 from anchormdp.learning.task import Task
-from anchormdp.learning.training import train
+from anchormdp.learning.training import DELTA, train
 
 _NEEDS_A_MODEL = {"horizon", "discount_rate"}
+_KEYED_SETTINGS = "tol", "delta", "discount", "max_samples"  # other limits only choose where the same run stops
 
 
 @dataclass(frozen=True)
@@ -32,17 +38,25 @@ class _Evaluation:
 def evaluate_simulator(simulator: Simulator, policy: Policy, *, method: Any = None, **settings: Any) -> Solution:
     """An interval that holds the value of `policy` with probability 1 - `delta`. The settings are those of `learn`.
 
-    Only the pairs that the policy takes are drawn, from streams of its own: a policy that was learned, or chosen after
-    evaluating others, is judged on fresh samples, whatever the seed.
+    Only the pairs that the policy takes are drawn. Only the very same call draws the same samples, so a policy that
+    was learned, or that won a comparison or a rougher evaluation, is judged on fresh ones whatever the seed.
     """
+    return evaluate_for("evaluation", simulator, policy, settings | {"method": method})
+
+
+def evaluate_for(purpose: str, simulator: Simulator, policy: Policy, settings: Mapping[str, Any]) -> Solution:
+    """Evaluate a policy on streams keyed by `purpose`, by the run that gave the policy, and by what is asked."""
+    method = settings.get("method")
     if not isinstance(simulator, Simulator):
         raise ModelError(f"A policy is evaluated on an MDP or a Simulator, not on a {type(simulator).__name__}.")
     learner = Auto() if method in (None, Auto.name) else method
     if not isinstance(learner, Auto):
         raise ModelError(f'method is {method!r}. On a simulator, only "auto" evaluates a policy.')
-    settings = {name: value for name, value in settings.items() if value is not None}
+    settings = {name: value for name, value in settings.items() if value is not None and name != "method"}
     known = (learn.__kwdefaults__ or {}).keys() - _NEEDS_A_MODEL
     for name in settings.keys() - known:
         raise ModelError(f"{name}= does not apply to a simulator.{did_you_mean(name, known)}")
-    weights = pair_weights(simulator.space, policy)
-    return train(simulator, _Evaluation(weights, learner), evaluated=weights, **settings)
+    weights = np.array(pair_weights(simulator.space, policy))
+    asked = [({"delta": DELTA} | settings).get(name) for name in _KEYED_SETTINGS]
+    purpose += " " + digest(origin_of(policy), [float(x) if isinstance(x, Real) else x for x in asked])
+    return train(simulator, _Evaluation(weights, learner), evaluated=weights, purpose=purpose, **settings)

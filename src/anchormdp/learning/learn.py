@@ -10,10 +10,10 @@ from anchormdp.core.driver import Progress
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.files import PathLike
 from anchormdp.core.solution import Solution
-from anchormdp.learning.checkpoint import Snapshot
+from anchormdp.learning.checkpoint import resumed
 from anchormdp.learning.simulator import Simulator
 from anchormdp.learning.task import Learner
-from anchormdp.learning.training import RESUMED, train
+from anchormdp.learning.training import train
 from anchormdp.model.mdp import MDP
 
 _LEARNERS = {
@@ -36,7 +36,7 @@ def learn(
     max_samples: int | None = None,
     max_seconds: float | None = None,
     max_iterations: int | None = None,
-    resume: Solution | None = None,
+    resume: Solution | PathLike | None = None,
     checkpoint: PathLike | None = None,
     workers: int | None = None,
     executor: Any = None,
@@ -55,7 +55,8 @@ def learn(
     method: "auto" (the default), "savia", "savia+", "perturbed", one of `anchormdp.methods`, or your own learner.
     max_samples, max_seconds, max_iterations: return early with valid bounds, as Ctrl-C does. Samples and iterations
         count from the start of the first run, seconds from this call.
-    resume: an earlier result to go on from. It supplies the settings that are left out, but for `tol` and the limits.
+    resume: an earlier result, or the path of a checkpoint, to go on from. It supplies the settings that are left out,
+        but for `tol` and the limits.
     checkpoint: a file that is saved as the run goes, and from which the same call goes on.
     workers: local processes, or threads for a compiled simulator, which uses all cores by default.
     executor: any `concurrent.futures.Executor`, or a Dask client. `workers` then says how many tasks it runs at once.
@@ -70,7 +71,7 @@ def learn(
                 f"learn takes no {name}: it learns the average or discounted reward. Use solve on a model."
             )
     if method is None:
-        method = Snapshot.of(resume.memory or {}, RESUMED).problem["method"] if isinstance(resume, Solution) else "auto"
+        method = "auto" if resume is None else resumed(resume).problem["method"]
     return train(
         source,
         _learner(method),

@@ -15,6 +15,7 @@ from anchormdp.kernels.chance import LARGEST_BATCH
 from anchormdp.learning.digests import digest
 from anchormdp.learning.drawing.counts import Counts, pointers
 from anchormdp.learning.drawing.dispatch import Dispatcher, Request
+from anchormdp.learning.drawing.independence import BatchMonitor
 from anchormdp.learning.drawing.journal import Journal
 from anchormdp.learning.drawing.known import KnownModel
 from anchormdp.learning.drawing.streams import stream_key
@@ -61,6 +62,7 @@ class Sampler:
         if isinstance(source, Simulator):
             self.support, self._block_size = source.support, source.block_size
             self._dispatcher = dispatcher or Dispatcher(Workers(source))
+            self._monitor = BatchMonitor(source) if source.batched else None
             if source.reward_range is not None:
                 low, high = sorted(sign * end + 0.0 for end in source.reward_range)
                 self.reward_range = low, high
@@ -169,6 +171,8 @@ class Sampler:
         request = Request(self._key, pairs, first + (sizes - left) // self._block_size, left, self._block_size)
         with closing(self._dispatcher.draw(request, run.pulse)) as arriving:
             for counts in arriving:
+                if self._monitor:
+                    self._monitor.watch(counts)
                 tally.add(counts if vector is None else counts.along(vector, tag))
                 self.count(counts)
         self._blocks[pairs] += -(-sizes // self._block_size)

@@ -18,13 +18,14 @@ from anchormdp.kernels.rows import signed
 from anchormdp.learning.adapters import EnvironmentStep, ModelStep
 from anchormdp.learning.declarations import declared_range, declared_space, declared_successors, expected_amounts
 from anchormdp.learning.drawing.counts import Counts
-from anchormdp.learning.drawing.dispatch import Dispatcher
-from anchormdp.learning.drawing.probe import probe
+from anchormdp.learning.drawing.dispatch import Dispatcher, Request
+from anchormdp.learning.drawing.probe import VISITS, probe
 from anchormdp.learning.drawing.workers import Workers
 from anchormdp.model.arguments import Amounts
 from anchormdp.model.mdp import MDP
 
 _PLAIN_BLOCK, _COMPILED_BLOCK, _BATCHED_BLOCK, _LARGEST_BLOCK = 32, 1024, 2**15, 2**24
+_LEAST_VISITS = 4  # by `check` to each pair of a batched step, each of two batches
 
 
 class Checked(NamedTuple):
@@ -154,12 +155,23 @@ class Simulator(Labelled):
         return "cost" if self.minimize else "reward"
 
     def check(self, samples: int = 32) -> Checked:
-        """Draw about `samples` times from every pair, and again from the same streams. Raises the first fault."""
+        """Draw about `samples` times from every pair, and again from the same streams. Raises the first fault.
+
+        A batched step is called at least 8 times for each pair, since a shared draw shows only between batches.
+        """
         size, began = min(-(-check_count("samples", samples) // 2), self.block_size), time.perf_counter()
-        pairs = np.repeat(np.arange(self.n_pairs), -(-int(samples) // (2 * size)))
-        dispatcher = Dispatcher(Workers(self))
-        drawn = probe(self, lambda request: Counts.joined(list(dispatcher.draw(request))), pairs, size)
-        return Checked(self.n_pairs, 2 * drawn.samples, time.perf_counter() - began)
+        visits = -(-int(samples) // (2 * size))
+        if self.batched:
+            visits = max(visits, _LEAST_VISITS, VISITS // self.n_pairs)
+        dispatcher, drawn = Dispatcher(Workers(self)), []
+
+        def draw(request: Request) -> Counts:
+            counts = Counts.joined(list(dispatcher.draw(request)))
+            drawn.append(counts.samples)
+            return counts
+
+        probe(self, draw, np.repeat(np.arange(self.n_pairs), visits), size)
+        return Checked(self.n_pairs, sum(drawn), time.perf_counter() - began)
 
     def __repr__(self) -> str:
         kind = "batched" if self.batched else "compiled" if self.compiled else "plain"

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from anchormdp.core.arrays import Ints
-from anchormdp.learning.drawing.counts import Counts, pointers
+from anchormdp.learning.drawing.counts import Counts
 from anchormdp.learning.drawing.dispatch import Request
+from anchormdp.learning.drawing.independence import SHARED_DRAW, BatchStatistics
 from anchormdp.learning.drawing.stepper import USE_RNG
 from anchormdp.learning.drawing.streams import stream_key
 from anchormdp.learning.errors import SimulatorError
@@ -19,15 +21,16 @@ if TYPE_CHECKING:
 
 Draw = Callable[[Request], Counts]
 
-_VISITS = 32  # each of two blocks
+VISITS = 32  # each of two blocks
 _CHEAP_SIZE, _PLAIN_SIZE = 16, 4
-_SHARE = 8  # the probe takes at most one sample in so many
+_SHARE = 8  # the probe takes at most one sample in so many, and its follow-ups as many again
+_FOLLOW_UP_SIZES, _FOLLOW_UP_COUPLES = (64, 256, 1024, 4096), 4
 
 
 def spot_check(simulator: Simulator, draw: Draw, pairs: Ints, remaining: int | None, earlier: Counts) -> Counts:
     """Probe some of `pairs`, whatever the seed, unless an earlier probe was as large as the samples left allow."""
     size = min(_CHEAP_SIZE if simulator.batched or simulator.compiled else _PLAIN_SIZE, simulator.block_size)
-    visits = _VISITS
+    visits = VISITS
     if remaining is not None:
         affordable = remaining // (4 * _SHARE)
         visits = min(visits, affordable)
@@ -35,18 +38,22 @@ def spot_check(simulator: Simulator, draw: Draw, pairs: Ints, remaining: int | N
     if 2 * visits * size <= earlier.samples:
         return earlier
     spread = np.random.default_rng(0).choice(pairs, min(visits, len(pairs)), replace=False)
-    return probe(simulator, draw, np.sort(np.resize(spread, visits)), size)
+    spare = math.inf if remaining is None else remaining // _SHARE
+    return probe(simulator, draw, np.sort(np.resize(spread, visits)), size, spare)
 
 
-def probe(simulator: Simulator, draw: Draw, pairs: Ints, size: int) -> Counts:
-    """Two blocks of each of `pairs`, which must come out the same when drawn again."""
+def probe(simulator: Simulator, draw: Draw, pairs: Ints, size: int, spare: float = math.inf) -> Counts:
+    """Return two blocks of each of `pairs`, which must come out the same when drawn again.
+
+    Up to `spare` further samples go to batches that seem to share a draw.
+    """
     pairs = np.repeat(pairs, 2)
     first = draw(_request(pairs, np.arange(len(pairs)), np.full(len(pairs), size)))
     if (pair := replay(first, draw)) is not None:
         what = f"gave different results from the same random numbers. {USE_RNG}"
         raise SimulatorError(f"In {simulator.space.describe(pair)}, the simulator {what}")
-    if simulator.batched and size >= _CHEAP_SIZE:
-        _check_batches(simulator, first)
+    if simulator.batched and (pair := _dependent_pair(simulator, draw, first, spare)) is not None:
+        raise SimulatorError(f"In {simulator.space.describe(pair)}, the simulator {SHARED_DRAW}")
     return first
 
 
@@ -66,13 +73,18 @@ def _request(pairs: Ints, blocks: Ints, sizes: Ints) -> Request:
     return Request(stream_key(0, "probe"), pairs, blocks, sizes, int(sizes.max(initial=1)))
 
 
-def _check_batches(simulator: Simulator, counts: Counts) -> None:
-    """Two independent batches of 16 are each constant, yet unlike, with a chance below 1e-9."""
-    starts = pointers(counts.length)[:-1]
-    outcome = np.column_stack([counts.successor[starts], counts.moments[starts]])
-    constant = ~counts.varied()
-    for pair in counts.pair[::2][constant[::2] & constant[1::2] & (outcome[::2] != outcome[1::2]).any(axis=1)][:1]:
-        raise SimulatorError(
-            f"In {simulator.space.describe(pair)}, the simulator repeats one random draw through a whole batch. "
-            "The n samples must be independent: pass size=n to rng's methods."
+def _dependent_pair(simulator: Simulator, draw: Draw, blocks: Counts, spare: float) -> int | None:
+    """Return a pair whose batches share a draw. Suspects get ever larger batches, until they are cleared or proven."""
+    statistics = BatchStatistics(simulator)
+    for wanted in _FOLLOW_UP_SIZES:
+        if (pair := statistics.proven_dependent(blocks)) is not None:
+            return pair
+        size = min(wanted, simulator.block_size)
+        pairs = np.repeat(
+            statistics.suspects(blocks, again=wanted > _FOLLOW_UP_SIZES[0]), 2 * _FOLLOW_UP_COUPLES * (wanted // size)
         )
+        spare -= len(pairs) * size
+        if not len(pairs) or spare < 0:
+            return None
+        blocks = draw(_request(pairs, blocks.block[-1] + 1 + np.arange(len(pairs)), np.full(len(pairs), size)))
+    return statistics.proven_dependent(blocks)
