@@ -11,10 +11,11 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.checks import check_count, check_number
+from anchormdp.core.columns import label_series
 from anchormdp.core.errors import ModelError, NotConverged, did_you_mean
-from anchormdp.core.export import label_series, plain
+from anchormdp.core.export import plain
 from anchormdp.core.forks import check_polars_usable
-from anchormdp.core.policies import Policy, pair_weights
+from anchormdp.core.policies import PolicyLike, pair_weights
 from anchormdp.core.solution import Solution
 from anchormdp.core.summary import Summary
 from anchormdp.core.wording import Digits, aligned, confidence, count, printable
@@ -73,8 +74,11 @@ class Comparison(Mapping[Hashable, Solution]):
         ours, theirs = self[name], self[self.baseline if baseline is None else baseline]
         if ours is theirs:
             return Difference(*np.zeros((3, *ours.value.shape)))
-        lower, upper = np.nextafter(ours.lower - theirs.upper, -np.inf), np.nextafter(ours.upper - theirs.lower, np.inf)
-        return Difference(ours.value - theirs.value, lower, upper)
+        with np.errstate(invalid="ignore"):  # the difference of two like infinities could be anything
+            value, lower, upper = ours.value - theirs.value, ours.lower - theirs.upper, ours.upper - theirs.lower
+        return Difference(
+            value, np.fmax(np.nextafter(lower, -np.inf), -np.inf), np.fmin(np.nextafter(upper, np.inf), np.inf)
+        )
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each policy; for each policy and state, where values differ by state."""
@@ -122,14 +126,13 @@ class Comparison(Mapping[Hashable, Solution]):
         row: dict[str, Any] = {}
         own = solution.value, solution.lower, solution.upper
         names = ("value", "lower", "upper"), ("difference", "difference_lower", "difference_upper")
-        for keys, arrays in zip(names, (own, self.difference(name)), strict=True):
-            value, lower, upper = (np.atleast_2d(array)[0] for array in arrays)  # over a horizon, the first step
+        for keys, (value, lower, upper) in zip(names, (own, self.difference(name)), strict=True):
             figures = (value, lower, upper) if self._by_state else (value[0], lower.min(), upper.max())
             row.update(zip(keys, figures, strict=True))
         return row
 
 
-def compare(source: MDP | Simulator, policies: Mapping[Hashable, Policy], **settings: Any) -> Comparison:
+def compare(source: MDP | Simulator, policies: Mapping[Hashable, PolicyLike], **settings: Any) -> Comparison:
     """Bounds on each policy's value and on its difference from the first. The settings are those of `evaluate`.
 
     `tol` is for each policy, so a difference is known to within twice that. On a simulator, `delta`, `max_samples`
@@ -147,7 +150,7 @@ def compare(source: MDP | Simulator, policies: Mapping[Hashable, Policy], **sett
 
 def _by_sampling(
     simulator: Simulator,
-    policies: Mapping[Hashable, Policy],
+    policies: Mapping[Hashable, PolicyLike],
     *,
     delta: float | None = None,
     max_samples: int | None = None,
@@ -159,7 +162,7 @@ def _by_sampling(
     The streams are keyed by the whole field, so that a later comparison of the leaders draws other samples.
     """
     from anchormdp.learning.digests import digest
-    from anchormdp.learning.evaluation import evaluate_for
+    from anchormdp.learning.evaluation import check_simulator, evaluate_for
     from anchormdp.learning.training import DELTA
 
     for keyword in ("resume", "checkpoint"):
@@ -168,8 +171,9 @@ def _by_sampling(
     delta = DELTA if delta is None else check_number("delta", delta, "between 0 and 1, exclusive", lambda x: 0 < x < 1)
     samples = None if max_samples is None else check_count("max_samples", max_samples, least=len(policies))
     deadline = None if max_seconds is None else time.monotonic() + check_number("max_seconds", max_seconds)
-    space = getattr(simulator, "space", None)  # a faulty policy should not wait for the others' samples
-    field = {digest(space and _named(name, pair_weights, space, policy)) for name, policy in policies.items()}
+    check_simulator(simulator)
+    # Reading all the policies first also means that a faulty one does not wait for the others' samples.
+    field = {digest(_named(name, pair_weights, simulator, policy)) for name, policy in policies.items()}
     purpose, settings["delta"] = f"comparison {digest(field)}", delta / len(policies)
     solutions: dict[Hashable, Solution] = {}
     for name, policy in policies.items():

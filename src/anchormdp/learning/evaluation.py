@@ -12,7 +12,7 @@ import numpy as np
 from anchormdp.core.arrays import Floats
 from anchormdp.core.driver import Steps
 from anchormdp.core.errors import ModelError, did_you_mean
-from anchormdp.core.policies import Policy, pair_weights
+from anchormdp.core.policies import PolicyLike, pair_weights
 from anchormdp.core.solution import Solution
 from anchormdp.learning.auto import Auto
 from anchormdp.learning.digests import digest, origin_of
@@ -35,7 +35,7 @@ class _Evaluation:
         return self.learner.steps(task, self.policy)
 
 
-def evaluate_simulator(simulator: Simulator, policy: Policy, *, method: Any = None, **settings: Any) -> Solution:
+def evaluate_simulator(simulator: Simulator, policy: PolicyLike, *, method: Any = None, **settings: Any) -> Solution:
     """An interval that holds the value of `policy` with probability 1 - `delta`. The settings are those of `learn`.
 
     Only the pairs that the policy takes are drawn. Only the very same call draws the same samples, so a policy that
@@ -44,11 +44,10 @@ def evaluate_simulator(simulator: Simulator, policy: Policy, *, method: Any = No
     return evaluate_for("evaluation", simulator, policy, settings | {"method": method})
 
 
-def evaluate_for(purpose: str, simulator: Simulator, policy: Policy, settings: Mapping[str, Any]) -> Solution:
+def evaluate_for(purpose: str, simulator: Simulator, policy: PolicyLike, settings: Mapping[str, Any]) -> Solution:
     """Evaluate a policy on streams keyed by `purpose`, by the run that gave the policy, and by what is asked."""
+    check_simulator(simulator)
     method = settings.get("method")
-    if not isinstance(simulator, Simulator):
-        raise ModelError(f"A policy is evaluated on an MDP or a Simulator, not on a {type(simulator).__name__}.")
     learner = Auto() if method in (None, Auto.name) else method
     if not isinstance(learner, Auto):
         raise ModelError(f'method is {method!r}. On a simulator, only "auto" evaluates a policy.')
@@ -56,7 +55,13 @@ def evaluate_for(purpose: str, simulator: Simulator, policy: Policy, settings: M
     known = (learn.__kwdefaults__ or {}).keys() - _NEEDS_A_MODEL
     for name in settings.keys() - known:
         raise ModelError(f"{name}= does not apply to a simulator.{did_you_mean(name, known)}")
-    weights = np.array(pair_weights(simulator.space, policy))
+    weights = np.array(pair_weights(simulator, policy))
     asked = [({"delta": DELTA} | settings).get(name) for name in _KEYED_SETTINGS]
     purpose += " " + digest(origin_of(policy), [float(x) if isinstance(x, Real) else x for x in asked])
     return train(simulator, _Evaluation(weights, learner), evaluated=weights, purpose=purpose, **settings)
+
+
+def check_simulator(source: object) -> None:
+    """Refuse a source that is not a simulator."""
+    if not isinstance(source, Simulator):
+        raise ModelError(f"A policy is evaluated on an MDP or a Simulator, not on a {type(source).__name__}.")

@@ -20,6 +20,7 @@ _DIGESTS = {
     "successors": "the declared successors differ",
     "probabilities": "the transition probabilities differ",
     "settings": "the method's settings differ",
+    "restart": "episodes end in one (restart=False) and follow one another in the other",
 }
 
 
@@ -44,6 +45,7 @@ def describe(source: MDP | Simulator, learner: Learner, run: Run) -> dict[str, A
         "the range of rewards or costs": source.reward_range and list(source.reward_range),
         "successors": digest(source.support),
         "block_size": source.block_size,
+        "restart": source.restarts_for_average or None,  # None matches a checkpoint without this key
     }
 
 

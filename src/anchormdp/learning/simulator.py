@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import time
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
@@ -11,16 +12,18 @@ from numba.extending import is_jitted
 
 from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.checks import check_count, check_number
+from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Labelled, Space
 from anchormdp.core.wording import count
 from anchormdp.kernels.rows import signed
-from anchormdp.learning.adapters import EnvironmentStep, ModelStep
+from anchormdp.learning.adapters import ModelStep
 from anchormdp.learning.declarations import declared_range, declared_space, declared_successors, expected_amounts
 from anchormdp.learning.drawing.counts import Counts
 from anchormdp.learning.drawing.dispatch import Dispatcher, Request
 from anchormdp.learning.drawing.probe import VISITS, probe
 from anchormdp.learning.drawing.workers import Workers
+from anchormdp.learning.environment_step import EnvironmentStep
 from anchormdp.model.arguments import Amounts
 from anchormdp.model.mdp import MDP
 
@@ -43,8 +46,8 @@ class Simulator(Labelled):
     """A function that draws the next state, with the states, actions and rewards that it is about.
 
     step: `step(state, action, rng)` returns the next state, or `(next state, reward)` if a range is declared. It
-        speaks in labels, takes all its randomness from `rng`, and keeps nothing between calls. It may be compiled
-        with `numba.njit`.
+        speaks in labels, takes all its randomness from `rng`, and keeps nothing between calls: the state must hold
+        all that the future depends on. It may be compiled with `numba.njit`.
     states: their number, or their labels.
     actions: their number, their labels, or a function of the state that gives either.
     reward, cost: the expected amounts, as an array by state and action number or as a function of the labels. A
@@ -62,6 +65,7 @@ class Simulator(Labelled):
     reward: Floats | None  # by pair; costs if `minimize`, as is `reward_range`
     reward_range: tuple[float, float] | None
     support: tuple[Ints, Ints] | None
+    restarts_for_average = False  # whether `under` has made its episodes follow one another
 
     def __init__(
         self,
@@ -129,7 +133,7 @@ class Simulator(Labelled):
         env: Any,
         *,
         reward_range: tuple[float, float],
-        restart: bool = False,
+        restart: bool | None = None,
         states: int | Iterable[Hashable] | None = None,
         set_state: Callable[[Any, Any], object] | None = None,
         get_state: Callable[[Any], Hashable] | None = None,
@@ -137,10 +141,12 @@ class Simulator(Labelled):
     ) -> Simulator:
         """A simulator that steps copies of a Gymnasium environment, or of the one with that name.
 
-        An episode's end leads to a further state, "end", which pays nothing for ever; with `restart`, to the start
-        of a new episode. A time limit ends nothing. `set_state(env, state)` puts the unwrapped environment in a
-        state, by default by setting its `s`. `get_state(env)` reads the next one, by default the observation.
-        `states` and `actions` default to its discrete spaces. Other keywords are those of `Simulator`.
+        With `restart=True` an episode's end leads to the start of a new one, and with False to a further state,
+        "end", which pays nothing for ever. By default episodes follow one another under the average, and end under
+        other criteria. A time limit ends nothing. `set_state(env, state)` puts the unwrapped environment in a state,
+        by default by setting its `s`; it may draw from `env.np_random`. `get_state(env)` reads the next state, by
+        default the observation. `states` and `actions` default to the discrete spaces. Other keywords are those of
+        `Simulator`. A wrapper that keeps state is refused.
         """
         step = EnvironmentStep(env, restart, set_state, get_state)
         low, high = declared_range("reward_range", reward_range)
@@ -148,6 +154,14 @@ class Simulator(Labelled):
             low, high = min(low, 0.0), max(high, 0.0)
         declared["actions"] = step.actions(declared.get("actions"))
         return cls(step, states=step.states(states), reward_range=(low, high), **declared)
+
+    def under(self, criterion: Criterion) -> Simulator:
+        """Return the simulator that `criterion` samples: this one, unless the criterion decides how episodes end."""
+        if not (isinstance(self.step, EnvironmentStep) and self.step.restart is None and criterion.kind == "average"):
+            return self
+        restarting = copy.copy(self)
+        restarting.step, restarting.restarts_for_average = self.step.restarting(), True
+        return restarting
 
     @property
     def amount(self) -> str:
