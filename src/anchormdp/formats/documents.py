@@ -17,14 +17,14 @@ import numpy as np
 from anchormdp.core.errors import ModelError
 from anchormdp.formats.reading import check_declared, damaged
 
-VERSION = 1
+VERSION = 2  # the newest that is read; a file states the oldest version that holds all of it
 _READERS = {"model": "load", "solution": "load_solution"}
 
 
-def write_document(file: BinaryIO, kind: str, content: Mapping[str, Any]) -> None:
+def write_document(file: BinaryIO, kind: str, content: Mapping[str, Any], version: int = 1) -> None:
     encoder = _Encoder()
     body = {name: encoder.encode(entry, name) for name, entry in content.items()}
-    header = json.dumps({"format": "anchormdp", "version": VERSION, "kind": kind, **body}, allow_nan=False)
+    header = json.dumps({"format": "anchormdp", "version": version, "kind": kind, **body}, allow_nan=False)
     members: dict[str, Any] = {"header": np.frombuffer(header.encode(), np.uint8), **encoder.arrays}
     np.savez(file, **members)
     if encoder.as_text:
