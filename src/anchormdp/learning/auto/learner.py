@@ -21,6 +21,7 @@ from anchormdp.learning.auto.evidence import Evidence
 from anchormdp.learning.auto.search import search
 from anchormdp.learning.auto.side import Side, one_hot
 from anchormdp.learning.auto.standing import Standing
+from anchormdp.learning.crossing import check_not_crossed
 from anchormdp.learning.draws import Draws
 from anchormdp.learning.pacing import BUDGET
 from anchormdp.learning.sampler import stop_if_done
@@ -96,8 +97,8 @@ def certify_counts(task: Task, draws: Draws, pairs: Ints) -> Answer:
     space = task.run.space
     evidence = Evidence.of(task, {}, one_hot(space, pairs)).add(np.arange(space.n_pairs), draws)
     optimist, pessimist = search(evidence.sides(), list(np.zeros((2, space.n_states))), lambda: None, tight=True)
-    lower = -pessimist.bound
-    upper = np.maximum(optimist.bound, lower)
+    lower, upper = -pessimist.bound, optimist.bound
+    check_not_crossed(task.run, lower, upper)
     return answer(evidence, pairs, lower, upper, task.run.tol or float((upper - lower).max()))
 
 
@@ -111,17 +112,19 @@ def _review(task: Task, evidence: Evidence, last: Standing | None, drawn: int) -
     pairs, lower, upper = chosen_pairs(space, pessimist.policy), -pessimist.bound, optimist.bound
     if last is not None:
         upper = np.minimum(upper, last.upper)
+        check_not_crossed(task.run, last.lower, upper)
         if (upper - last.lower).max() < (upper - lower).max():
             pairs, lower = last.pairs, last.lower
+    check_not_crossed(task.run, -pessimist.bound, upper)
     fault = blame(sides, backups, pulse)
     standing = Standing(
         pairs=pairs,
         lower=lower,
-        upper=np.maximum(upper, lower),
+        upper=upper,
         vectors=np.array([optimist.vector, pessimist.vector]),
         blame=fault.by_pair,
         noise=fault.noise,
-        floor=stopping.scale_floor(evidence, pessimist.policy, fault.visits[1]),
+        **stopping.value_scale(evidence, pessimist.policy, fault.visits[1])._asdict(),
         stuck=0.0,
         epoch_start=0.0 if last is None else last.epoch_start,
     )

@@ -11,26 +11,25 @@ from anchormdp.core.driver import Run, Stop
 from anchormdp.learning.auto.allocation import Blame
 from anchormdp.learning.auto.evidence import Evidence
 from anchormdp.learning.auto.standing import Standing
-from anchormdp.learning.premises import PRECISION
-from anchormdp.planning.accuracy import proven_size
+from anchormdp.learning.tolerance import PRECISION, ValueScale
 
 
 def target(run: Run, standing: Standing) -> float:
-    """The user's tol, or a share of the size that the answer is proven to have."""
-    size = proven_size(float(standing.lower.max()), float(standing.upper.min()))
-    return run.tol or PRECISION * max(float(standing.floor), size)
+    """The user's tol, or the default at the size that the answer is proven to have."""
+    return run.tol or ValueScale(standing.shared, standing.floor).tol(standing.lower, standing.upper)
 
 
-def scale_floor(evidence: Evidence, policy: Floats, visits: Floats) -> float:
-    """For answers near zero: a tenth of the reward that changes hands, and a thousandth of a typical reward."""
+def value_scale(evidence: Evidence, policy: Floats, visits: Floats) -> ValueScale:
+    """Return what the default tol is measured against. States that nothing leads to have no say."""
     tally, optimist, pessimist = evidence.tally, *evidence.questions
-    size = np.hypot(tally.reward, np.sqrt(tally.scatter / np.maximum(tally.sizes, 1)))
-    own, other = size[(policy > 0) & (size > 0)], size[size > 0]
-    if len(own):
-        typical = np.quantile(own, 0.5, method="lower")
-    else:
-        typical = other.min() if len(other) else (optimist.best_reward or 0) + (pessimist.best_reward or 0)
-    return float(max((visits * size).sum() / 10, typical / 1000)) / ((1 - optimist.discount) or 1)
+    state = optimist.space.state
+    entered = np.zeros(optimist.space.n_states, bool)
+    entered[tally.successor[(tally.counts > 0) & (tally.successor != state[tally.pair])]] = True
+    pairs = (entered[state] | ~entered.any()) & evidence.needed
+    deviation = np.sqrt(tally.scatter / np.maximum(tally.sizes, 1))
+    taken = policy * 1e-9 + visits if optimist.discount == 1 else policy
+    width = (optimist.best_reward or 0) + (pessimist.best_reward or 0)
+    return ValueScale.of(tally.reward[pairs], deviation[pairs], taken[pairs], 1 / (1 - optimist.discount or 1), width)
 
 
 def separated(evidence: Evidence, blame: Blame) -> bool:
@@ -74,8 +73,8 @@ def over_budget(run: Run, standing: Standing, budget: float, patience: float) ->
         return None
     return Stop(
         "budget",
-        f"Reaching it would take more than the default budget of {budget:.0e} samples. Loosen tol, narrow the range "
-        "of random rewards, or set max_samples or max_seconds and go on with resume=.",
+        f"Reaching it would take more than the default budget of {budget:.0e} samples. Loosen tol, declare "
+        "successors=, narrow the range of random rewards, or set max_samples or max_seconds and go on with resume=.",
     )
 
 
