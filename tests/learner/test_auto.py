@@ -60,7 +60,7 @@ def test_the_grid_is_certified_from_a_black_box():
 @pytest.mark.parametrize("discount", [None, 0.0, 0.9, 0.999])
 def test_random_costs_and_actions_that_depend_on_the_state(discount):
     found, mdp = am.learn(stock_room(), discount=discount), am.gallery.lost_sales()
-    assert found.converged and found.tol == pytest.approx(0.01 * found.value.max(), rel=0.02)
+    assert found.converged and 0.005 < ((found.upper - found.lower) / found.value).max() <= 0.01
     assert_certifies(found, mdp, discount=discount)
     assert found.value == pytest.approx(am.evaluate(mdp, found, discount=discount).value, abs=found.tol / 2)
 
@@ -118,6 +118,30 @@ def test_the_default_tol_has_a_floor_near_zero(P, reward, floor):
     found = am.learn(model_of(P, reward))
     assert found.converged and found.tol == pytest.approx(floor, rel=0.01)
     assert found.lower[0] <= 0 <= found.upper[0]
+
+
+def test_a_constant_in_every_reward_leaves_the_default_tol_alone():
+    P, reward, _ = TRAPS["periodic"]
+    plain, raised = (am.learn(model_of(P, [[r + constant for r in row] for row in reward])) for constant in (0, 500))
+    assert raised.tol == pytest.approx(plain.tol, rel=0.05)
+
+
+def test_a_far_state_leaves_the_others_their_own_accuracy():
+    mixing = [[0.5, 0.5, 0]], [[0.2, 0.8, 0]]
+    mdp = model_of([*mixing, [[0, 0, 1]]], [[0], [1], [1e6]])
+    found = am.learn(am.Simulator.from_model(mdp, declare_successors=True), discount=0.9)
+    assert (found.upper - found.lower <= 0.01 * found.value).all()
+
+
+def test_a_simulator_that_changes_in_mid_run_is_an_error():
+    drawn = []
+
+    def step(state, action, rng, n):
+        drawn.append(n)
+        return (rng.random(n) < (0.1 if sum(drawn) < 20_000 else 0.9)).astype(int)
+
+    with pytest.raises(am.ModelError, match="lower bound passed the upper"):
+        am.learn(am.Simulator(step, states=2, actions=1, reward=[0, 1], batched=True), tol=1e-3)
 
 
 def test_differing_gains_stall_with_valid_bounds_and_both_causes():

@@ -5,13 +5,12 @@ from __future__ import annotations
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from anchormdp.core.driver import Stop
 from anchormdp.core.errors import ModelError
 from anchormdp.learning.task import Task
-from anchormdp.planning.accuracy import proven_size
-
-PRECISION = 0.01  # the default tol, as a share of the answer's scale
+from anchormdp.learning.tolerance import ValueScale
 
 
 class Premises:
@@ -30,18 +29,20 @@ class Premises:
         self.horizon = 1 / (1 - self.discount or 1)
         best = np.maximum.reduceat(reward, run.space.state_ptr[:-1])
         self._range = self.horizon * float(best.min()), self.horizon * float(best.max())  # of the optimal values
-        sizes = abs(best[best != 0] if best.any() else reward[reward != 0])
-        self._least_scale = self.horizon * (float(np.quantile(sizes, 0.5, method="lower")) if len(sizes) else 1) / 100
+        paid = abs(reward[reward != 0])
+        scale = ValueScale.of(best, 0 * best, np.ones(len(best)), self.horizon, paid.min() if len(paid) else 1.0)
+        self._scale = scale._replace(floor=scale.floor / 10) if self.discount == 1 else scale  # occupancy is unknown
 
-    def tol(self, greatest_lower: float, least_upper: float) -> float:
-        """The user's, or a share of the answer's proven size, or of a hundredth of a typical reward if that is more."""
-        return self._run.tol or PRECISION * max(proven_size(greatest_lower, least_upper), self._least_scale)
+    def tol(self, lower: ArrayLike, upper: ArrayLike) -> float:
+        """Return the user's `tol`, or else the default for states with these bounds."""
+        return self._run.tol or self._scale.tol(*np.atleast_1d(lower, upper))
 
     def expected_tol(self) -> float:
         """What `tol` will come to, for a method that must size its samples first."""
         least, most = self._range
         if (last := self._run.last) is not None and math.isfinite(last.gap):
             least, most = np.clip([last.lower + last.gap / 2, last.upper - last.gap / 2], least, most).tolist()
+            return self.tol(least, most)
         return self.tol(most, least)
 
 

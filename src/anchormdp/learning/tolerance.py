@@ -37,7 +37,7 @@ class ValueScale(NamedTuple):
         return cls(float(constant * steps), float(max(turnover / 10, typical * steps / 1000)))
 
     def allowed_widths(self, lower: Floats, upper: Floats) -> Floats:
-        """Return the widest interval that will do for each state, going by the size that its value is proved to have."""
+        """Return the widest interval that will do for each state, going by the proved size of its value."""
         own, net = (np.maximum(lower - level, level - upper) for level in (0.0, self.shared))
         return PRECISION * np.maximum(np.minimum(own, net), self.floor)
 

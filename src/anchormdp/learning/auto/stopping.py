@@ -28,8 +28,11 @@ def value_scale(evidence: Evidence, policy: Floats, visits: Floats) -> ValueScal
     pairs = (entered[state] | ~entered.any()) & evidence.needed
     deviation = np.sqrt(tally.scatter / np.maximum(tally.sizes, 1))
     taken = policy * 1e-9 + visits if optimist.discount == 1 else policy
-    width = (optimist.best_reward or 0) + (pessimist.best_reward or 0)
-    return ValueScale.of(tally.reward[pairs], deviation[pairs], taken[pairs], 1 / (1 - optimist.discount or 1), width)
+    paid = abs(tally.reward[tally.reward != 0])
+    fallback = paid.min() if len(paid) else (optimist.best_reward or 0) + (pessimist.best_reward or 0)
+    return ValueScale.of(
+        tally.reward[pairs], deviation[pairs], taken[pairs], 1 / (1 - optimist.discount or 1), fallback
+    )
 
 
 def separated(evidence: Evidence, blame: Blame) -> bool:
