@@ -29,7 +29,7 @@ state 0 [1, 10] "not init yet"
 state 1 [1, 0] done init
 \taction __NOLABEL__ [0, 0]
 \t\t1 : 1
-\taction go back [0, -4]
+\taction go%20back [0, -4]
 \t\t0 : 1
 """
 PRISM = {
@@ -56,7 +56,7 @@ SAMPLES = {
     ]
     for number in (1, 2, 3)
 }
-pytestmark = pytest.mark.filterwarnings("ignore:.*(no state labels|self-loop)")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(no state labels|self-loop|no reward structure)")
 
 
 def write_all(write, files):
@@ -98,9 +98,21 @@ def test_drn(write):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("MDP", "CTMC", "@type is 'CTMC'"),
+        ("MDP", "POMDP", "type is 'POMDP'"),
+        ("MDP", "DTMC", r"State 0 has a second choice \(line 18\)"),
+        ("MDP", "CTMC", "line 13.*rate is missing"),
+        ("state 0", "state 0 !2", "line 13.*exit rate"),
+        ("go%20back", "go back", "line 23.*first space"),
+        ("go%20back ", "", "line 23.*NAME"),
+        ("[0, -4]", "[0, -4] 3", "line 23.*NAME"),
+        ("[1, 0] done", "done [1, 0]", "line 20.*rewards first"),
+        ('init yet"', "init yet", "line 13.*close each quote"),
+        ("@nr_choices", "@nr_choises", "line 10.*unknown"),
+        ("@nr_choices\n4", "@nr_states\n2", "line 10.*twice"),
+        ("rational", "double-interval", "intervals"),
+        ("1/3", "$0", r"line 16.*is '\$0'"),
         ("@parameters\n", "@parameters\np q", "parameters"),
-        ("@model", "@placeholders\n$0 : 1\n@model", "line 12"),
+        ("@model", "@placeholders\n$0 : 1\n$0 : 2\n@model", "line 14.*new placeholder"),
         ("1/3", "[0.2, 0.4]", "line 16.*not an interval"),
         ("1 : 2/3", "2 : 2/3", "line 17.*target is '2'"),
         ("2/3", "1/2", r"action 'go' \(line 15\) sum to 0.83"),
@@ -133,7 +145,18 @@ def test_prism(write, transitions):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("m.tra", "3 4\n0 1 1\n", "Only MDPs"),
+        ("m.tra", "3 3 4 2\n0 0 1 1 0\n", "Only MDPs"),
+        ("m.tra", PRISM["m.tra"].replace("MDP", "CTMDP"), "type is 'CTMDP'"),
+        ("m.tra", "# By hand\n" + PRISM["m.tra"].replace("MDP", "STPG"), "type is 'STPG'"),
+        ("m.tra", "ma\n0 0 0 1\n", "type is 'ma'"),
+        ("m.tra", PRISM["m.tra"].replace("0.75 a", "0.75 b"), "line 4.*one name"),
+        ("m.tra", "3 3 4\n0 1/4:1 x 0.75:2 a\n0 1:0\n1 1:0 b\n", "line 2.*PROBABILITY:TARGET"),
+        ("m.lab", '0="init"\n1: 0 1\n', "line 2 of m.lab.*'1' is not declared"),
+        ("m.lab", '0="init"\n3: 0\n', "line 2 of m.lab.*state is '3'"),
+        ("m.lab", "1 init\n", "line 1 of m.lab.*labels were expected"),
+        ("m2.srew", "3 2\n0 1\n0 1\n", "line 3 of m2.srew.*twice"),
+        ("m2.rew", "0 1\n", "m2.rew does not say"),
+        ("m2.state.rew", "0 1\n", "come twice, in m2.s"),
         ("m.tra", "3 3 4\n0 0 1 1\n", "declares 4 transitions but holds 1"),
         ("m.tra", "3 3 4\n0 0 1 0.5\n0 0 2 0.5\n0 2 0 1\n1 0 0 1\n", "line 4.*choice of the state is missing"),
         ("m.sta", "(x)\n0:(0)\n1:(1)\n", "declares 3 states but holds 2"),
@@ -170,7 +193,7 @@ def test_storm_explicit(write):
     assert by_label(mdp) == {(0, 0): ({0: 0.5, 1: 0.5}, 3), (1, 0): ({0: 1}, 2)} and mdp.initial.tolist() == [1]
     with pytest.warns(UserWarning, match="no reward structure"):
         am.load(write(files["m.tra"], "bare.tra"))
-    with pytest.raises(am.ModelError, match=r"line 3.*target is '1'"):
+    with pytest.raises(am.ModelError, match="State 1 has no available action"):
         am.load(write("mdp\n0 0 0 0.5\n0 0 1 0.5\n", "cut.tra"))
 
 

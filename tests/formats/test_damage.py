@@ -198,8 +198,7 @@ def test_parquet_is_held_to_the_limit_by_rows_and_by_text(tmp_path):
         refused(tmp_path / "m.parquet", "past the limit", max_bytes=10**5)
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".drn"])
-def test_a_compressed_text_file_is_not_unpacked(saved, suffix):
-    path = saved(suffix)
+def test_a_compressed_table_is_not_unpacked(saved):
+    path = saved(".csv")
     path.write_bytes(gzip.compress(path.read_bytes()))
     refused(path, "not utf-8 text|not plain text")

@@ -1,4 +1,4 @@
-"""Opening a zip archive, such as an .npz or .xlsx file, without trusting the sizes that it states."""
+"""Compressed files: their names, and opening a zip archive without trusting the sizes that it states."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +8,11 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 from anchormdp.formats.reading import Options, damaged, library_errors
 
 _BEST_RATIO = {ZIP_STORED: 1, ZIP_DEFLATED: 1032}  # no stream of the method can unpack to more
+
+
+def unpacked_name(path: Path) -> Path:
+    """Return the path without a final .gz or .xz."""
+    return path.with_suffix("") if path.suffix.lower() in (".gz", ".xz") else path
 
 
 @contextmanager

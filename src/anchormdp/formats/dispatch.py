@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.files import PathLike, atomic_write
+from anchormdp.formats.archives import unpacked_name
 from anchormdp.formats.reading import Options, reading
 
 if TYPE_CHECKING:
+    from anchormdp.core.policy_tables import Rule
     from anchormdp.core.solution import Solution
     from anchormdp.core.space import Space
     from anchormdp.model.mdp import MDP
+    from anchormdp.model.terminal import TerminalStates
 
 _TABLES = dict.fromkeys((".csv", ".tsv", ".txt", ".xlsx", ".parquet"), "tables.transitions")
-_MODELS = _TABLES | {".npz": "npz", ".drn": "checkers.drn", ".umb": "checkers.umb"}
-_MODEL_READERS = _MODELS | {".tra": "checkers.explicit", ".pexp": "checkers.explicit"}
+_CHECKERS = {".drn": "checkers.drn", ".umb": "checkers.umb", ".tra": "checkers.explicit", ".pexp": "checkers.explicit"}
+_MODEL_READERS = _TABLES | {".npz": "npz"} | _CHECKERS
 _WRITERS = {
-    "model": _MODELS,
+    "model": {suffix: module for suffix, module in _MODEL_READERS.items() if module != "checkers.explicit"},
     "solution": dict.fromkeys((*_TABLES, ".json"), "policies") | {".npz": "npz"},
 }
 
@@ -30,6 +34,7 @@ def load(
     source: PathLike | Any,
     *,
     reward: str | int | None = None,
+    terminal: TerminalStates | None = None,
     minimize: bool | None = None,
     normalize: bool = False,
     encoding: str = "utf-8",
@@ -43,13 +48,22 @@ def load(
     file does not or is to be overruled. `normalize` scales rows that do not sum to 1. `encoding` and `decimal`
     ("." or ",") describe a text table, and `sheet` names a worksheet. `max_bytes` is the most that an archive may
     unpack to.
+
+    `terminal` says where a run ends: a label of the file such as "goal", a list of labels or states, a test for
+    states, or a mapping to what each is worth. Beside such amounts, the file's rewards count only if `reward` names
+    them, so `{"goal": 1}` gives the chance of reaching the goal.
     """
-    options = Options(reward, minimize, normalize, encoding, decimal, sheet, max_bytes)
+    options = Options(reward, minimize, normalize, encoding, decimal, sheet, max_bytes, terminal)
     if not isinstance(source, str | os.PathLike):
         return _module("tables.transitions").read_model(source, options)
     path = Path(source).expanduser()
     with reading(path):
-        return _module(_choose(path, _MODEL_READERS, "Models are read from")).read_model(path, options)
+        inner = unpacked_name(path)  # only the checkers' files may be compressed
+        reader = _choose(inner if inner.suffix.lower() in _CHECKERS else path, _MODEL_READERS, "Models are read from")
+        if reader != "npz":
+            return _module(reader).read_model(path, options)
+        saved = _module(reader).read_model(path, replace(options, reward=None, minimize=None))
+        return _module("ends").end_saved_model(saved, options)
 
 
 def load_solution(path: PathLike, *, max_bytes: int | None = None) -> Solution:
@@ -60,16 +74,25 @@ def load_solution(path: PathLike, *, max_bytes: int | None = None) -> Solution:
         return _module(module).read_solution(path, Options(max_bytes=max_bytes))
 
 
-def load_policy(path: PathLike, space: Space, **options: Any) -> dict[Hashable, dict[Hashable, float]]:
+def load_policy(
+    path: PathLike,
+    space: Space,
+    *,
+    encoding: str = "utf-8",
+    decimal: str | None = None,
+    sheet: str | None = None,
+    max_bytes: int | None = None,
+) -> Rule | list[Rule]:
     """Read a policy, as the probability of each action in each state, by the labels of `space`.
 
-    The file is a saved solution, or a table with the columns state, action and, optionally, probability.
-    `options` are `encoding`, `decimal`, `sheet` and `max_bytes`, as in `load`.
+    The file is a saved solution, or a table with the columns state, action and, optionally, probability and step.
+    A plan by step comes as a list with a rule per step. The other arguments are those of `load`.
     """
     path = Path(path).expanduser()
     with reading(path):
         _choose(path, _WRITERS["solution"], "Policies are read from")
-        return _module("policies").read_policy(path, space, Options(**options))
+        options = Options(encoding=encoding, decimal=decimal, sheet=sheet, max_bytes=max_bytes)
+        return _module("policies").read_policy(path, space, options)
 
 
 def save(item: MDP | Solution, path: PathLike) -> None:

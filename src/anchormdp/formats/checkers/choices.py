@@ -4,56 +4,120 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.errors import ModelError
-from anchormdp.core.space import number_actions
+from anchormdp.core.space import END, number_actions
+from anchormdp.formats.ends import UNCOUNTED, counts_rewards, named_ends
 from anchormdp.formats.reading import Options
 from anchormdp.model.assemble import assemble
 from anchormdp.model.mdp import MDP
 from anchormdp.model.transitions import RawRows
 
+INITIAL = "init"  # the label of the start states
+
 _WHOLE = re.compile("0|[1-9][0-9]{0,8}")
+_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # in total_cost, totalCost and TOTAL_COST alike
+_COST = re.compile("costs?")
+_GAIN = re.compile("(reward|profit|gain|revenue|income|benefit|saving|utility)s?|saved|avoided|neg(ative)?|minus")
+_RATE_SLACK = 2e-5  # relative: rates may be printed with as few as six digits
+
+
+class Rewards(NamedTuple):
+    """One reward structure. In continuous time, states earn per unit of time and choices per jump."""
+
+    name: str
+    by_state: Floats
+    by_choice: Floats  # with the expectation of the transitions' rewards
+
+
+def check_type(model_type: str) -> str:
+    """Return "MDP", "DTMC" or "CTMC", and refuse any other type of model."""
+    if model_type.upper() not in ("MDP", "DTMC", "CTMC"):
+        raise ModelError(f"Its type is {model_type[:40]!r}. Only MDPs and Markov chains (DTMC, CTMC) can be read.")
+    return model_type.upper()
+
+
+def choose_structure(options: Options, names: Sequence[str], numbers: Sequence[str] = ()) -> int | None:
+    """Return the place of the reward structure that counts, if one does."""
+    if not counts_rewards(options):
+        return None
+    wanted = str(options.reward)
+    if (names if wanted in names else numbers).count(wanted) > 1:
+        shown = ", ".join(map(repr, names))
+        raise ModelError(f"reward={options.reward!r} fits several of the structures {shown}. Choose one otherwise.")
+    return options.choose_reward(names, numbers)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Choices:
-    """Compressed sparse rows, in order of state."""
+    """Compressed sparse rows, in order of state. A chain has one for each state."""
 
+    model_type: str
     states: Sequence[Hashable]
     state: Ints
     indptr: Ints
     indices: Ints
-    data: Floats
+    data: Floats  # probabilities; in a CTMC, rates
     names: Sequence[str]  # of actions; "" is no name
     name: Ints  # each choice's place in `names`
-    initial: Ints
+    labels: Mapping[str, Ints]
     locate: Callable[[int], str]
 
-    def model(self, reward: Floats, structure: str | None, options: Options) -> MDP:
-        """The model, with each choice's `reward` from the structure of that name."""
-        if structure is None:
-            warnings.warn("The model has no reward structure, so all of its rewards are zero.", stacklevel=4)
-        action, actions = self._actions()
-        return assemble(
+    def model(self, rewards: Rewards | None, options: Options) -> MDP:
+        """Return the model, with these rewards and with the terminal states that `load` was given."""
+        if rewards is None:
+            if counts_rewards(options):
+                warnings.warn("The model has no reward structure, so all of its rewards are zero.", stacklevel=4)
+            rewards = Rewards("", np.zeros(len(self.states)), np.zeros(len(self.state)))
+        if self.model_type != "MDP":
+            for row in np.flatnonzero(np.diff(self.state) == 0)[:1].tolist():
+                raise ModelError(
+                    f"State {self.state[row]} has a second choice ({self.locate(row + 1)}), "
+                    f"but a {self.model_type} has one in each state. Join them, or declare an MDP."
+                )
+        action, actions = self._actions() if self.model_type == "MDP" else (None, None)
+        continuous, in_state = self.model_type == "CTMC", rewards.by_state[self.state]
+        initial = np.unique(self.labels.get(INITIAL, ()))
+        mdp = assemble(
             state=self.state,
             action=action,
             indptr=self.indptr,
             indices=self.indices,
             data=self.data,
-            reward=reward,
+            rates=continuous,
+            reward=np.zeros(len(self.state)) if continuous else in_state + rewards.by_choice,
+            reward_rate=in_state if continuous else None,
+            lump_sum=rewards.by_choice if continuous else None,
             states=self.states,
             actions=actions,
-            minimize=options.costs(structure == "cost"),
-            initial=self.initial if 0 < len(self.initial) < len(self.states) else None,
+            minimize=_are_costs(rewards.name) if options.minimize is None else bool(options.minimize),
+            initial=initial if 0 < len(initial) < len(self.states) else None,
             normalize=options.normalize,
             locate=self.locate,
+            terminal=named_ends(options, self.states, self.labels),
+            labels=self.labels,
         )
+        return mdp if counts_rewards(options) else replace(mdp, notes=(*mdp.notes, UNCOUNTED))
+
+    def totals(self) -> Floats:
+        """Return the sum of each choice's probabilities or rates."""
+        return np.bincount(np.repeat(np.arange(len(self.state)), np.diff(self.indptr)), self.data, len(self.state))
+
+    def check_exit_rates(self, exit_rates: Floats) -> None:
+        """Refuse a CTMC whose rates do not add up to the exit rate that it gives for each state."""
+        totals, stated = self.totals(), exit_rates[self.state]
+        for row in np.flatnonzero(~np.isclose(totals, stated, rtol=_RATE_SLACK, atol=0))[:1].tolist():
+            raise ModelError(
+                f"The rates of state {self.state[row]} ({self.locate(row)}) sum to {totals[row]:.12g}, "
+                f"but its exit rate is {stated[row]:.12g}. Correct one or the other."
+            )
 
     def mean(self, values: Floats) -> Floats:
         """Each choice's expectation of a value per transition."""
@@ -75,7 +139,8 @@ class Choices:
         used, numbers = np.zeros(len(labels), bool), np.zeros(len(labels), np.int32)
         used[name] = True
         labels = list(compress(labels, used))
-        numbers[used], actions = number_actions(map(int, labels) if all(map(_WHOLE.fullmatch, labels)) else labels)
+        whole = all(label == END or _WHOLE.fullmatch(label) for label in labels)
+        numbers[used], actions = number_actions(int(label) if whole and label != END else label for label in labels)
         return name if np.array_equal(numbers, np.arange(len(numbers))) else numbers[name], actions
 
 
@@ -89,26 +154,10 @@ def _repeated(state: Ints, name: Ints) -> Flags:
     return repeated
 
 
-@dataclass(frozen=True)
-class Export:
-    """What the writers make of a model's labels, start states and sign."""
-
-    structure: str
-    initial: Flags  # by state
-    names: list[str]
-    name: Ints  # each pair's place in `names`
-
-    @classmethod
-    def of(cls, mdp: MDP, suffix: str) -> Export:
-        if mdp.duration is not None:
-            raise ModelError(f"A {suffix} file cannot hold durations or rates. Save the model as .npz or as a table.")
-        used, name = np.unique(mdp.space.action, return_inverse=True)
-        names = [str(mdp.actions[number]) for number in used.tolist()]
-        if mdp.states != range(mdp.n_states) and any(str(label) != str(n) for n, label in enumerate(mdp.states)):
-            warnings.warn(
-                f"A {suffix} file has no state labels. Its states are numbered in the order of mdp.states.",
-                stacklevel=4,
-            )
-        initial = np.full(mdp.n_states, mdp.initial is None)
-        initial[[] if mdp.initial is None else mdp.initial] = True
-        return cls("cost" if mdp.minimize else "reward", initial, names, name)
+def _are_costs(structure: str) -> bool:
+    """Return whether a reward structure's name says that it holds costs."""
+    words = [word.lower() for word in _WORD.findall(structure)]
+    costs = any(map(_COST.fullmatch, words))
+    if costs and any(map(_GAIN.fullmatch, words)):
+        raise ModelError(f"The structure {structure!r} could hold costs or rewards. Pass minimize=True or False.")
+    return costs

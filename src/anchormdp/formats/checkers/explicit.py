@@ -1,91 +1,111 @@
-"""The explicit files of PRISM, whose sections begin with their counts, and of Storm, whose .tra begins with 'mdp'."""
+"""The explicit files of PRISM, whose sections begin with their counts, and of Storm, whose .tra names its type."""
 
 from __future__ import annotations
 
-import re
 import warnings
-from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from anchormdp.core.arrays import Floats, Ints
-from anchormdp.core.labels import TupleLabels
-from anchormdp.formats.checkers.choices import Choices
+from anchormdp.core.arrays import Floats
+from anchormdp.core.errors import ModelError
+from anchormdp.formats.archives import unpacked_name
+from anchormdp.formats.checkers.choices import Choices, Rewards, check_type, choose_structure
 from anchormdp.formats.checkers.lines import LINE, Lines
 from anchormdp.formats.checkers.sections import Sections, Structure
-from anchormdp.formats.documents import named_tuple
+from anchormdp.formats.checkers.state_lists import read_labels, read_variables
+from anchormdp.formats.ends import counts_rewards
 from anchormdp.formats.reading import MAX_STATES, Options, check_declared, check_states, damaged
 from anchormdp.model.mdp import MDP
 
 _MOST_DEADLOCKS = 1_000_000  # beyond one per transition
-_WORDS = {"true": True, "false": False}
+_MOST_ROUNDING = 0.05  # a row that misses 1 by more may hold rates
 
 
 def read_model(path: Path, options: Options) -> MDP:
-    sections = Sections.within(path) if path.suffix.lower() == ".pexp" else Sections.beside(path)
-    counts = None if sections.transitions.text(0).lower() == "mdp" else _counts(sections.transitions, 3)
-    structures = sections.structures
-    choices = _choices(sections, counts)
-    chosen = options.choose_reward([one.name for one in structures], [one.number for one in structures])
-    if chosen is None:
-        return choices.model(np.zeros(len(choices.state)), None, options)
-    return choices.model(_rewards(structures[chosen], choices, counts), structures[chosen].name, options)
+    if unpacked_name(path).suffix.lower() == ".pexp":
+        sections = Sections.within(path, options)
+    else:
+        sections = Sections.beside(path, options, counts_rewards(options))
+    first, structures = sections.transitions.text(0), sections.structures
+    stated = first if first.isalpha() else sections.model_type
+    model_type = check_type(stated or ("DTMC" if len(first.split()) == 2 else "MDP"))
+    counts = None if first.isalpha() else _counts(sections.transitions, 3 if model_type == "MDP" else 2)
+    choices = _choices(sections, model_type, counts)
+    if not stated and model_type == "DTMC" and not options.normalize:
+        choices = _in_its_time(choices)
+    chosen = choose_structure(options, [one.name for one in structures], [one.number for one in structures])
+    return choices.model(None if chosen is None else _rewards(structures[chosen], choices, counts, options), options)
 
 
 def _counts(lines: Lines, length: int) -> list[int]:
-    """The counts on a PRISM section's first line, of which the first is the number of states."""
+    """Return the counts on a PRISM section's first line: the states first, and the section's entries last."""
     if not len(lines):
         raise damaged(f"{lines.source or 'a section'} is empty")
     words = lines.text(0).split()
     if len(words) != length or not all(word.isdecimal() and len(word) < 100 for word in words):
-        raise lines.fault(0, f"the {length} counts of a PRISM MDP, or the word mdp, were expected. Only MDPs are read.")
+        raise lines.fault(0, f"{length} counts were expected. Only MDPs and Markov chains can be read.")
     check_states(int(words[0]))
     return list(map(int, words))
 
 
-def _choices(sections: Sections, counts: list[int] | None) -> Choices:
-    lines = _transitions(sections.transitions[1:])
+def _choices(sections: Sections, model_type: str, counts: list[int] | None) -> Choices:
+    lines = _transitions(sections.transitions[1:], model_type)
     if counts:
-        check_declared("transitions", counts[2], len(lines))
-    stop = counts[0] if counts else MAX_STATES
-    state, choice = lines.integers("state", stop), lines.integers("choice", len(lines))
+        check_declared("transitions", counts[-1], len(lines))
     if not len(lines):
         raise damaged("it has no transitions")
-    n_states = counts[0] if counts else int(state.max()) + 1
+    state, target = (lines.integers(field, counts[0] if counts else MAX_STATES) for field in ("state", "target"))
+    choice = lines.integers("choice", len(lines))
+    n_states = counts[0] if counts else int(max(state.max(), target.max())) + 1
     if n_states > 2 * len(lines) + _MOST_DEADLOCKS:
         raise damaged(f"it has {n_states:,} states but only {len(lines):,} transitions")
     key = state * len(lines) + choice
     if (key[1:] < key[:-1]).any():
         order = np.argsort(key, kind="stable")
-        lines, state, choice, key = replace(lines, frame=lines.frame[order]), state[order], choice[order], key[order]
-    starts = np.flatnonzero(np.diff(key, prepend=-1))
-    if counts:
-        check_declared("choices", counts[1], len(starts))
-    state, firsts = state[starts], replace(lines, frame=lines.frame[starts])
+        lines, state, choice, target, key = lines[order], state[order], choice[order], target[order], key[order]
+    opens = np.diff(key, prepend=-1) != 0
+    starts = np.flatnonzero(opens)
+    if model_type == "MDP":
+        if counts:
+            check_declared("choices", counts[1], len(starts))
+        renamed = pl.col("action").ne_missing(pl.col("action").shift()) & pl.col("action").is_not_null()
+        lines.refuse(
+            renamed & pl.Series(~opens), "the action is not that of the choice's line before. Give it one name."
+        )
+    state, firsts = state[starts], lines[starts]
     for row in np.flatnonzero(choice[starts] != np.arange(len(state)) - np.searchsorted(state, state))[:1]:
         raise firsts.fault(row, "an earlier choice of the state is missing. Number its choices 0, 1, 2 and so on.")
     names, name = firsts.names("action")
     choices = Choices(
-        states=_state_labels(sections.states, n_states),
+        model_type=model_type,
+        states=read_variables(sections.states, n_states),
         state=state,
         indptr=np.append(starts, len(lines)),
-        indices=lines.integers("target", n_states),
+        indices=target,
         data=lines.reals("probability"),
         names=names,
         name=name,
-        initial=_initial(sections.labels, n_states),
+        labels=read_labels(sections.labels, n_states),
         locate=firsts.locate,
     )
     return _with_deadlocks(choices) if counts else choices  # without counts, a gap may be a lost line
 
 
-def _transitions(lines: Lines) -> Lines:
-    """One line per transition, also from PRISM's `rows` form: state probability:target ... action."""
+def _fields(lines: Lines, model_type: str, *rest: str) -> Lines:
+    """Return the lines cut into state, choice, target and the `rest`. A chain's lines have no choice."""
+    if model_type == "MDP":
+        return lines.split(" ", "state", "choice", "target", *rest)
+    return lines.split(" ", "state", "target", *rest).cut(choice=pl.lit("0"))
+
+
+def _transitions(lines: Lines, model_type: str) -> Lines:
+    """Return one line per transition, also from PRISM's `rows` form: state probability:target ... action."""
     if ":" not in "".join(lines.text(0).split()[:2]):
-        return lines.split(" ", "state", "choice", "target", "probability", "action")
+        return _fields(lines, model_type, "probability", "action")
+    lines.refuse(~LINE.str.contains(r"^\S+(\s+\S+:\S+)+(\s+[^\s:]+)?$"), "'STATE PROBABILITY:TARGET ...' was expected.")
     state = LINE.str.extract(r"^(\S+)")
     rows = lines.cut(
         state=state,
@@ -97,8 +117,23 @@ def _transitions(lines: Lines) -> Lines:
     return replace(rows, frame=rows.frame.explode("entry")).cut(probability=entry.struct[0], target=entry.struct[1])
 
 
+def _in_its_time(chain: Choices) -> Choices:
+    """Return a chain whose file does not give its type. Like PRISM, take a number above 1 for a rate."""
+    remedy = "If the numbers are rates, begin the file with the line '# Transitions (CTMC)'."
+    if chain.data.max() > 1 + _MOST_ROUNDING:
+        warnings.warn(f"The chain has numbers above 1, so it was read in continuous time. {remedy}", stacklevel=4)
+        return replace(chain, model_type="CTMC")
+    totals = chain.totals()
+    for row in np.flatnonzero(abs(totals - 1) > _MOST_ROUNDING)[:1].tolist():
+        raise ModelError(
+            f"The probabilities of state {chain.state[row]} ({chain.locate(row)}) sum to {totals[row]:.12g}, not 1. "
+            f"Correct them. {remedy}"
+        )
+    return chain
+
+
 def _with_deadlocks(choices: Choices) -> Choices:
-    """With a loop in each state that has no choice, as PRISM itself adds."""
+    """Return the choices with a loop and the label "deadlock" in each state that has none, as PRISM adds them."""
     stuck = np.flatnonzero(np.bincount(choices.state, minlength=len(choices.states)) == 0)
     if not len(stuck):
         return choices
@@ -113,26 +148,29 @@ def _with_deadlocks(choices: Choices) -> Choices:
         data=np.insert(choices.data, choices.indptr[at], 1.0),
         names=[*choices.names, ""],
         name=np.insert(choices.name.astype(np.int64), at, len(choices.names)),
+        labels={**choices.labels, "deadlock": np.append(stuck, choices.labels.get("deadlock", stuck))},
         locate=lambda row: choices.locate(origin[row]),
     )
 
 
-def _rewards(structure: Structure, choices: Choices, counts: list[int] | None) -> Floats:
-    """Each choice's state reward plus the expectation of its transition rewards."""
-    n_states, reward = len(choices.states), np.zeros(len(choices.state))
-    if (lines := structure.lines("state")) is not None:
+def _rewards(structure: Structure, choices: Choices, counts: list[int] | None, options: Options) -> Rewards:
+    by_state, by_choice = np.zeros(len(choices.states)), np.zeros(len(choices.state))
+    if (lines := structure.lines("state", options)) is not None:
         lines = _entries(lines, counts and counts[:1]).split(" ", "state", "reward")
-        reward += np.bincount(lines.integers("state", n_states), lines.reals("reward"), n_states)[choices.state]
-    if (lines := structure.lines("transition")) is not None:
-        lines = _entries(lines, counts and counts[:2]).split(" ", "state", "choice", "target", "reward")
-        reward += choices.mean(_by_transition(lines, choices))
-    return reward
+        state = lines.integers("state", len(by_state))
+        if np.bincount(state).max(initial=0) > 1:
+            lines.refuse(pl.lit(~pl.Series(state).is_first_distinct()), "the state comes twice. Give it one reward.")
+        by_state[state] = lines.reals("reward")
+    if (lines := structure.lines("transition", options)) is not None:
+        lines = _fields(_entries(lines, counts and counts[:-1]), choices.model_type, "reward")
+        by_choice = choices.mean(_by_transition(lines, choices))
+    return Rewards(structure.name, by_state, by_choice)
 
 
 def _entries(lines: Lines, counts: list[int] | None) -> Lines:
-    """A reward section without its first line of counts, which must be those of the model and of the section."""
+    """Return a reward section without its first line: PRISM's counts, which must fit, or Storm's optional type."""
     if not counts:
-        return lines
+        return lines[1:] if lines.text(0).lower() in ("mdp", "dtmc", "ctmc") else lines
     *own, length = _counts(lines, len(counts) + 1)
     if own != counts:
         raise lines.fault(0, f"the counts are not the model's, {counts}. Export all of its files together.")
@@ -156,37 +194,3 @@ def _by_transition(lines: Lines, choices: Choices) -> Floats:
     for place in np.flatnonzero(~used | (np.append(choices.state, -1)[row.clip(max=n_choices)] != state))[:1]:
         raise lines.fault(place, "the transition is not in the model, or comes twice. Export all files together.")
     return np.where(matched, lines.reals("reward")[found], 0.0)
-
-
-def _initial(labels: Lines | None, n_states: int) -> Ints:
-    """The states labelled init. PRISM's first line numbers the labels, and Storm's lists their names."""
-    if labels is None:
-        return np.empty(0, np.int64)
-    numbered = re.search(r'(\d+)="init"', labels.text(0))
-    mark = numbered[1] if numbered else "init"
-    marked = labels[1:].where(LINE.str.contains(rf"^\d+:?\s(.*\s)?{mark}(\s|$)"))
-    return np.unique(marked.cut(state=LINE.str.extract(r"^(\d+)")).integers("state", n_states))
-
-
-def _state_labels(section: Lines | None, n_states: int) -> Sequence[Hashable]:
-    """The values of PRISM's variables in each state, as named tuples."""
-    if section is None:
-        return range(n_states)
-    fields = named_tuple("State", names := section.text(0).strip("()").split(","), names)._fields
-    lines = section[1:].split(":", "state", "values").cut(values=pl.col("values").str.strip_chars("() "))
-    check_declared("states", n_states, len(lines))
-    values = lines.frame["values"]
-    wrong = (values.str.count_matches(",", literal=True) != len(fields) - 1) | values.is_duplicated()
-    for row in np.flatnonzero(
-        wrong.fill_null(True).to_numpy() | (lines.integers("state", n_states) != np.arange(n_states))
-    )[:1]:
-        raise lines.fault(row, f"state {row} was expected, with its own values of {', '.join(names)}.")
-    parts = values.str.splitn(",", len(fields)).struct.unnest()
-    whole = parts.cast(pl.Int64, strict=False)
-    if not any(column.has_nulls() for column in whole):
-        return TupleLabels(whole.to_numpy(), fields)
-    columns = [
-        [_WORDS.get(word, word) for word in text] if numbers.has_nulls() else numbers.to_list()
-        for text, numbers in zip(parts, whole, strict=True)
-    ]
-    return tuple(named_tuple("State", fields, row) for row in zip(*columns, strict=True))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -11,7 +12,9 @@ import polars as pl
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError
-from anchormdp.formats.reading import library_errors
+from anchormdp.core.forks import check_polars_usable
+from anchormdp.formats.checkers.tarball import unpacked
+from anchormdp.formats.reading import Options, library_errors
 
 LINE = pl.col("text")
 _COMPRESSED = (b"\x1f\x8b", b"x", b"\x28\xb5")  # Polars would unpack these, to any size
@@ -23,41 +26,46 @@ class Lines:
 
     frame: pl.DataFrame
     source: str = ""  # the file's name, if it is not the one that the user gave
+    constants: Mapping[str, float] = field(default_factory=dict)  # names that may stand for numbers
 
     @classmethod
-    def read(cls, path: Path, *, companion: bool = False) -> Lines:
-        """The lines that are not blank, without the spaces around them."""
-        with path.open("rb") as file:
-            if file.read(2).startswith(_COMPRESSED):
-                raise ModelError(f"{path.name} is not plain text. Unpack it first.")
+    def read(cls, path: Path, options: Options, *, companion: bool = False, limit: int | None = None) -> Lines:
+        """Return the lines that are not blank, without the spaces around them, among the first `limit`."""
         with library_errors(pl.exceptions.PolarsError):
-            lines = pl.scan_lines(path.resolve(), name="text", row_index_name="number", row_index_offset=1, glob=False)
-            frame = lines.with_columns(LINE.str.strip_chars(" \t\r\ufeff")).filter(LINE != "").collect()
-        return cls(frame, path.name if companion else "")
+            lines = scan(path, options, limit).with_columns(LINE.str.strip_chars(" \t\r\ufeff"))
+            return cls(lines.filter(LINE != "").collect(), path.name if companion else "")
 
     def __len__(self) -> int:
         return self.frame.height
 
-    def __getitem__(self, rows: slice) -> Lines:
-        return Lines(self.frame[rows], self.source)
+    def __getitem__(self, rows: slice | Ints) -> Lines:
+        return replace(self, frame=self.frame[rows])
 
     def text(self, row: int) -> str:
         """One line; empty past the end."""
         return str(self.frame["text"][int(row)]) if row < len(self) else ""
 
     def where(self, condition: pl.Expr | pl.Series) -> Lines:
-        return Lines(self.frame.filter(condition), self.source)
+        return replace(self, frame=self.frame.filter(condition))
 
-    def cut(self, **fields: pl.Expr) -> Lines:
-        return Lines(self.frame.lazy().with_columns(**fields).collect(), self.source)
+    def rows(self, condition: pl.Expr) -> Ints:
+        """Return the places of the lines that meet a condition."""
+        return self.frame.select(condition.arg_true()).to_series().to_numpy().astype(np.int64)
+
+    def refuse(self, condition: pl.Expr, complaint: str) -> None:
+        """Raise ModelError at the first line that meets a condition."""
+        for row in self.rows(condition)[:1]:
+            raise self.fault(row, complaint)
+
+    def cut(self, *unnamed: pl.Expr, **fields: pl.Expr) -> Lines:
+        return replace(self, frame=self.frame.lazy().with_columns(*unnamed, **fields).collect())
 
     def split(self, separator: str, *names: str) -> Lines:
         """With each line cut into these fields, of which the last takes the rest."""
         text = LINE
         if separator == " " and self.frame["text"].str.contains_any(["  ", "\t"]).any():
             text = LINE.str.replace_all(r"\s+", " ")
-        fields = text.str.splitn(separator, len(names)).struct.rename_fields(names).struct.unnest()
-        return Lines(self.frame.lazy().with_columns(fields).collect(), self.source)
+        return self.cut(text.str.splitn(separator, len(names)).struct.rename_fields(names).struct.unnest())
 
     def locate(self, row: int) -> str:
         return f"line {self.frame['number'][int(row)]}" + (f" of {self.source}" if self.source else "")
@@ -74,13 +82,14 @@ class Lines:
         return numbers.to_numpy()
 
     def reals(self, field: str) -> Floats:
-        """A field of finite decimals or fractions, each rounded once."""
+        """A field of finite decimals, fractions or constants, each rounded once."""
         numbers = self._cast(field, pl.Float64)
         if numbers.has_nulls():
             text = self.frame[field].str.strip_chars()
             fractions = text.filter(numbers.is_null() & text.str.contains(r"^-?\d+/\d+$")).unique()
-            values = pl.Series([_fraction(fraction) for fraction in fractions], dtype=pl.Float64)
-            numbers = numbers.fill_null(text.replace_strict(fractions, values, default=None, return_dtype=pl.Float64))
+            known = {fraction: _fraction(fraction) for fraction in fractions} | dict(self.constants)
+            words, values = pl.Series(list(known), dtype=pl.String), pl.Series(list(known.values()), dtype=pl.Float64)
+            numbers = numbers.fill_null(text.replace_strict(words, values, default=None, return_dtype=pl.Float64))
         array = numbers.to_numpy()
         for row in np.flatnonzero(~np.isfinite(array))[:1].tolist():
             raise self.fault(
@@ -94,6 +103,13 @@ class Lines:
         distinct = words.unique(maintain_order=True)
         return distinct.to_list(), words.cast(pl.Enum(distinct)).to_physical().to_numpy()
 
+    def words(self, field: str, pattern: str) -> dict[str, Ints]:
+        """Return each match of `pattern` in a field, in order of appearance, with the places of its lines."""
+        lines = self.frame.lazy().select(word=field).with_row_index("row").filter(pl.col("word") != "")
+        words = lines.with_columns(pl.col("word").str.extract_all(pattern)).explode("word").drop_nulls()
+        groups = words.group_by("word", maintain_order=True).agg("row").collect()
+        return {word: rows.to_numpy() for word, rows in zip(groups["word"], groups["row"], strict=True)}
+
     def _cast(self, field: str, kind: type[pl.DataType]) -> pl.Series:
         numbers = self.frame.lazy().select(pl.col(field).cast(kind, strict=False)).collect().to_series()
         return self.frame[field].str.strip_chars().cast(kind, strict=False) if numbers.has_nulls() else numbers
@@ -101,6 +117,17 @@ class Lines:
     def _shown(self, field: str, row: int) -> str:
         cell = self.frame[field][row]
         return repr(cell.strip()[:40]) if cell else "missing"
+
+
+def scan(path: Path, options: Options, limit: int | None = None) -> pl.LazyFrame:
+    """Return the `number` and `text` of a file's lines, just as they stand. The file may be compressed."""
+    check_polars_usable()
+    content = unpacked(path, options)
+    with path.open("rb") as file:
+        if (file.read(2) if content is None else content).startswith(_COMPRESSED):
+            raise ModelError(f"{path.name} is not plain text, gzip or xz. Unpack it first.")
+    source = path.resolve() if content is None else content
+    return pl.scan_lines(source, name="text", n_rows=limit, row_index_name="number", row_index_offset=1, glob=False)
 
 
 def _fraction(text: str) -> float | None:

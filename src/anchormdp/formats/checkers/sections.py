@@ -3,101 +3,148 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
 
 from anchormdp.core.errors import ModelError
+from anchormdp.formats.checkers.companions import Folder
 from anchormdp.formats.checkers.lines import LINE, Lines
-from anchormdp.formats.reading import damaged
+from anchormdp.formats.reading import Options, damaged
 
-_HEADINGS = {
-    "# transitions": "transitions",
-    "# states": "states",
-    "# labels": "labels",
-    "# state rewards": "state",
-    "# transition rewards": "transition",
-}
-_REWARD_SUFFIXES = {"srew": "state", "state.rew": "state", "trew": "transition", "trans.rew": "transition"}
-_STRUCTURE = re.compile(r'#\s*Reward structure(?:\s+"(.*)")?')
-_COMMENT = LINE.str.starts_with("#")
+COMMENT = LINE.str.starts_with("#")
+
+_HEADING = re.compile(r"#\s*(transitions|states|labels|(?:state|transition)(?= rewards))[ a-z]*(?:\((.*)\))?", re.I)
+_STRUCTURE = re.compile(r'#\s*Reward structure\b:?\s*"?(.*?)"?', re.I)
+_MOST_COMMENTS = 1000  # before a file's first record
+
+
+class _Heading(NamedTuple):
+    """What a block of comments says of the lines below it."""
+
+    kind: str  # "transitions", "states" or "labels"; for rewards "state" or "transition"; or ""
+    model_type: str  # such as "MDP", or ""
+    structure: str | None  # the name of a reward structure
+
+
+class _Part(NamedTuple):
+    """The state rewards or the transition rewards of a structure. A file is read whole only if it is chosen."""
+
+    kind: str
+    name: str
+    tag: str  # parts with the same tag belong together, unless their names differ
+    content: Lines | Path
 
 
 @dataclass
 class Structure:
-    """One reward structure. Its files are read only if it is chosen."""
+    """One reward structure."""
 
     name: str
     number: str
     parts: dict[str, Lines | Path] = field(default_factory=dict)  # under "state" and "transition"
 
-    def lines(self, kind: str) -> Lines | None:
+    def lines(self, kind: str, options: Options) -> Lines | None:
         part = self.parts.get(kind)
-        return Lines.read(part, companion=True).where(~_COMMENT) if isinstance(part, Path) else part
+        return Lines.read(part, options, companion=True).where(~COMMENT) if isinstance(part, Path) else part
 
 
 @dataclass
 class Sections:
+    """The parts of an explicit model, without comments. Storm's labels keep theirs, which have a meaning."""
+
+    model_type: str  # as PRISM's heading gives it, or ""
     transitions: Lines
     states: Lines | None
     labels: Lines | None
     structures: list[Structure]
 
     @classmethod
-    def beside(cls, path: Path) -> Sections:
-        """From `name.tra`, `name.sta`, `name.lab` and reward files such as `name2.srew` or `name.time.trans.rew`."""
+    def beside(cls, path: Path, options: Options, with_rewards: bool) -> Sections:
+        """Read `name.tra`, `name.sta`, `name.lab` and reward files such as `name2.srew` or `name.time.trans.rew`."""
+        folder, lines = Folder(path), Lines.read(path, options)
         states, labels = (
-            Lines.read(other, companion=True).where(~_COMMENT) if other.is_file() else None
-            for other in (path.with_suffix(".sta"), path.with_suffix(".lab"))
+            None if other is None else Lines.read(other, options, companion=True)
+            for other in map(folder.companion, (".sta", ".lab"))
         )
-        return cls(Lines.read(path).where(~_COMMENT), states, labels, _structures_beside(path))
+        parts = []
+        for other, kind, tag in folder.reward_files() if with_rewards else ():
+            name = _heading(Lines.read(other, options, companion=True, limit=_MOST_COMMENTS)).structure
+            parts.append(_Part(kind, name or tag.partition(".")[2], tag, other))
+        states = None if states is None else states.where(~COMMENT)
+        return cls(_heading(lines).model_type, lines.where(~COMMENT), states, labels, _structures(parts))
 
     @classmethod
-    def within(cls, path: Path) -> Sections:
-        """From one file, in which comments head the sections."""
-        lines = Lines.read(path)
+    def within(cls, path: Path, options: Options) -> Sections:
+        """Read one file, in which comments head the sections. These may come in any order."""
         found: dict[str, Lines] = {}
-        structures: list[Structure] = []
-        name = ""
-        for start, stop in pairwise([*lines.frame.select(_COMMENT).to_series().arg_true(), len(lines)]):
-            heading, body = lines.text(start), lines[start + 1 : stop]
-            kind = _HEADINGS.get(heading.partition(" (")[0].lower())
-            if named := _STRUCTURE.match(heading):
-                name = named[1] or ""
+        parts: list[_Part] = []
+        unnamed: Counter[str] = Counter()
+        model_type = name = kind = ""
+        for section in _sections(Lines.read(path, options)):
+            heading, body = _heading(section), section.where(~COMMENT)
+            name = name if heading.structure is None else heading.structure
+            if not (heading.kind or len(body)):
+                continue
+            kind = heading.kind or ("" if found or parts else "transitions")
+            model_type = heading.model_type if kind == "transitions" else model_type
             if kind in ("state", "transition"):
-                last = structures[-1] if structures else None
-                if last is None or last.name != name or kind == "state" or kind in last.parts:
-                    structures.append(Structure(name, str(len(structures) + 1)))
-                structures[-1].parts[kind] = body
-            elif kind:
+                unnamed[kind] += not name
+                parts.append(_Part(kind, name, f".{name}" if name else f"#{unnamed[kind]}", body))
+            elif kind and kind not in found:
                 found[kind] = body
-            elif len(body):
-                raise lines.fault(start, "the heading is not one of an MDP's sections. Remove it.")
+            else:
+                raise section.fault(0, "the heading is not one of an MDP's or a chain's, or comes twice. Remove it.")
         if "transitions" not in found:
-            raise ModelError("It has no section '# Transitions (MDP)'. Export the model again, with its headings.")
-        if structures and "transition" not in structures[-1].parts:
-            raise damaged("its last reward structure has no section '# Transition rewards'")
-        return cls(found["transitions"], found.get("states"), found.get("labels"), structures)
+            raise ModelError("It has no section '# Transitions'. Export the model again, with its headings.")
+        if kind == "state" and not any(part.kind == "transition" and part.tag == parts[-1].tag for part in parts):
+            raise damaged("it ends in state rewards, which PRISM follows with a section '# Transition rewards'")
+        return cls(model_type, found["transitions"], found.get("states"), found.get("labels"), _structures(parts))
 
 
-def _structures_beside(path: Path) -> list[Structure]:
-    suffixes = "|".join(map(re.escape, _REWARD_SUFFIXES))
-    pattern = re.compile(rf"{re.escape(path.stem)}(\d*|\.[^.]+)\.({suffixes})")
-    structures: dict[str, Structure] = {}
-    for other in sorted(path.parent.iterdir(), key=lambda other: (len(other.name.split(".")[0]), other.name)):
-        if not (match := pattern.fullmatch(other.name)):
-            continue
-        tag, kind = match[1], _REWARD_SUFFIXES[match[2]]
-        if tag and path.with_stem(path.stem + tag).exists():
-            continue  # it belongs to that other model
-        number = tag if tag.isdecimal() else "0" if not tag else str(len(structures) + 1)
-        structure = structures.setdefault(tag, Structure(tag[1:] if tag.startswith(".") else "", number))
+def _sections(lines: Lines) -> Iterator[Lines]:
+    """Yield each block of comments with the lines below it."""
+    opens = (COMMENT & ~COMMENT.shift(fill_value=False)) | (pl.int_range(pl.len()) == 0)
+    for start, stop in pairwise([*lines.rows(opens).tolist(), len(lines)]):
+        yield lines[start:stop]
+
+
+def _heading(lines: Lines) -> _Heading:
+    """Return what the comments at the top of these lines say, in whichever order they come."""
+    kind, model_type, structure = "", "", None
+    for row in range(min(len(lines), _MOST_COMMENTS)):
+        if not (text := lines.text(row)).startswith("#"):
+            break
+        heading, named = _HEADING.fullmatch(text), _STRUCTURE.fullmatch(text)
+        if (heading and kind) or (named and structure is not None):
+            raise lines.fault(row, "a second heading follows the first. Restore the lines between them, or remove one.")
+        if heading:
+            kind, model_type = heading[1].lower(), heading[2] or ""
+        if named:
+            structure = named[1]
+    return _Heading(kind, model_type, structure)
+
+
+def _structures(parts: list[_Part]) -> list[Structure]:
+    """Return the structures that the parts make up: by name, and where a part has none, by its tag."""
+    names = {part.tag: part.name for part in parts if part.name}
+    structures: dict[tuple[str, str], Structure] = {}
+    numbered = any(part.tag.isdecimal() for part in parts)
+    for kind, name, tag, content in parts:
+        name = name or names.get(tag, "")
+        number = tag if tag.isdecimal() else "0" if numbered else str(len(structures) + 1)
+        structure = structures.setdefault((name, "" if name else tag), Structure(name, number))
         if kind in structure.parts:
-            raise ModelError(f"{other.name} and {structure.parts[kind]} both give {kind} rewards. Move one away.")
-        structure.parts[kind] = other
-        with other.open(errors="replace") as file:
-            named = _STRUCTURE.match(file.readline(1000).lstrip("\ufeff"))
-        structure.name = (named and named[1]) or structure.name
-    if list(structures) == [""]:
-        structures[""].number = "1"
+            first, second = (
+                part.name if isinstance(part, Path) else "a section" for part in (structure.parts[kind], content)
+            )
+            raise ModelError(
+                f"The {kind} rewards of structure {name or number!r} come twice, in {first} and {second}. Remove one."
+            )
+        structure.parts[kind] = content
     return list(structures.values())

@@ -1,25 +1,42 @@
-"""Reading files from a tar archive, plain, gzip or xz, into memory and within the limit on size."""
+"""Unpacking tar archives and compressed text, gzip or xz, into memory and within the limit on size."""
 
 from __future__ import annotations
 
 import gzip
 import lzma
 import tarfile
+import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from anchormdp.formats.reading import Options, damaged
+from anchormdp.core.errors import ModelError
+from anchormdp.formats.reading import Options, damaged, library_errors
 
 _LONGEST_HEADER = 2**20
 _MOST_MEMBERS = 100_000
 
 
+def unpacked(path: Path, options: Options) -> bytes | None:
+    """Return the text that a compressed file holds, bare or as the one file of a tar archive. None if it is plain."""
+    if (opener := _opener(path)) is open:
+        return None
+    with library_errors(OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError), opener(path, "rb") as stream:
+        pieces = [stream.read(tarfile.BLOCKSIZE)]
+        if pieces[0][257:262] == b"ustar":
+            pieces = [content for _, content in read_members(path, options, lambda name: True)]
+            if len(pieces) != 1:
+                raise ModelError(f"{path.name} is an archive of {len(pieces)} files. Unpack it first.")
+            return pieces[0]
+        while pieces[-1]:
+            pieces.append(stream.read(2**20))
+            options.check_unpacked(stream.tell(), path)
+        return b"".join(pieces)
+
+
 def read_members(path: Path, options: Options, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
     """The name and the content of each regular file that is `wanted`, in one pass. Links are never followed."""
-    with path.open("rb") as file:
-        magic = file.read(6)
-    opener: Any = gzip.open if magic.startswith(b"\x1f\x8b") else lzma.open if magic == b"\xfd7zXZ\0" else open
+    opener = _opener(path)
     with opener(path, "rb") as stream:
         headers: Any = _Headers(stream)
         for count, member in enumerate(tarfile.TarFile(fileobj=headers)):
@@ -36,6 +53,12 @@ def read_members(path: Path, options: Options, wanted: Callable[[str], bool]) ->
             raise damaged("the archive has no end")
         while stream.read(2**20):  # on to the checksum
             options.check_unpacked(stream.tell(), path)
+
+
+def _opener(path: Path) -> Any:
+    with path.open("rb") as file:
+        magic = file.read(6)
+    return gzip.open if magic.startswith(b"\x1f\x8b") else lzma.open if magic == b"\xfd7zXZ\0" else open
 
 
 class _Headers:

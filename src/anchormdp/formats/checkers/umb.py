@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import tarfile
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,7 +15,8 @@ import numpy as np
 from anchormdp import __version__
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError
-from anchormdp.formats.checkers.choices import Choices, Export
+from anchormdp.formats.checkers.choices import INITIAL, Choices, Rewards, choose_structure
+from anchormdp.formats.checkers.export import Export
 from anchormdp.formats.checkers.tarball import read_members
 from anchormdp.formats.reading import (
     Options,
@@ -28,7 +30,10 @@ from anchormdp.formats.reading import (
 from anchormdp.model.mdp import MDP
 
 _DOUBLE = {"type": "double", "size": 64}
-_AN_MDP = {"time": "discrete", "#players": 1, "#observations": 0}
+_BIT = {"type": "bool", "size": 1}
+_KIND_KEYS = ("time", "#players", "#observations")
+_KINDS = {"MDP": ("discrete", 1, 0), "DTMC": ("discrete", 0, 0), "CTMC": ("stochastic", 0, 0)}
+_LABELS = "annotations/aps/"
 _ACTIONS = "actions/choices"
 
 
@@ -48,8 +53,8 @@ def read_model(path: Path, options: Options) -> MDP:
         check_range("branch-to-target.bin", targets, n_states)
         state_ptr = archive.pointers("state-to-choices.bin", n_states, n_choices)
         names, name = _action_names(archive, system["#choice-actions"], n_choices)
-        starts = archive.array("state-is-initial.bin", "u1", -(-n_states // 64) * 8, optional=True)
         choices = Choices(
+            model_type=archive.model_type,
             states=range(n_states),
             state=np.repeat(np.arange(n_states, dtype=np.int32), np.diff(state_ptr)),
             indptr=archive.pointers("choice-to-branches.bin", n_choices, n_branches),
@@ -57,36 +62,42 @@ def read_model(path: Path, options: Options) -> MDP:
             data=data,
             names=names,
             name=name,
-            initial=np.flatnonzero(np.unpackbits(starts, count=n_states, bitorder="little")),
+            labels=_labels(archive, n_states),
             locate="choice {}".format,
         )
-        reward = _rewards(archive, choices)
-    return choices.model(reward, archive.structure, options)
+        if archive.model_type == "CTMC":
+            exit_rates = archive.reals("state-to-exit-rate.bin", system["exit-rate-type"], n_states)
+            choices = replace(choices, data=data * np.repeat(exit_rates[choices.state], np.diff(choices.indptr)))
+            choices.check_exit_rates(exit_rates)
+        rewards = _rewards(archive, choices)
+    return choices.model(rewards, options)
 
 
 def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
     export, rows = Export.of(mdp, suffix), mdp.rows
     names = [name.encode() for name in export.names]
-    counts = {
+    labels = {f"label{place}": name for place, name in enumerate(export.labels) if name != INITIAL}
+    counts = dict(zip(_KIND_KEYS, _KINDS["MDP"], strict=True)) | {
         "#states": mdp.n_states,
-        "#initial-states": int(export.initial.sum()),
+        "#initial-states": len(export.labels[INITIAL]),
         "#choices": mdp.n_pairs,
         "#choice-actions": len(names),
         "#branches": mdp.n_transitions,
         "#branch-actions": 0,
     }
     structure = {"alias": export.structure, "applies-to": ["choices"], "type": _DOUBLE}
+    aps = {key: {"alias": name, "applies-to": ["states"], "type": _BIT} for key, name in labels.items()}
     index = {
         "format-version": 1,
         "format-revision": 0,
         "file-data": {"tool": "anchormdp", "tool-version": __version__},
-        "transition-system": _AN_MDP | counts | {"branch-probability-type": _DOUBLE},
-        "annotations": {"rewards": {export.structure: structure}},
+        "transition-system": counts | {"branch-probability-type": _DOUBLE},
+        "annotations": {"rewards": {export.structure: structure}} | ({"aps": aps} if aps else {}),
     }
     members: dict[str, tuple[Any, str]] = {
         "index.json": (bytearray(json.dumps(index, indent=2).encode()), "u1"),
         "state-to-choices.bin": (rows.state_ptr, "<u8"),
-        "state-is-initial.bin": (np.packbits(np.pad(export.initial, (0, -mdp.n_states % 64)), bitorder="little"), "u1"),
+        "state-is-initial.bin": (_bits(export.labels[INITIAL], mdp.n_states), "u1"),
         "choice-to-branches.bin": (rows.indptr, "<u8"),
         "branch-to-target.bin": (rows.indices, "<u8"),
         "branch-to-probability.bin": (rows.data, "<f8"),
@@ -95,11 +106,20 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
         f"{_ACTIONS}/strings.bin": (bytearray(b"".join(names)), "u1"),
         f"annotations/rewards/{export.structure}/choices/values.bin": (mdp.reward, "<f8"),
     }
+    for key, name in labels.items():
+        members[f"{_LABELS}{key}/states/values.bin"] = _bits(export.labels[name], mdp.n_states), "u1"
     with tarfile.open(fileobj=file, mode="w") as archive:
         for name, (array, dtype) in members.items():
             content, member = np.asarray(array, dtype).tobytes(), tarfile.TarInfo(name)
             member.size = len(content)
             archive.addfile(member, io.BytesIO(content))
+
+
+def _bits(states: Ints, n_states: int) -> np.ndarray:
+    """Return a set of states as one bit for each, in whole 64-bit words."""
+    flags = np.zeros(n_states + -n_states % 64, bool)
+    flags[states] = True
+    return np.packbits(flags, bitorder="little")
 
 
 class _Archive:
@@ -108,6 +128,7 @@ class _Archive:
     def __init__(self, path: Path, options: Options) -> None:
         self.index: dict[str, Any] = {}
         self.files: dict[str, bytes] = {}
+        self.model_type = ""
         self.structure: str | None = None  # the chosen reward structure's name, with its `folder` and `annotation`
         self.folder = "annotations/rewards/"
         for name, content in read_members(path, options, self._wanted):
@@ -123,6 +144,11 @@ class _Archive:
             return np.zeros(count, dtype)
         check_declared(f"bytes of {name}", count * np.dtype(dtype).itemsize, len(self.files[name]))
         return np.frombuffer(self.files[name], dtype)
+
+    def states(self, name: str, n_states: int) -> Ints:
+        """Return the states whose bits are set in a file."""
+        bits = self.array(name, "u1", -(-n_states // 64) * 8, optional=True)
+        return np.flatnonzero(np.unpackbits(bits, count=n_states, bitorder="little"))
 
     def pointers(self, name: str, count: int, total: int) -> Ints:
         pointers = self.array(name, "<i8", count + 1) if name in self.files else np.arange(count + 1)
@@ -143,47 +169,65 @@ class _Archive:
         return np.array(fractions, float)[places]
 
     def _wanted(self, name: str) -> bool:
-        return "/" not in name or name.startswith((_ACTIONS, self.folder))
+        return "/" not in name or name.startswith((_ACTIONS, _LABELS, self.folder))
 
     def _read_index(self, index: dict[str, Any], options: Options) -> None:
         if index["format-version"] > 1:
             raise ModelError(f"It is in version {index['format-version']} of UMB. Only version 1 can be read.")
         system = index["transition-system"]
-        for key, wanted in _AN_MDP.items():
-            if system[key] != wanted:
-                raise ModelError(f"Its {key} is {system[key]!r}, where an MDP has {wanted!r}. Only MDPs can be read.")
+        kind = tuple(system[key] for key in _KIND_KEYS)
+        self.model_type = next((name for name, known in _KINDS.items() if known == kind), "")
+        if not self.model_type:
+            found = ", ".join(f"{key} {system[key]!r}" for key in _KIND_KEYS)
+            raise ModelError(f"It has {found}. Only MDPs and Markov chains (DTMC, CTMC) can be read.")
         check_states(system["#states"])
         rewards = index.get("annotations", {}).get("rewards", {})
         names = [annotation.get("alias", key) for key, annotation in rewards.items()]
-        if (chosen := options.choose_reward(names)) is not None:
+        if (chosen := choose_structure(options, names)) is not None:
             key, self.annotation = list(rewards.items())[chosen]
             self.structure, self.folder = names[chosen], f"{self.folder}{key}/"
         self.index = index
 
 
+def _labels(archive: _Archive, n_states: int) -> dict[str, Ints]:
+    """Return the states of each atomic proposition, and the start states."""
+    labels = {}
+    for key, annotation in archive.index.get("annotations", {}).get("aps", {}).items():
+        name = annotation.get("alias", key)
+        if annotation["applies-to"] != ["states"] or annotation["type"]["type"] != "bool":
+            raise ModelError(f"The label {name!r} is not a truth value for each state. Export the model without it.")
+        labels[name] = archive.states(f"{_LABELS}{key}/states/values.bin", n_states)
+    return labels | {INITIAL: archive.states("state-is-initial.bin", n_states)}
+
+
 def _action_names(archive: _Archive, n_names: int, n_choices: int) -> tuple[list[str], Ints]:
+    """Return the actions' names, or else their numbers as text, and each choice's place among them."""
     name = archive.array(f"{_ACTIONS}/values.bin", "<u4", n_choices, optional=True)
-    if f"{_ACTIONS}/string-mapping.bin" not in archive.files:
+    named = f"{_ACTIONS}/string-mapping.bin" in archive.files
+    if not named and f"{_ACTIONS}/values.bin" not in archive.files:
         return [], name
     check_range(f"{_ACTIONS}/values.bin", name, n_names)
+    if not named:
+        numbers, name = np.unique(name, return_inverse=True)
+        return list(map(str, numbers.tolist())), name
     text = archive.files[f"{_ACTIONS}/strings.bin"]
     ends = archive.pointers(f"{_ACTIONS}/string-mapping.bin", n_names, len(text))
     return [text[start:stop].decode() for start, stop in pairwise(ends.tolist())], name
 
 
-def _rewards(archive: _Archive, choices: Choices) -> Floats:
-    """Each choice's own reward, plus its state's, plus the expectation of its branches'."""
-    reward = np.zeros(len(choices.state))
+def _rewards(archive: _Archive, choices: Choices) -> Rewards | None:
     if archive.structure is None:
-        return reward
+        return None
     if "probability-type" in archive.annotation:
         raise ModelError(f"The rewards {archive.structure!r} are distributions. Export their expectations.")
     counts = {"states": len(choices.states), "choices": len(choices.state), "branches": len(choices.data)}
-    for entity in archive.annotation["applies-to"]:
+    by_state, by_choice = np.zeros(counts["states"]), np.zeros(counts["choices"])
+    for entity in dict.fromkeys(archive.annotation["applies-to"]):
         if (name := f"{archive.folder}{entity}/values.bin") not in archive.files:
             continue  # the format reads an absent file as zeros
         values = archive.reals(name, archive.annotation["type"], counts[entity])
-        if entity == "branches":
-            values = choices.mean(values)
-        reward += values[choices.state] if entity == "states" else values
-    return reward
+        if entity == "states":
+            by_state = values
+        else:
+            by_choice += choices.mean(values) if entity == "branches" else values
+    return Rewards(archive.structure, by_state, by_choice)
