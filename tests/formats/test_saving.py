@@ -130,8 +130,8 @@ def test_files_of_version_1_stay_readable():
 def test_the_wrong_kind_of_archive_is_named(machine, tmp_path):
     with pytest.raises(am.ModelError, match=r"holds a solution.*load_solution"):
         again(am.solve(machine), tmp_path / "s.npz")
-    np.savez(tmp_path / "new.npz", header=np.frombuffer(b'{"format": "anchormdp", "version": 2}', np.uint8))
-    with pytest.raises(am.ModelError, match=r"version 2.*Upgrade"):
+    np.savez(tmp_path / "new.npz", header=np.frombuffer(b'{"format": "anchormdp", "version": 99}', np.uint8))
+    with pytest.raises(am.ModelError, match=r"version 99.*Upgrade"):
         am.load(tmp_path / "new.npz")
     np.savez(tmp_path / "other.npz", P=np.eye(2))
     with pytest.raises(am.ModelError, match="from_arrays"):

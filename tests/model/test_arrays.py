@@ -140,7 +140,7 @@ def test_labels():
         (lambda: MDP.from_pairs([0, 1], [[1, 0], [1]], 0), "not a rectangular array"),
         (lambda: MDP.from_pairs([0, 1], np.eye(2, dtype=complex), 0), "real numbers"),
         (lambda: MDP.from_pairs([0, 1], STAY, np.ma.masked_equal([1, 9], 9)), "masked entries"),
-        (lambda: MDP.from_arrays(STAY, 0), "three axes"),
+        (lambda: MDP.from_arrays(STAY[:1], 0), "three axes"),
         (lambda: MDP.from_arrays([STAY], 0, layout="sas"), "does fit layout='ass'"),
         (lambda: MDP.from_arrays([STAY], 0, layout="sa"), "layout is 'sa'"),
         (lambda: MDP.from_arrays([STAY], [[1, 2]]), "transpose"),

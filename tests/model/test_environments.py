@@ -39,3 +39,37 @@ def test_a_restart_follows_the_environments_own_law():
 def test_an_environment_without_a_table_points_to_the_simulator():
     with pytest.raises(am.ModelError, match="Simulator"):
         am.MDP.from_gymnasium(gym.make("Blackjack-v1"))
+
+
+class Doubled(gym.Wrapper):
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return observation, 2 * reward, *rest
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda env: gym.wrappers.TransformObservation(env, lambda seen: 15 - seen, env.observation_space),
+        lambda env: gym.wrappers.TransformAction(env, lambda action: 3 - action, env.action_space),
+        lambda env: gym.wrappers.TransformReward(env, lambda reward: -reward),
+        Doubled,
+    ],
+)
+def test_a_wrapper_that_the_table_does_not_describe_is_refused(wrap):
+    wrapped = wrap(gym.make("FrozenLake-v1"))
+    with pytest.raises(am.ModelError, match=rf"{type(wrapped).__name__}.*env\.unwrapped"):
+        am.MDP.from_gymnasium(gym.wrappers.TimeLimit(wrapped, 5))
+
+
+def test_wrappers_that_only_watch_are_accepted():
+    watched = gym.Wrapper(gym.wrappers.RecordEpisodeStatistics(gym.make("FrozenLake-v1")))
+    assert am.MDP.from_gymnasium(watched).n_states == 17
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_table_that_never_ends_gets_no_end(restart):
+    class Swing:
+        P = ([[(1.0, 1, 3.0, False), (0.0, 0, 0.0, True)]], [[(1.0, 0, 1.0, False)]])
+
+    assert am.solve(am.MDP.from_gymnasium(Swing(), restart=restart)).value == pytest.approx([2, 2])

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from anchormdp.model.mdp import MDP
 
 _AMOUNTS = ("reward", "duration", "reward_rate", "lump_rate")
+_MODEL_DEFAULTS: dict[str, Any] = {"terminal_value": None, "must_end": False, "labels": [], "notes": []}
 _RESULTS = ("policy", "value", "lower", "upper", "bias")
 _ACCOUNT = ("tol", "status", "method", "iterations", "samples", "delta", "evaluated", "notes")
 _EXTRAS = ("columns", "details", "memory")
@@ -35,16 +36,20 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
         name: getattr(mdp, name) for name in ("reward", "duration", "minimize", "continuous", "averaged", "initial")
     }
     rest["reward_rate"], rest["lump_rate"] = mdp.rate_parts or (mdp.reward_rate, None)
-    write_document(file, "model", _space_entries(mdp.space) | rows | rest)
+    rest |= {"labels": [[name, states] for name, states in mdp.labels.items()], "notes": list(mdp.notes)}
+    ends = {"terminal_value": mdp.terminal_value, "must_end": mdp.must_end}
+    # A reader of version 1 would pass over these two, and so solve another model.
+    version = 2 if mdp.terminal_value is not None or mdp.must_end else 1
+    write_document(file, "model", _space_entries(mdp.space) | rows | rest | (ends if version > 1 else {}), version)
 
 
 def read_model(path: Path, options: Options) -> MDP:
-    from anchormdp.model.assemble import finish
+    from anchormdp.model.assemble import annotated, finish
     from anchormdp.model.transitions import RawRows, checked_probabilities
 
     options.choose_reward([])
     with open_zip(path, options) as archive:
-        saved = read_document(archive, "model")
+        saved = _MODEL_DEFAULTS | read_document(archive, "model")
         space = _space(saved)
         _check_lengths(saved, _AMOUNTS, space.n_pairs)
         _check_lengths(saved, ["data"], len(saved["indices"]))
@@ -53,18 +58,33 @@ def read_model(path: Path, options: Options) -> MDP:
         if saved["initial"] is not None:
             check_range("initial", saved["initial"], space.n_states)
         raw = RawRows.of(saved["indptr"], saved["indices"], saved["data"])
+        rows, rescaled = checked_probabilities(raw, space, options.normalize, space.describe)
         mdp = finish(
             space=space,
-            rows=checked_probabilities(raw, space, options.normalize, space.describe),
+            rows=rows,
             minimize=options.costs(bool(saved["minimize"])),
             continuous=bool(saved["continuous"]),
             describe=space.describe,
             **{name: saved[name] for name in (*_AMOUNTS, "initial")},
         )
-        return replace(mdp, averaged=bool(saved["averaged"]))
+        mdp = replace(mdp, averaged=bool(saved["averaged"]), must_end=bool(saved["must_end"]))
+        _check_annotations(saved, space)
+        return annotated(mdp, saved["terminal_value"], dict(saved["labels"]), (*saved["notes"], *rescaled))
+
+
+def _check_annotations(saved: dict[str, Any], space: Space) -> None:
+    """Refuse a model's terminal amounts, labels or notes unless they fit its states."""
+    _check_lengths(saved, ["terminal_value"], space.n_states)
+    if saved["terminal_value"] is not None and saved["terminal_value"][~space.terminal].any():
+        raise damaged("it gives a terminal amount to a state that is not terminal")
+    for name, states in saved["labels"]:
+        check_range(f"label {name}", states, space.n_states)
+    if not isinstance(saved["notes"], list) or not all(isinstance(note, str) for note in saved["notes"]):
+        raise damaged("its notes are not a list of sentences")
 
 
 def write_solution(solution: Solution, file: BinaryIO, suffix: str) -> None:
+    solution.to_policy()  # refuses an unfinished plan
     fields = {name: getattr(solution, name) for name in (*_RESULTS, *_ACCOUNT, *_EXTRAS)}
     rest = {"criterion": asdict(solution.criterion), "history": [list(record) for record in solution.history]}
     write_document(file, "solution", _space_entries(solution.space) | fields | rest)

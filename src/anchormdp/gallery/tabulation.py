@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -36,7 +37,7 @@ def tabulate(
     def flat(array: ArrayLike, full: tuple[int, ...] = pairs, dtype: type | None = None) -> Any:
         return np.broadcast_to(np.asarray(array, dtype), full).reshape(-1)
 
-    return assemble(
+    mdp = assemble(
         state=flat(np.arange(len(states), dtype=number)[:, None]),
         indptr=np.arange(0, size + 1, shape[2], dtype=index_type(size + shape[2])),
         indices=flat(successors, shape, number),
@@ -50,6 +51,7 @@ def tabulate(
         initial=np.array([start]),
         **{name: flat(array) for name, array in by_pair.items()},
     )
+    return replace(mdp, notes=())  # weights that are normalised on purpose are nothing to remark on
 
 
 def branches(*arrays: ArrayLike) -> np.ndarray:

@@ -10,13 +10,8 @@ import numpy as np
 from anchormdp.core.arrays import EPS, Floats, Ints
 from anchormdp.kernels.jit import lean_kernel
 
-FREE_MISS = 1e-9  # by which any row may miss a sum of 1
-LARGEST_MISS = 0.01  # by which rounding may
-
 STAY = -1  # as a row's `begin` and `end`: the loop of a terminal state, which has no entry in the source
 
-_SINGLE = 2.0**-23
-_POWERS = 10.0 ** np.arange(15)
 _TINY = 5e-324
 
 
@@ -115,76 +110,3 @@ def weigh_rows(start: int, stop: int, begin: Ints, end: Ints, data: Floats, valu
                 weighted += np.float64(data[k]) * values[k]
                 low, high = min(low, values[k]), max(high, values[k])
         means[row] = 0.0 if total == 0 else low if low == high and weighted == weighted else weighted / total
-
-
-@lean_kernel
-def first_unexplained(start: int, stop: int, begin: Ints, end: Ints, data: Floats) -> int:
-    """The first row that misses a sum of 1 by more than the rounding of its entries explains, or -1."""
-    for row in range(start, stop):
-        total, largest, length, single = 0.0, 0.0, 0, True
-        for k in range(begin[row], end[row]):
-            total, largest, length = total + data[k], max(largest, data[k]), length + (data[k] > 0)
-            single &= np.float32(data[k]) == data[k]
-        miss = abs(total - 1)
-        if miss <= FREE_MISS or begin[row] == STAY:
-            continue
-        entries, slack = data[begin[row] : end[row]], _SINGLE if single else 2 * EPS
-        single_error = (2 + math.sqrt(length)) * _SINGLE  # the row may also have been normalised in single precision
-        rest = miss - FREE_MISS - (single_error if single else 0.0)
-        # The entries of a geometric law, such as 0.8, 0.16, 0.032, can be short enough to pass for rounded ones.
-        geometric = length > 2 and abs((1 - largest) ** length - (1 - total)) <= 1e-6 * miss
-        if geometric or miss > LARGEST_MISS + FREE_MISS:
-            return row
-        if rest <= 0 or rest <= length * _decimal_error(entries, slack) or rest <= _digit_error(entries, slack):
-            continue
-        if not (miss <= 2 * single_error and _printed_single(entries)):
-            return row
-    return -1
-
-
-@lean_kernel
-def _decimal_error(entries: Floats, slack: float) -> float:
-    """Half a unit in the last decimal that any entry shows, if that is the third or later."""
-    decimals = 0
-    for entry in entries:
-        decimals = _places(np.float64(entry), decimals, slack)
-    return 0.5 / _POWERS[decimals] if decimals >= 3 else 0.0
-
-
-@lean_kernel
-def _digit_error(entries: Floats, slack: float) -> float:
-    """The most that rounding to the row's number of significant digits, three at least, can move its sum."""
-    digits, magnitudes = 3, 0.0
-    for entry in entries:
-        if entry > 0:
-            magnitude = _magnitude(np.float64(entry))
-            digits, magnitudes = _places(entry / magnitude, digits, slack + EPS), magnitudes + magnitude
-    return magnitudes * 0.5 / _POWERS[digits]
-
-
-@lean_kernel
-def _printed_single(entries: Floats) -> bool:
-    """Whether each entry is a single-precision number written in a few digits, as 0.33333334 is."""
-    for entry in entries:
-        if entry > 0:
-            magnitude = _magnitude(np.float64(entry))
-            digits = _places(entry / magnitude, 0, 3 * EPS)
-            if digits > 9 or abs(np.float32(entry) - entry) > 0.501 * magnitude / _POWERS[digits]:
-                return False
-    return True
-
-
-@lean_kernel
-def _magnitude(value: float) -> float:
-    """The least power of ten above `value`."""
-    return 10.0 ** (math.floor(math.log10(value)) + 1)
-
-
-@lean_kernel
-def _places(value: float, least: int, slack: float) -> int:
-    """The fewest decimals, from `least` up, that write `value`."""
-    for places in range(least, len(_POWERS)):
-        scaled = value * _POWERS[places]
-        if abs(scaled - np.rint(scaled)) <= slack * scaled:
-            return places
-    return len(_POWERS) - 1

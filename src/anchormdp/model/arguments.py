@@ -33,10 +33,6 @@ class Amounts(NamedTuple):
     def name(self) -> str:
         return "cost" if self.minimize else "reward"
 
-    def require(self) -> None:
-        if self.reward is None and self.reward_rate is None:
-            raise ModelError("The model pays nothing. Give reward= or cost=.")
-
 
 class StateSets(Mapping[str, Ints]):
     """A read-only mapping from names, such as a model checker's labels, to the rising numbers of their states."""

@@ -7,13 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Floats, Ints, index_type, read_only
+from anchormdp.core.arrays import Flags, Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
-from anchormdp.core.space import END, Space
+from anchormdp.core.space import Space
 from anchormdp.kernels.assembly import STAY
 from anchormdp.kernels.rows import Rows, signed
 from anchormdp.model.arguments import StateSets
 from anchormdp.model.mdp import MDP
+from anchormdp.model.pairs import arrange_pairs, check_numbers, ended_pairs
 from anchormdp.model.terminal import Ends
 from anchormdp.model.transitions import RawRows, checked_probabilities, checked_rates, pick
 
@@ -53,11 +54,11 @@ def assemble(
     """
     terminal = terminal if terminal is not None and len(terminal.states) else None
     if terminal is not None:
-        _check_range("A terminal state", np.asarray(terminal.states), len(states))
+        check_numbers("A terminal state", np.asarray(terminal.states), len(states))
     ended = None if terminal is None else terminal.flags(len(states))
     barred = reward == (np.inf if minimize else -np.inf)
     barred = barred if available is None else barred | ~available
-    space, order = _arrange(np.asarray(state), action, states, actions, barred, ended, locate)
+    space, order = arrange_pairs(np.asarray(state), action, states, actions, barred, ended, locate)
     raw = RawRows.of(indptr, indices, data)
     raw = raw if order is None else raw.take(order)
 
@@ -70,21 +71,24 @@ def assemble(
 
     reward, lump_rate = own(reward), None
     duration, reward_rate = (None if values is None else own(values) for values in (duration, reward_rate))
+    notes: tuple[str, ...] = ()
     if rates:
         rows, totals, duration = checked_rates(raw, space, reward, describe)
         lump_rate = None if lump_sum is None else own(lump_sum) * totals
     else:
-        rows = checked_probabilities(raw, space, normalize, describe)
-    if duration is not None and order is not None and terminal is not None:
-        _time_ends(duration, order == STAY)
+        rows, notes = checked_probabilities(raw, space, normalize, describe)
+    if duration is not None and terminal is not None:
+        time_ends(duration, ended_pairs(space.action, space.actions))
     mdp = finish(space, rows, reward, minimize, duration, reward_rate, lump_rate, rates, initial, describe)
-    return annotated(mdp, None if terminal is None else terminal.values(len(states)), labels)
+    return annotated(mdp, None if terminal is None else terminal.values(len(states)), labels, notes)
 
 
 def reassemble(mdp: MDP, ends: Ends) -> MDP:
     """Return the model with `ends` as further terminal states, and all else as it was."""
     space, ended = mdp.space, ends.flags(mdp.n_states)
-    space, order = _arrange(space.state, space.action, space.states, space.actions, np.zeros(mdp.n_pairs, bool), ended)
+    space, order = arrange_pairs(
+        space.state, space.action, space.states, space.actions, np.zeros(mdp.n_pairs, bool), ended
+    )
     assert order is not None
     raw = RawRows.of(signed(mdp.rows.indptr), signed(mdp.rows.indices), mdp.rows.data).take(order)
     reward_rate, lump_rate, duration = (
@@ -92,19 +96,21 @@ def reassemble(mdp: MDP, ends: Ends) -> MDP:
         for values in (*(mdp.rate_parts or (mdp.reward_rate, None)), mdp.duration)
     )
     if duration is not None:
-        _time_ends(duration, order == STAY)
-    rows, reward = checked_probabilities(raw, space, False, space.describe), pick(mdp.reward, order, 0.0)
+        time_ends(duration, ended_pairs(space.action, space.actions))
+    (rows, _), reward = checked_probabilities(raw, space, False, space.describe), pick(mdp.reward, order, 0.0)
     new = finish(
         space, rows, reward, mdp.minimize, duration, reward_rate, lump_rate, mdp.continuous, mdp.initial, space.describe
     )
     values = np.zeros(mdp.n_states) if mdp.terminal_value is None else mdp.terminal_value.copy()
     if ends.amounts is not None:
         values[ends.states] = ends.amounts
-    return annotated(replace(new, averaged=mdp.averaged, notes=mdp.notes), values, mdp.labels)
+    return annotated(replace(new, averaged=mdp.averaged, must_end=mdp.must_end), values, mdp.labels, mdp.notes)
 
 
-def annotated(mdp: MDP, terminal_value: Floats | None, labels: Mapping[str, Ints] | None) -> MDP:
-    """Return the model with these terminal amounts, by state, and these labels, once they are checked."""
+def annotated(
+    mdp: MDP, terminal_value: Floats | None, labels: Mapping[str, Ints] | None, notes: tuple[str, ...]
+) -> MDP:
+    """Return the model with these terminal amounts by state, labels and notes, once they are checked."""
     if terminal_value is not None and terminal_value.any():
         for state in np.flatnonzero(~np.isfinite(terminal_value))[:1].tolist():
             raise ModelError(
@@ -115,13 +121,14 @@ def annotated(mdp: MDP, terminal_value: Floats | None, labels: Mapping[str, Ints
     if labels:
         mdp = replace(mdp, labels=StateSets(labels))
         for name, states in mdp.labels.items():
-            _check_range(f"A state with the label {name!r}", states, mdp.n_states)
-    return mdp
+            check_numbers(f"A state with the label {name!r}", states, mdp.n_states)
+    return replace(mdp, notes=notes) if notes else mdp
 
 
-def _time_ends(duration: Floats, ended: Flags) -> None:
+def time_ends(duration: Floats, ended: Ints) -> None:
     """Let each terminal state's loop last as long as any other pair. Any time would do: the longest slows no method."""
-    duration[ended] = np.max(duration, where=~ended & np.isfinite(duration), initial=0) or 1.0
+    duration[ended] = 0.0
+    duration[ended] = np.max(duration, where=np.isfinite(duration), initial=0) or 1.0
 
 
 def finish(
@@ -154,7 +161,7 @@ def finish(
         reward_rate = reward_rate if none and reward_rate is not None else steady + lump_rate
     if initial is not None:
         initial = read_only(np.array(initial, np.int64))
-        _check_range("A start state", initial, space.n_states)
+        check_numbers("A start state", initial, space.n_states)
     return MDP(
         space=space,
         rows=rows,
@@ -166,79 +173,3 @@ def finish(
         continuous=continuous,
         initial=initial,
     )
-
-
-def _arrange(
-    state: Ints,
-    action: Ints | None,
-    states: Sequence[Hashable],
-    actions: Sequence[Hashable] | None,
-    barred: Flags,
-    ended: Flags | None,
-    locate: Callable[[int], str] | None = None,
-) -> tuple[Space, Ints | None]:
-    """The pairs in order of state and action, and the row of each unless that is the order they came in."""
-    if (len(state) == 0 and ended is None) or len(states) == 0:
-        raise ModelError("The model is empty. It needs at least one state with an action.")
-    _check_range("A row's state", state, len(states))
-    if action is not None:
-        _check_range("A row's action", action, 2**31 if actions is None else len(actions))
-    if ended is not None:
-        barred = barred | ended[state]
-    order = _sorting(state, action)
-    if order is not None:
-        state, barred, action = state[order], barred[order], None if action is None else action[order]
-    starts = _starts(state)
-    if action is None:
-        action = np.arange(len(state), dtype=starts.dtype)
-        action -= np.repeat(starts[:-1], np.diff(starts))
-    else:
-        action = action.astype(np.int32)
-    actions = range(int(action.max(initial=0)) + 1) if actions is None else actions
-    _check_range("A row's action", action, len(actions))
-    if order is not None:
-        twice = np.flatnonzero((state[1:] == state[:-1]) & (action[1:] == action[:-1]))
-        for k in (twice if ended is None else twice[~ended[state[twice]]])[:1]:
-            lines = " and ".join(locate(row) if locate else f"row {row}" for row in order[k : k + 2].tolist())
-            pair = f"State {states[int(state[k])]!r}, action {actions[int(action[k])]!r}"
-            raise ModelError(f"{pair} is given twice, in {lines}. Remove one, or give it another action.")
-    if barred.any() or ended is not None:
-        kept = np.flatnonzero(~barred)
-        state, action, order = state[kept], action[kept], kept if order is None else order[kept]
-        if ended is not None:
-            actions = actions if not isinstance(actions, range) and END in actions else (*actions, END)
-            places = np.searchsorted(state, ends := np.flatnonzero(ended))
-            state = np.insert(state.astype(index_type(len(states))), places, ends)
-            action, order = np.insert(action, places, actions.index(END)), np.insert(order, places, STAY)
-        starts = _starts(state)
-    if len(state) == 0 or len(starts) - 1 < len(states):
-        present = state[starts[:-1]] if len(state) else state
-        missing = int(np.count_nonzero(present == np.arange(len(present))))
-        raise ModelError(
-            f"State {states[missing]!r} has no available action. If the process ends there, "
-            "name it in terminal=, or give it an action that leads back to it and pays nothing."
-        )
-    return Space(starts, action, states, actions), order
-
-
-def _sorting(state: Ints, action: Ints | None) -> Ints | None:
-    rising = state[1:] >= state[:-1]
-    if action is not None:
-        rising &= (state[1:] > state[:-1]) | (action[1:] > action[:-1])
-    if rising.all():
-        return None
-    key = state if action is None else state.astype(np.int64) * (int(action.max()) + 1) + action.astype(np.int64)
-    return np.argsort(key, kind="stable")
-
-
-def _starts(state: Ints) -> Ints:
-    """Where each run of equal states begins, and where the last one ends."""
-    changes = np.ones(len(state) + 1, bool)
-    np.not_equal(state[1:], state[:-1], out=changes[1:-1])
-    return np.flatnonzero(changes).astype(index_type(len(state)))
-
-
-def _check_range(what: str, numbers: Ints, count: int) -> None:
-    for number in (numbers.min(initial=0), numbers.max(initial=0)):
-        if not 0 <= int(number) < count:
-            raise ModelError(f"{what} is number {number}. The numbers must run from 0 to {count - 1}.")

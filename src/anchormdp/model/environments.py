@@ -13,6 +13,12 @@ from anchormdp.model.mdp import MDP
 
 _ENDED = "end"
 
+# Gymnasium's wrappers that count, check, film or restart episodes. None of them is part of the law of a step.
+BOOKKEEPING = frozenset(
+    {"TimeLimit", "OrderEnforcing", "PassiveEnvChecker", "Autoreset"}
+    | {"RecordEpisodeStatistics", "RecordVideo", "RenderCollection", "HumanRendering"}
+)
+
 
 def from_gymnasium(env: Any, restart: bool) -> MDP:
     if isinstance(env, str):
@@ -24,12 +30,11 @@ def from_gymnasium(env: Any, restart: bool) -> MDP:
         raise ModelError(
             "This environment's table leaves out its fickle passenger. Make it with fickle_passenger=False."
         )
+    _check_wrappers(env, inner)
     table, law = inner.P, np.asarray(getattr(inner, "initial_state_distrib", []), float)
-    starts = np.flatnonzero(law).tolist()
-    if restart and not starts:
-        raise ModelError(f"{inner} has no initial_state_distrib, so restart=True cannot tell where to start again.")
     states = sorted(table) if isinstance(table, dict) else list(range(len(table)))
-    after_end = [(law[state], state) for state in starts] if restart else [(1.0, _ENDED)]
+    starts = {state: share for state, share in zip(states, law.ravel().tolist(), strict=False) if share}
+    after_end = [(share, state) for state, share in starts.items()] if restart else [(1.0, _ENDED)]
 
     def actions(state: Any) -> list[int]:
         row = table[states[0] if state == _ENDED else state]
@@ -40,5 +45,22 @@ def from_gymnasium(env: Any, restart: bool) -> MDP:
             for share, target in after_end if ended else [(1.0, successor)]:
                 yield probability * share, target, reward
 
-    ends = not restart and any(outcome[3] for s in states for a in actions(s) for outcome in table[s][a])
-    return MDP.from_function(transitions, actions=actions, states=states + [_ENDED] * ends, start=starts)
+    ends = any(chance and ended for s in states for a in actions(s) for chance, _, _, ended in table[s][a])
+    if ends and restart and not starts:
+        raise ModelError(f"{inner} has no initial_state_distrib, so restart=True cannot tell where to start again.")
+    listed = [*states, _ENDED] if ends and not restart else states
+    return MDP.from_function(transitions, actions=actions, states=listed, start=list(starts))
+
+
+def _check_wrappers(env: Any, inner: Any) -> None:
+    """Refuse a wrapper under which the table's policy could be wrong: any whose `step` is not known to be safe."""
+    while env is not inner and hasattr(env, "env"):
+        stepper = next(kind for kind in type(env).__mro__ if "step" in vars(kind) or kind is object)
+        if not (
+            stepper.__name__ in {"Wrapper", *BOOKKEEPING} and stepper.__module__.startswith(("gymnasium.", "gym."))
+        ):
+            raise ModelError(
+                f"The wrapper {type(env).__name__} may change observations, actions or rewards, and the table P knows "
+                "nothing of that. To solve the bare environment, in its own numbering, pass env.unwrapped."
+            )
+        env = env.env

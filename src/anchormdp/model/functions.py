@@ -13,15 +13,17 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_count, check_number
-from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.progress import counter
 from anchormdp.core.space import END, Space, number_actions
 from anchormdp.model import plain, vectorized
 from anchormdp.model.arguments import Amounts, labels
-from anchormdp.model.assemble import assemble
+from anchormdp.model.assemble import annotated, assemble, time_ends
 from anchormdp.model.mdp import MDP
+from anchormdp.model.pairs import ended_pairs
 from anchormdp.model.rules import Found, Rules, action_list, state_list
+from anchormdp.model.terminal import Terminal
 
 
 def from_rules(
@@ -42,15 +44,19 @@ def from_rules(
     listed, first = _listed(states, shape, limit), () if start is None else labels("start", state_list(start))
     if not (first if listed is None else listed):
         raise ModelError("There is no state to begin with. Give start=[...], or all the states in states= or shape=.")
+    terminal, ends = Terminal.of(rules.terminal), None
+    if terminal.amounts and listed is not None:  # checked before the work of exploring
+        ends = terminal.among(listed)
+        rules = replace(rules, terminal=Terminal(amounts={listed[number]: 0.0 for number in ends.states.tolist()}))
     with counter("Exploring", progress) as show:
         if listed is None:
             found = _sorted(caller.explore(rules, first, limit, show), len(first))
         else:
             found = replace(caller.explore(rules, listed, None, show), initial=_places(first, listed))
-    if isinstance(rules.terminal, set):
-        _check_terminal(rules.terminal, found.states)
+    if terminal.amounts and listed is None:
+        ends = terminal.among(found.states, complete=False)
     numbers, actions = _number_actions(found.actions)
-    return assemble(
+    mdp = assemble(
         state=found.state,
         action=numbers[found.action],
         indptr=found.indptr,
@@ -67,28 +73,36 @@ def from_rules(
         initial=found.initial,
         normalize=normalize,
     )
+    return mdp if ends is None else annotated(mdp, ends.values(mdp.n_states), None, ())
 
 
 def pair_amounts(name: str, given: Any, pairs: Found | Space, in_batches: bool) -> Floats | None:
-    """A number or a function, at each pair. Terminal states pay nothing, and last as long as any other pair."""
+    """A number or a function, at each pair."""
     if given is None:
         return None
     if callable(given):
         values = (vectorized if in_batches else plain).amounts(name, given, pairs)
     else:
         values = np.full(len(pairs.action), check_number(name, given, "a number or a function", lambda _: True))
-    if not isinstance(pairs.actions, range) and END in pairs.actions:
-        ended = pairs.action == pairs.actions.index(END)
-        values[ended] = np.nanmax(values, initial=0) or 1.0 if name == "duration" else 0.0
+    return without_ends(name, values, pairs)
+
+
+def without_ends(name: str, values: Floats, pairs: Found | Space) -> Floats:
+    """Return `values`, by pair, changed so that terminal states pay nothing and last as long as any other pair."""
+    ended = ended_pairs(pairs.action, pairs.actions)
+    values[ended] = 0.0
+    if name == "duration" and len(ended):
+        time_ends(values, ended)
     return values
 
 
 def _settled(rules: Rules, in_batches: bool) -> Rules:
-    """The same rules, with the actions and the terminal states each a function or a checked list."""
-    actions, terminal = rules.actions, rules.terminal
+    """Return the same rules, with the actions as a function or a checked list."""
+    actions = rules.actions
     if not callable(rules.outcomes):
+        kind = type(rules.outcomes).__name__
         raise ModelError(
-            f"The first argument is a {type(rules.outcomes).__name__}. Give a function of state and action."
+            f"The first argument is a {kind}. Give a function of state and action, or use MDP.from_arrays."
         )
     if isinstance(actions, Mapping):
         raise ModelError("actions is a mapping. Pass its .get if it is by state, or a list of its keys if by action.")
@@ -96,11 +110,7 @@ def _settled(rules: Rules, in_batches: bool) -> Rules:
         actions = labels("actions", action_list(actions))
     elif in_batches:
         raise ModelError("With vectorized=True, actions must be a list. Say where each is offered with available=.")
-    if isinstance(terminal, tuple):
-        raise ModelError(f"terminal is {terminal!r}, which could be one state or several. Give a list of states.")
-    if not (terminal is None or callable(terminal)):
-        terminal = set(labels("terminal", state_list(terminal)))
-    return replace(rules, actions=actions, terminal=terminal)
+    return replace(rules, actions=actions)
 
 
 def _listed(states: Any, shape: Any, limit: int) -> Sequence[Hashable] | None:
@@ -129,14 +139,6 @@ def _places(first: Sequence[Hashable], listed: Sequence[Hashable]) -> Ints | Non
         if state not in listed:
             raise ModelError(f"start holds {state!r}, which is not one of the model's states. Choose one of them.")
     return np.array([listed.index(state) for state in first]) if first else None
-
-
-def _check_terminal(terminal: set[Hashable], states: Sequence[Hashable]) -> None:
-    """A terminal state may be out of reach. But a misspelt one would leave the process running."""
-    names = {label for label in terminal if isinstance(label, str)}
-    for name in sorted(names.difference(states) if names else ()):
-        if near := did_you_mean(name, (state for state in states if state not in terminal)):
-            raise ModelError(f"terminal holds {name!r}, which is not a state of the model.{near} If not, leave it out.")
 
 
 def _sorted(found: Found, starts: int) -> Found:

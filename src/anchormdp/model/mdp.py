@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from numpy.typing import ArrayLike
 
-from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.arrays import Flags, Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Labelled, Space
 from anchormdp.kernels.rows import Rows, signed
 from anchormdp.model.arguments import Amounts, StateSets
+from anchormdp.model.choices import actions_alike
 from anchormdp.model.rules import Rules
+from anchormdp.model.terminal import Terminal, TerminalStates, with_terminal
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -38,6 +40,7 @@ class MDP(Labelled):
     continuous: bool = False  # built from rates: durations are exponential
     initial: Ints | None = None  # the numbers of the start states, where known
     terminal_value: Floats | None = None  # by state: what ending there is worth, and 0 where the run goes on
+    must_end: bool = False  # under the total cost, a run that never reaches a terminal state is worth infinity
     labels: Mapping[str, Ints] = field(default_factory=StateSets)  # the numbers of the states that bear each label
     notes: tuple[str, ...] = ()  # what every result on this model should say, such as that rows were rescaled
 
@@ -52,6 +55,10 @@ class MDP(Labelled):
 
         arrays = (self.rows.data, signed(self.rows.indices), signed(self.rows.indptr))
         return csr_array(tuple(map(read_only, arrays)), shape=(self.n_pairs, self.n_states))
+
+    def actions_alike(self, states: Ints) -> Flags:
+        """Return, for each of these state numbers, whether all its actions have the same row, amounts and duration."""
+        return actions_alike(self, states)
 
     def __repr__(self) -> str:
         sizes = {"state": self.n_states, "pair": self.n_pairs, "transition": self.n_transitions}
@@ -69,27 +76,32 @@ class MDP(Labelled):
         reward: Any = None,
         *,
         cost: Any = None,
-        layout: Literal["sas", "ass"] | None = None,
+        layout: Literal["sas", "ass", "ssa"] | None = None,
         available: ArrayLike | None = None,
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
+        terminal: TerminalStates | None = None,
         duration: Any = None,
         reward_rate: ArrayLike | None = None,
         cost_rate: ArrayLike | None = None,
         minimize: bool | None = None,
         normalize: bool = False,
     ) -> MDP:
-        """A model from `P[s, a, s']` (layout "sas"), or from `P[a, s, s']` or one sparse matrix per action ("ass").
+        """A model from `P[s, a, s']` (layout "sas"), `P[a, s, s']` ("ass") or `P[s, s', a]` ("ssa").
 
-        `layout` is needed only where the shape allows both. `reward` or `cost` is indexed `[s, a]`, or `[s]`, or
-        like `P`. An action is unavailable where its row is all zero, its reward is -inf, its cost is +inf or
-        `available[s, a]` is false. `states` and `actions` are labels. `duration` makes the model semi-Markov, and
-        `reward_rate` or `cost_rate` is then paid per unit of time. `normalize` divides each row by its sum.
+        `layout` is needed only where there are as many actions as states. A list of sparse matrices has one for each
+        action. One square matrix is a Markov chain, in continuous time if it is a generator.
+
+        `reward` or `cost` is indexed `[s, a]`, or `[s]`, or like `P`. An action is unavailable where its row is all
+        zero, its reward is -inf, its cost is +inf or `available[s, a]` is false. `states` and `actions` are labels.
+        `terminal` is as for `from_function`, and the rows of its states are not read. `duration` makes the model
+        semi-Markov, and `reward_rate` or `cost_rate` is then paid per unit of time. `normalize` divides each row by
+        its sum.
         """
         from anchormdp.model.arrays import from_arrays
 
         amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
-        return from_arrays(P, amounts, layout, available, duration, states, actions, normalize)
+        return from_arrays(P, amounts, layout, available, duration, states, actions, Terminal.of(terminal), normalize)
 
     @staticmethod
     def from_pairs(
@@ -101,6 +113,7 @@ class MDP(Labelled):
         action: Any = None,
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
+        terminal: TerminalStates | None = None,
         duration: Any = None,
         reward_rate: ArrayLike | None = None,
         cost_rate: ArrayLike | None = None,
@@ -115,7 +128,7 @@ class MDP(Labelled):
         from anchormdp.model.arrays import from_pairs
 
         amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
-        return from_pairs(state, P, amounts, action, duration, states, actions, normalize)
+        return from_pairs(state, P, amounts, action, duration, states, actions, Terminal.of(terminal), normalize)
 
     @staticmethod
     def from_function(
@@ -126,7 +139,7 @@ class MDP(Labelled):
         states: Any = None,
         shape: Any = None,
         available: Callable[[Any, Any], Any] | None = None,
-        terminal: Any = None,
+        terminal: TerminalStates | None = None,
         minimize: bool | None = None,
         duration: Any = None,
         reward_rate: Any = None,
@@ -140,16 +153,19 @@ class MDP(Labelled):
 
         The states are those reached from the list `start`, those listed in `states`, or all the tuples below
         `shape`: at most `max_states`, by default a million, or ten million if vectorized. `actions` is a list or a
-        function of the state, and `available(state, action)` may narrow it. `terminal` lists or tests for the
-        states in which the process ends. With `minimize`, the amounts are costs. `duration`, `reward_rate` and
-        `cost_rate` make a semi-Markov model: each is a number, or a function of the state or of state and action.
+        function of the state, and `available(state, action)` may narrow it. `terminal` names the states in which
+        the process ends: a list, a test, or a mapping to what ending in each is worth. With `minimize`, the amounts
+        are costs. `duration`, `reward_rate` and `cost_rate` make a semi-Markov model: each is a number, or a function
+        of the state or of state and action.
 
         With `vectorized`, each function gets an array of states, or a tuple of arrays, and one action.
         """
         from anchormdp.model.functions import from_rules
 
         return from_rules(
-            Rules(outcomes=transitions, rates=False, actions=actions, available=available, terminal=terminal),
+            Rules(
+                outcomes=transitions, rates=False, actions=actions, available=available, terminal=Terminal.of(terminal)
+            ),
             Amounts.of(None, None, reward_rate, cost_rate, minimize),
             (start, states, shape),
             vectorized,
@@ -168,7 +184,7 @@ class MDP(Labelled):
         states: Any = None,
         shape: Any = None,
         available: Callable[[Any, Any], Any] | None = None,
-        terminal: Any = None,
+        terminal: TerminalStates | None = None,
         minimize: bool | None = None,
         reward_rate: Any = None,
         cost_rate: Any = None,
@@ -183,7 +199,7 @@ class MDP(Labelled):
         """
         from anchormdp.model.functions import from_rules
 
-        rules = Rules(outcomes=events, rates=True, actions=actions, available=available, terminal=terminal)
+        rules = Rules(outcomes=events, rates=True, actions=actions, available=available, terminal=Terminal.of(terminal))
         amounts = Amounts.of(None, None, reward_rate, cost_rate, minimize)
         return from_rules(rules, amounts, (start, states, shape), vectorized, max_states, progress)
 
@@ -192,7 +208,8 @@ class MDP(Labelled):
         """A model from the table `env.unwrapped.P` of an environment, or of its id.
 
         The end of an episode leads to one more state, "end", which absorbs and pays nothing. With `restart` it
-        leads to the start of a new episode. Time limits and other wrappers are not part of the table.
+        leads to the start of a new episode. A time limit is no part of the table, and a wrapper that could change
+        observations, actions or rewards is refused.
         """
         from anchormdp.model.environments import from_gymnasium
 
@@ -210,6 +227,7 @@ class MDP(Labelled):
         reward_rate: Any = None,
         cost_rate: Any = None,
         duration: Any = None,
+        terminal: TerminalStates | None = None,
         minimize: bool | None = None,
         vectorized: bool = False,
         normalize: bool = False,
@@ -218,7 +236,8 @@ class MDP(Labelled):
 
         `transitions` and `events` are functions, as for the builders. `P` and `rates` are matrices shaped like
         `self.P`, and leave each pair's expected reward as it is. The amounts are numbers, functions, or arrays by
-        pair, by state, or by state and action.
+        pair, by state, or by state and action. Terminal states stay terminal; `terminal` names more, or gives them new
+        amounts.
         """
         from anchormdp.model.replacement import replaced
 
@@ -229,7 +248,7 @@ class MDP(Labelled):
         given = {"transitions": transitions, "events": events, "P": P, "rates": rates}
         moves = {name: value for name, value in given.items() if value is not None}
         amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
-        return replaced(self, moves, amounts, duration, vectorized, normalize)
+        return with_terminal(replaced(self, moves, amounts, duration, vectorized, normalize), terminal)
 
 
 def _abridged(labels: Sequence[Hashable]) -> str:

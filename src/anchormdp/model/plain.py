@@ -19,11 +19,11 @@ MAX_STATES = 1_000_000
 
 def explore(rules: Rules, states: Sequence[Hashable], limit: int | None, show: Callable[[str], None]) -> Found:
     """The rows of `states`, and of up to `limit` states in all that they lead to. Without a limit, of no others."""
-    rows = _Recorder(rules, states, limit)
+    rows, ends = _Recorder(rules, states, limit), rules.terminal.holds if rules.terminal else None
     for number, state in enumerate(rows.states):  # the list grows as it is read
         if number % 256 == 0:
             show(f"{number:,} of {len(rows.states):,} states, {len(rows.data):,} transitions")
-        if ask(rules.terminal, state) if callable(rules.terminal) else state in (rules.terminal or ()):
+        if ends is not None and ends(state):
             offered: list[Hashable] = [END]
         else:
             offered = action_list(ask(rules.actions, state)) if callable(rules.actions) else rules.actions

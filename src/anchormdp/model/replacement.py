@@ -9,12 +9,16 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.errors import ModelError
+from anchormdp.core.space import END
+from anchormdp.kernels.assembly import STAY
 from anchormdp.model import plain, vectorized
 from anchormdp.model.arguments import Amounts, numbers
-from anchormdp.model.arrays import Matrix
-from anchormdp.model.assemble import finish
-from anchormdp.model.functions import pair_amounts
+from anchormdp.model.assemble import annotated, finish
+from anchormdp.model.functions import pair_amounts, without_ends
+from anchormdp.model.matrices import Matrix
 from anchormdp.model.mdp import MDP
+from anchormdp.model.pairs import ended_pairs
+from anchormdp.model.row_sums import RESCALED
 from anchormdp.model.rules import Rules
 from anchormdp.model.transitions import RawRows, checked_probabilities, checked_rates
 
@@ -40,17 +44,19 @@ def replaced(
         "reward_rate": renewed(f"{amounts.name}_rate", amounts.reward_rate, steady),
         "duration": renewed("duration", duration, mdp.duration),
     }
-    rows, lumps = mdp.rows, renewed("lump sum", None, lumps)
+    rows, lumps, notes = mdp.rows, renewed("lump sum", None, lumps), mdp.notes
     if source is not None:
         raw, payment = _from_function(mdp, source, in_batches) if callable(source) else _from_matrix(mdp, source)
         if mdp.continuous:
             rows, totals, kept["duration"] = checked_rates(raw, mdp.space, kept["reward"], mdp.space.describe)
             lumps = lumps if payment is None else payment * totals
         else:
-            rows = checked_probabilities(raw, mdp.space, normalize, mdp.space.describe)
+            rows, rescaled = checked_probabilities(raw, mdp.space, normalize, mdp.space.describe)
+            notes = (*(note for note in notes if not note.startswith(RESCALED)), *rescaled)
             kept["reward"] = kept["reward"] if payment is None else payment
     new = finish(**kept, rows=rows, lump_rate=lumps, continuous=mdp.continuous, describe=mdp.space.describe)
-    return replace(new, averaged=mdp.averaged and duration is None)
+    new = replace(new, averaged=mdp.averaged and duration is None, must_end=mdp.must_end)
+    return annotated(new, renewed("terminal amount", None, mdp.terminal_value), mdp.labels, notes)
 
 
 def _check_choice(mdp: MDP, moves: dict[str, Any], amounts: Amounts, duration: Any) -> None:
@@ -82,7 +88,12 @@ def _from_matrix(mdp: MDP, given: Any) -> tuple[RawRows, Floats | None]:
     matrix = Matrix.of(name, given)
     if matrix.shape != wanted:
         raise ModelError(f"{name} has shape {matrix.shape}. It must be {wanted}, with its rows in the order of mdp.P.")
-    return RawRows.of(matrix.indptr, matrix.indices, matrix.data), None
+    raw, ended = RawRows.of(matrix.indptr, matrix.indices, matrix.data), ended_pairs(mdp.space.action, mdp.actions)
+    if len(ended):
+        rows = np.arange(mdp.n_pairs)
+        rows[ended] = STAY
+        raw = raw.take(rows)
+    return raw, None
 
 
 def _by_pair(name: str, given: Any, mdp: MDP, in_batches: bool) -> Floats | None:
@@ -91,11 +102,12 @@ def _by_pair(name: str, given: Any, mdp: MDP, in_batches: bool) -> Floats | None
         return pair_amounts(name, given, space, in_batches)
     values, table = numbers(name, given).astype(float), (space.n_states, len(space.actions))
     if values.shape == (space.n_pairs,):
-        return values
+        return without_ends(name, values, space)
     if values.shape == (space.n_states,):
-        return values[space.state]
-    if values.shape == table:
-        return values[space.state, space.action]
+        return without_ends(name, values[space.state], space)
+    if values.shape == table or (values.shape == (table[0], table[1] - 1) and space.actions[-1] == END):
+        # The action of terminal states comes last, and needs no column.
+        return without_ends(name, values[space.state, space.action.clip(max=values.shape[1] - 1)], space)
     raise ModelError(
         f"{name} has shape {values.shape}. It must be {(space.n_pairs,)} by pair, {(space.n_states,)} by state "
         f"or {table} by state and action."

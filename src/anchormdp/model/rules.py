@@ -5,13 +5,16 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.model.arguments import in_order
+
+if TYPE_CHECKING:
+    from anchormdp.model.terminal import Terminal
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +25,7 @@ class Rules:
     rates: bool
     actions: Any = ()  # labels, or a function from a state to labels
     available: Callable[[Any, Any], Any] | None = None
-    terminal: Any = None  # states, or a test for them
+    terminal: Terminal | None = None
 
     @property
     def end_weight(self) -> float:

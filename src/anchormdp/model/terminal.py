@@ -49,6 +49,7 @@ class Terminal:
 
     test: Callable[[Any], Any] | None = None
     amounts: Mapping[Hashable, float] = field(default_factory=dict)
+    valued: bool = False  # the amounts were given, and are not the zeros of a list
     mask: Sequence[bool] | None = None  # a list of True and False, which may be a flag for each state
 
     @classmethod
@@ -56,10 +57,10 @@ class Terminal:
         """Read any form of the argument. None names no state."""
         if given is None or isinstance(given, Terminal):
             return given or cls()
-        if callable(given):
+        if callable(given) and not isinstance(given, type):  # an Enum is a list
             return cls(test=given)
         if hasattr(given, "items"):  # a pandas Series is no Mapping, and iterates over its amounts
-            return cls(amounts={state: _amount(state, amount) for state, amount in given.items()})
+            return cls(amounts={state: _amount(state, amount) for state, amount in given.items()}, valued=True)
         if isinstance(given, tuple):
             raise ModelError(f"terminal is {given!r}, which could be one state or several. Give a list of states.")
         listed: list[Any] = state_list(given)
@@ -92,18 +93,25 @@ class Terminal:
             if not complete or len(self.mask) != len(states):
                 raise ModelError("terminal holds True and False, but not one for each listed state. List the states.")
             return Ends(np.flatnonzero(self.mask))
+        if not self.amounts:
+            return Ends(np.empty(0, np.int64))
         numbers = _numbers(self.amounts, states)
         for label in self.amounts:
             if label not in numbers:
                 self._check_absent(label, states, complete)
-        return Ends(np.array(list(numbers.values()), np.int64), np.array([self.amounts[label] for label in numbers]))
+        amounts = np.array([self.amounts[label] for label in numbers]) if self.valued else None
+        return Ends(np.array(list(numbers.values()), np.int64), amounts)
 
     def _check_absent(self, label: Hashable, states: Sequence[Hashable], complete: bool) -> None:
         """A terminal state may be out of reach. But a misspelt one would leave the process running."""
-        near = ""
-        if isinstance(label, str) or isinstance(states[0], str):
+        near, parts = "", label if isinstance(label, tuple) else (label,)
+        if any(isinstance(part, str) for part in (*parts, states[0])):
             near = did_you_mean(label, (state for state in states if state not in self.amounts))
-        if near or complete:
+        # Such as terminal=[3, 3] for the one state (3, 3).
+        misshapen = isinstance(label, Real | tuple) and all(
+            isinstance(state, tuple) and not (isinstance(label, tuple) and len(state) == len(label)) for state in states
+        )
+        if near or complete or misshapen:
             advice = f"{near} If not, leave it out." if near else f" Name states by their labels, as in {states[0]!r}."
             raise ModelError(f"terminal holds {label!r}, which is not a state of the model.{advice}")
 

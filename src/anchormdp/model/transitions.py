@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,9 +10,11 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints, index_type, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Space
-from anchormdp.kernels.assembly import FREE_MISS, STAY, copy_rows, first_unexplained, weigh_rows
+from anchormdp.kernels.assembly import STAY, copy_rows, weigh_rows
+from anchormdp.kernels.rounding import FREE_MISS
 from anchormdp.kernels.rows import Rows, as_rows
 from anchormdp.kernels.threads import Piece, over, split
+from anchormdp.model.row_sums import rescaling_notes
 
 
 @dataclass(frozen=True)
@@ -57,18 +58,12 @@ def pick(values: np.ndarray, rows: Ints, stay: float) -> np.ndarray:
     return picked
 
 
-def checked_probabilities(raw: RawRows, space: Space, normalize: bool, describe: Callable[[int], str]) -> Rows:
-    """A copy of one row of probabilities for each pair of `space`."""
+def checked_probabilities(
+    raw: RawRows, space: Space, normalize: bool, describe: Callable[[int], str]
+) -> tuple[Rows, tuple[str, ...]]:
+    """Return a copy of one row of probabilities for each pair of `space`, and a note if any had to be rescaled."""
     rows, worst = _copy(raw, space, np.empty(0), describe)
-    if worst > FREE_MISS and not normalize:
-        for pair in over(split(raw.room), first_unexplained, raw.begin, raw.end, raw.data):
-            if pair >= 0:
-                total = math.fsum(raw.data[raw.begin[pair] : raw.end[pair]].tolist())
-                raise ModelError(
-                    f"The probabilities of {describe(pair)} sum to {total:.12g}, not 1, and rounding does not "
-                    "explain it. Correct them, or pass normalize=True to divide each row by its sum."
-                )
-    return rows
+    return rows, rescaling_notes(raw, space, normalize, describe) if worst > FREE_MISS else ()
 
 
 def checked_rates(
@@ -132,7 +127,7 @@ def _fault(raw: RawRows, pair: int, space: Space, what: str, where: str) -> str:
         return f"The {what} entries of {where} have no finite sum. Scale them down."
     return (
         f"The probabilities of {where} sum to 0, not 1. Leave the action out if it is not available there, "
-        "or let it lead back to its own state if the process ends there."
+        "or name the state in terminal= if the process ends there."
     )
 
 

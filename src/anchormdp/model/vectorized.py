@@ -13,6 +13,7 @@ from anchormdp.core.labels import TupleLabels
 from anchormdp.core.space import END, Space
 from anchormdp.kernels.numbering import number_tuples
 from anchormdp.model.rules import Found, Rules, ask, no_action, takes_action, too_many
+from anchormdp.model.terminal import Terminal, not_a_test
 from anchormdp.model.transitions import RawRows
 
 MAX_STATES = 10_000_000
@@ -151,7 +152,7 @@ class _Recorder:
 
 def _offers(rules: Rules, rows: _Recorder, batch: Ints) -> Iterator[tuple[Hashable, Ints]]:
     """Each action, with the states of `batch` that offer it."""
-    if rules.terminal is not None:
+    if rules.terminal:
         ended = _ended(rules.terminal, rows, batch)
         if ended.any():
             yield END, batch[ended]
@@ -168,10 +169,13 @@ def _offers(rules: Rules, rows: _Recorder, batch: Ints) -> Iterator[tuple[Hashab
         raise no_action(rows.label(batch[served.argmin()]))
 
 
-def _ended(terminal: Any, rows: _Recorder, batch: Ints) -> Flags:
-    if callable(terminal):
-        return _per_state("terminal", ask(terminal, rows.arrays(batch)), len(batch)).astype(bool)
-    return np.array([state in terminal for state in rows.form.labels(rows.known[batch])])
+def _ended(terminal: Terminal, rows: _Recorder, batch: Ints) -> Flags:
+    if terminal.test is not None:
+        answers = _per_state("terminal", ask(terminal.test, rows.arrays(batch)), len(batch))
+        for k in np.flatnonzero((answers != 0) & (answers != 1))[:1]:
+            raise not_a_test(answers[k].item(), rows.label(batch[k]))
+        return answers.astype(bool)
+    return np.array([state in terminal.amounts for state in rows.form.labels(rows.known[batch])])
 
 
 def _per_state(name: str, value: Any, size: int) -> np.ndarray:
