@@ -30,4 +30,5 @@ def index_type(largest: int) -> type[np.signedinteger]:
 
 def interval_widths(lower: Floats, upper: Floats) -> Floats:
     """Return `upper - lower`, which is zero where both ends are the same infinity."""
-    return np.subtract(upper, lower, out=np.zeros(np.shape(upper)), where=upper != lower)
+    with np.errstate(over="ignore"):
+        return np.subtract(upper, lower, out=np.zeros(np.shape(upper)), where=upper != lower)

@@ -3,12 +3,18 @@
 import numpy as np
 
 from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
-from anchormdp.kernels.jit import fused, i64, lean_kernel, u64
+from anchormdp.kernels.jit import fused, i64, inlined, lean_kernel, u64
 from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
 
 _MOST_PASSES = 500
 _SLOW_PASSES = 8  # over each state, on average: a fraction of what policy iteration would cost
+
+
+@inlined
+def _rounded_up(total: float, size: float, precision: float) -> float:
+    """Return an upper bound on a sum, given that of its terms' sizes. If those overflow, it is infinite."""
+    return total + precision * size + UNDERFLOW if size < np.inf else np.inf
 
 
 @fused
@@ -21,7 +27,7 @@ def _backed_up(rows: Rows, reward: Floats, vector: Floats, state: int, precision
         for k in short_range(begin, end):
             total += data[k] * vector[indices[k]]
             size += data[k] * abs(vector[indices[k]])
-        best = max(best, total + precision * size + UNDERFLOW if precision else total)
+        best = max(best, _rounded_up(total, size, precision) if precision else total)
     return best
 
 
@@ -85,7 +91,7 @@ def ceilings(
                         total, size, mass = total + term, size + abs(term), mass + data[k]
                         total += UNDERFLOW if abs(term) < UNDERFLOW and ceiling[indices[k]] != 0 else 0.0
                 if mass > 0:
-                    best = max(best, (total + precision * size) / mass)
+                    best = max(best, (_rounded_up(total, size, precision) if size else total) / mass)
                 elif total > 0:
                     best = np.inf
         best = best if best > -np.inf else np.inf  # with no way out, nothing is known

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import replace
 from types import ModuleType
 from typing import NamedTuple
@@ -46,7 +47,8 @@ class Bellman:
         self.operator = operator or CpuOperator(problem.rows, problem.reward, problem.discount)
         self.discount, self.leak, self.n_states = problem.discount, problem.leak, problem.n_states
         self.origin: Floats | None = None  # after `rebased`, vectors are corrections to this one
-        self.rebases, self.origin_size = 0, 0.0  # which bound the rounding in `origin`
+        self.origin_error: Floats | float = 0.0  # the most that rounding has moved each entry of `origin`
+        self.origin_size = 0.0  # no entry of `origin` is larger
         self.goal = 0.0  # the span of residuals that would meet `tol`, once the run knows it
         self.remark = ""  # what the planner chose, and why
         self.may_renumber = False  # whether the planner may raise `Shuffled`, to go on with a copy of the model
@@ -102,13 +104,21 @@ class Bellman:
         problem = shaped(self.problem, base, widest=self.goal / 16)
         other = Bellman(problem, self.operator.with_reward(problem.reward))
         other.origin = base if self.origin is None else self.origin + base
-        other.rebases, other.origin_size = self.rebases + 1, self.origin_size + float(abs(base).max())
-        other.goal, other.remark, other.pulse, other.seconds_left = (
-            self.goal,
-            self.remark,
-            self.pulse,
-            self.seconds_left,
-        )
+        other.origin_error = 0.0 if self.origin is None else self.origin_error + EPS * abs(other.origin)
+        other.origin_size = self.origin_size + float(abs(base).max())
+        return self._hand_over(other)
+
+    def copy(self) -> Bellman:
+        """Return an equal operator that shares no array with this one."""
+        problem = deepcopy(self.problem)
+        other = on_device(problem, "cpu" if isinstance(self.operator, CpuOperator) else "cuda")
+        other.origin, other.origin_size = deepcopy(self.origin), self.origin_size
+        return self._hand_over(other)
+
+    def _hand_over(self, other: Bellman) -> Bellman:
+        """Return `other`, with this one's ties to the run."""
+        other.goal, other.remark = self.goal, self.remark
+        other.pulse, other.seconds_left = self.pulse, self.seconds_left
         return other
 
 

@@ -19,9 +19,10 @@ from anchormdp.planning.quotient import regroup
 from anchormdp.planning.stopping import Stopping
 
 _FIRST_BONUS = 1e-7  # of the slack, per step: enough for runs of millions of steps
+_LEAST_SLACK = 1e-18  # of the largest value; a smaller bonus would be lost in the rounding of the residuals
 
 
-def upper_bound(problem: Problem, components: Components, estimate: Floats, slack: float, pulse: Pulse) -> Floats:
+def upper_bound(problem: Problem, components: Components, estimate: Floats, slack: Floats, pulse: Pulse) -> Floats:
     """On the optimum of `problem`, within `slack` of a good `estimate` if possible.
 
     Any U with TU ≤ U will do. Where the ceiling is not already close, U is the estimate plus the value of
@@ -29,6 +30,7 @@ def upper_bound(problem: Problem, components: Components, estimate: Floats, slac
     """
     ceiling = _ceiling(problem, components, estimate + slack / 16)
     loose = ~(ceiling - estimate <= slack / 4)
+    loose[0] = False  # the end is worth exactly zero
     if not loose.any():
         return ceiling
     base = np.where(loose, estimate, ceiling)
@@ -36,14 +38,15 @@ def upper_bound(problem: Problem, components: Components, estimate: Floats, slac
     if not loose[1:].all():
         rest = regroup(rest, label, per_pair(problem.rows, loose), np.zeros(1, np.int64)).problem
         components = strong_components(rest.rows)
-    correction = _correction(Stopping(components, pulse), rest, slack / 2)
+    allowed = np.maximum(slack[loose], _LEAST_SLACK * abs(estimate[loose]).max())
+    correction = _correction(Stopping(components, pulse), rest, np.r_[allowed.max(), allowed] / 2)
     if correction is None:
         return ceiling
     bound = base + correction[label]
     return np.minimum(ceiling, bound + EPS * abs(bound))
 
 
-def lower_bound(problem: Problem, pairs: Ints, estimate: Floats, slack: float, pulse: Pulse) -> Floats:
+def lower_bound(problem: Problem, pairs: Ints, estimate: Floats, slack: Floats, pulse: Pulse) -> Floats:
     """On the value of the policy `pairs`: the upper bound of its mirror image."""
     least = problem.reward[pairs] if problem.uncertainty is None else problem.reward[pairs] - problem.uncertainty[pairs]
     mirror = replace(problem, rows=take_rows(problem.rows, pairs), reward=-least, uncertainty=None)
@@ -56,8 +59,9 @@ def _ceiling(problem: Problem, components: Components, target: Floats) -> Floats
     return ceiling
 
 
-def _correction(stopping: Stopping, problem: Problem, slack: float) -> Floats | None:
-    """The least w found with reward + P w < w for every pair, in exact arithmetic."""
+def _correction(stopping: Stopping, problem: Problem, allowed: Floats) -> Floats | None:
+    """The least w found with reward + P w < w for every pair, in exact arithmetic. `allowed` is small enough."""
+    slack = float(allowed.min())
 
     def holds(backup: Backup) -> bool:
         likely = backup.high <= 2 * bonus + 2 * backup.rounding and backup.vector[0] == 0
@@ -70,7 +74,7 @@ def _correction(stopping: Stopping, problem: Problem, slack: float) -> Floats | 
         backup = stopping.settle(replace(problem, reward=reward), bonus, holds)
         if holds(backup):
             best = backup.vector if best is None else np.minimum(best, backup.vector)
-            if best.max() <= slack:
+            if (best <= allowed).all():
                 break
         smaller = max(bonus * slack / (4 * max(backup.size, slack)), 2 * EPS * min(backup.size, slack))
         if not smaller < bonus:

@@ -11,7 +11,8 @@ from anchormdp.kernels.operator import Vector
 from anchormdp.planning.accuracy import OVERFLOW, Accuracy
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.certificate import certify
-from anchormdp.planning.methods import PLANNER_NAMES, is_thorough
+from anchormdp.planning.isolation import Isolated
+from anchormdp.planning.methods import is_built_in, is_thorough
 from anchormdp.planning.planner import Planner
 
 _BUDGET_NONZEROS = 2e11  # read by backups, where the user set no limit
@@ -21,27 +22,38 @@ _USE_AUTO = "Use method='auto', which solves every finite model."
 
 def iterate(planner: Planner, bellman: Bellman, start: Vector, run: Run, accuracy: Accuracy) -> Steps:
     """Each proposal's bounds. Once rounding is all that is left of the gap, the planner starts over on corrections."""
+    planner = planner if is_built_in(planner) else Isolated(planner)
     watch, floor = _Watch(bellman, planner, run), math.inf
     while True:
         for proposal in planner.iterate(bellman, start):
             backup = proposal if isinstance(proposal, Backup) else bellman.backup(bellman.xp.array(proposal, float))
-            if planner.name not in PLANNER_NAMES:  # a user's planner may go on to change its vector in place
-                backup = backup._replace(vector=backup.vector.copy())
             watch.check_growth(backup)
-            step = certify(bellman, backup, accuracy)
+            step, owed = certify(bellman, backup, accuracy)
             if hasattr(planner, "details"):
                 step = step._replace(answer=_with_details(step.answer, planner.details, bellman, backup))
-            bellman.goal = 0.9 * step.tol * (bellman.leak / max(bellman.discount, 1e-9) or 1)
+            bellman.goal = 0.9 * owed * (bellman.leak / max(bellman.discount, 1e-9) or 1)
             run.method = f"{planner.name}: {bellman.remark}" if bellman.remark else planner.name
             yield step
-            watch.check_progress(step.gap)
+            watch.check_progress(backup.span)
             if backup.span <= 4 * backup.rounding:
                 break
         else:
             return
         if backup.rounding >= floor / 2:
+            if eased := accuracy.within_rounding(step):
+                yield eased
             raise Stop("precision")
-        floor, bellman, start = backup.rounding, bellman.rebased(backup.vector), bellman.xp.zeros(bellman.n_states)
+        floor, bellman = backup.rounding, bellman.rebased(_centred(bellman, backup))
+        start = bellman.xp.zeros(bellman.n_states)
+
+
+def _centred(bellman: Bellman, backup: Backup) -> Vector:
+    """Return the vector, moved to the level of the discounted values unless that would cost it digits.
+
+    Planners drop a constant, which may be the huge value of one state. Small values are then lost beside it.
+    """
+    shift = backup.middle / bellman.leak if bellman.leak else 0.0
+    return backup.vector + shift if abs(shift) <= 2 * backup.size else backup.vector
 
 
 def _with_details(
@@ -74,8 +86,8 @@ class _Watch:
         if self._largest == math.inf and self._leak and not self._thorough:  # no value is a millionth of this
             self._largest = 1e6 * (backup.size + max(backup.high, -backup.low) / self._leak)
 
-    def check_progress(self, gap: float) -> None:
-        self._best, self._waited = (gap, 0) if gap < 0.999 * self._best else (self._best, self._waited + 1)
+    def check_progress(self, span: float) -> None:
+        self._best, self._waited = (span, 0) if span < 0.999 * self._best else (self._best, self._waited + 1)
         if self._waited >= self._patience:
             raise Stop("stalled", f"It has not shrunk in {self._patience:,} iterations. {self._advice}".strip())
         if self._run.iterations >= self._budget:

@@ -18,7 +18,7 @@ from anchormdp.kernels.residuals import to_regrets
 from anchormdp.kernels.rows import per_pair
 from anchormdp.kernels.threads import meanwhile
 from anchormdp.model.structure import Components, EndComponents
-from anchormdp.planning.accuracy import Accuracy
+from anchormdp.planning.accuracy import Accuracy, check_overflow
 from anchormdp.planning.bellman import Backup, Bellman, shaped
 from anchormdp.planning.brackets import lower_bound, upper_bound
 from anchormdp.planning.gains import Gains, component_gains
@@ -34,13 +34,13 @@ def multichain_steps(
     problem: Problem, ends: EndComponents, components: Components, run: Run, accuracy: Accuracy
 ) -> Steps:
     def sharp(lower: Floats, upper: Floats) -> bool:
-        size = np.maximum(lower, -upper)
-        least = size.min(where=size > 0, initial=np.inf)  # a larger gain may belong to a component that no one stays in
-        return bool(
-            (upper - lower <= np.maximum(accuracy.tol(least if least < np.inf else 0.0) / 64, 1e-13 * size)).all()
-        )
+        size = np.maximum(np.maximum(lower, -upper), 0.0)
+        # A large gain may belong to a component that no one stays in, or cancel against another.
+        least = size.min(where=size > 0, initial=size.max())
+        return bool((upper - lower <= np.maximum(accuracy.tol(np.minimum(size, least)) / 64, 1e-14 * size)).all())
 
     gains = component_gains(problem, ends, run.tick, sharp)
+    check_overflow(float(gains.upper.max()), float(gains.lower.min()))
     routes = _Routes(problem, ends, components, gains, run)
     quotient, destinations = routes.quotient, routes.stopping
     estimates = destinations.estimates(quotient.paying(_best_guesses(gains)), lambda size: accuracy.tol(size) / 4)
@@ -71,6 +71,12 @@ def _regrets(problem: Problem, best: Backup) -> Floats:
     return loss
 
 
+def _working_slack(estimate: Estimate) -> float:
+    """Return the gain that a choice of route may give up: the least slack of a state whose gain is not zero."""
+    least = estimate.slack.min(where=estimate.value != 0, initial=estimate.slack.max())
+    return float(least)
+
+
 class _Routes:
     """The ways to the components that are worth staying in."""
 
@@ -88,9 +94,11 @@ class _Routes:
 
         The estimate is of `self.quotient`, as is the bound that `upper` waits for.
         """
-        value, slack, regret = estimate.value, estimate.slack, _regrets(estimate.problem, estimate.best)
+        value, slacks, regret = estimate.value, estimate.slack, _regrets(estimate.problem, estimate.best)
+        slack = _working_slack(estimate)
         quotient, stopping, gains, ends = self.quotient, self.stopping, self._gains, self._ends
-        gain, final = value[quotient.label], value[quotient.groups] <= gains.upper + slack
+        gain, allowed = value[quotient.label], slacks[quotient.label]
+        final = value[quotient.groups] <= gains.upper + slacks[quotient.groups]
         group = ends.of
         policy: Ints | None = estimate.best.pairs
         if not final.all():  # the way through a component that is left again matters, so it cannot stay merged
@@ -100,8 +108,8 @@ class _Routes:
             kept = ~(ends.inside & per_pair(self._problem.rows, group >= 0))
             quotient, stopping = self._merged(group, kept)
             regret, policy = quotient.carried(by_pair), None
-            value = np.zeros(quotient.problem.n_states)
-            value[quotient.label] = gain
+            value, slacks = np.zeros(quotient.problem.n_states), np.full(quotient.problem.n_states, slack)
+            value[quotient.label], slacks[quotient.label] = gain, allowed
         inner = gains.bias * (group >= 0)
         reward = quotient.carried(shaped(self._problem, inner).reward) if inner.any() else quotient.problem.reward
         excess = reward - per_pair(quotient.problem.rows, value)
@@ -110,12 +118,12 @@ class _Routes:
         best, price = _best_on_the_way(stopping, on_the_way, regret, policy, slack, caution)
         choice = best.pairs.copy()
         choice[quotient.groups] = quotient.stops
-        below = quotient.paying(gains.lower[final]), choice, value, slack
+        below = quotient.paying(gains.lower[final]), choice, value, slacks
         with meanwhile(len(self._problem.rows.data), self._run.pulse, lower_bound, *below) as bound:
             price = min(price, _least_price(on_the_way, best, regret, value, slack))
             bias = inner + (best.vector + price * value)[quotient.label]
             bias -= bias[0]
-            coarse = abs(Bellman(self._problem).backup(bias).improved - bias - gain).max() > 4 * slack
+            coarse = abs(Bellman(self._problem).backup(bias).improved - bias - gain).max() > 4 * slacks.max()
             return Answer(
                 pairs=np.where(group >= 0, gains.pairs, quotient.source[choice][quotient.label]),
                 value=gain,
@@ -130,9 +138,8 @@ def _best_on_the_way(
     stopping: Stopping, problem: Problem, regret: Floats, policy: Ints | None, slack: float, caution: float
 ) -> tuple[Backup, float]:
     """Maximise the rewards on the way, less a price for gain given up: one so high that next to none is."""
-    size = (
-        1000 * abs(problem.reward[policy if policy is not None else problem.reward >= np.median(problem.reward)]).max()
-    )
+    likely = policy if policy is not None else problem.reward >= np.median(problem.reward)
+    size = 1000 * abs(problem.reward[likely]).max(initial=0.0)
     for _ in range(_PRICE_RISES):
         price = caution * size / max(slack, 1e-300)
         priced = replace(problem, reward=problem.reward - price * regret)

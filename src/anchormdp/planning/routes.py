@@ -24,16 +24,19 @@ from anchormdp.planning.multichain import multichain_steps
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import Quotient, regroup
+from anchormdp.planning.scales import value_range
 from anchormdp.planning.total import discounted_as_total, total_steps
 
 
 def planning_steps(problem: Problem, planner: Planner, start: Floats | None, device: str, run: Run) -> Steps:
-    accuracy = Accuracy(run.tol, problem.reward)
+    total = run.criterion.kind == "total"
+    weight = 0.0 if total else 1 / (problem.leak or 1)
+    accuracy = Accuracy(run.tol, problem.reward, weight, value_range(problem, total=total))
 
     def used(pairs: Ints) -> Floats:
         return problem.reward if run.evaluated else problem.reward[pairs]
 
-    if run.criterion.kind != "total":
+    if not total:
         steps = _in_any_numbering(problem, planner, start, device, run, accuracy)
         return accuracy.or_last_resort(steps, run, used)
     if not is_thorough(planner):
@@ -105,7 +108,7 @@ def _renumbered_back(mesh: Quotient, answer: Callable[[], Answer]) -> Answer:
 
 def _beyond_floats(run: Run) -> bool:
     last = run.last
-    return last is not None and last.tol < 64 * EPS * (max(last.upper, -last.lower) - last.gap)
+    return last is not None and run.tol is not None and run.tol < 64 * EPS * (max(last.upper, -last.lower) - last.gap)
 
 
 def _by_components(

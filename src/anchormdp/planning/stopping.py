@@ -10,6 +10,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints, read_only
 from anchormdp.kernels import ending
+from anchormdp.kernels.rows import per_pair
 from anchormdp.kernels.threads import Pulse
 from anchormdp.model.structure import Components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman, shaped
@@ -22,7 +23,7 @@ _TOLLS = (0.0, 1e-2, 1e-5, 1e-8, 1e-11, 1e-14, 1e-17)  # of the slack
 
 class Estimate(NamedTuple):
     value: Floats
-    slack: float  # by how much each bound may miss it
+    slack: Floats  # by how much each state's bounds may miss it
     problem: Problem  # the one that was solved last, with `best` as its last backup
     best: Backup
 
@@ -34,22 +35,22 @@ class Stopping:
         """`pulse` is called during long work, and `tick` at each step."""
         self.components, self._pulse, self._tick = components, pulse, tick or pulse
 
-    def estimates(self, problem: Problem, slack_at: Callable[[float], float]) -> Iterator[Estimate]:
+    def estimates(self, problem: Problem, slack_at: Callable[[Floats], Floats]) -> Iterator[Estimate]:
         """A plain solution of `problem`; then, afresh, solutions under a toll per step that falls toward nothing.
 
         Where a run can linger for 10^15 steps, rounding decides between ways that differ by next to nothing, and
         sustains values that are too high. A toll keeps runs short, and each solution only corrects the last.
         """
-        value, slack = np.zeros(problem.n_states), 0.0
+        value, slack = np.zeros((2, problem.n_states))
         for toll in _TOLLS:
             rest = problem
             if toll:
                 value = np.zeros_like(value) if toll == _TOLLS[1] else value
                 rest = shaped(problem, value, widest=0.0)
-                rest.reward[1:] -= toll * slack
+                rest.reward[1:] -= toll * per_pair(problem.rows, slack)[1:]
             best = self.settle(rest)
             value = value + best.vector
-            slack = slack_at(float(abs(value).max()))
+            slack = slack_at(value)
             yield Estimate(value, slack, rest, best)
 
     def settle(
