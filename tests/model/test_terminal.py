@@ -119,6 +119,7 @@ def test_states_are_labels_and_are_positions_only_where_no_label_is_a_number():
         ({0: "1", 4: 0}, "must be a finite number"),
         ({0: True, 4: True}, "must be a finite number"),
         ([True, False], "not one for each"),
+        ([1, 0, 0, 0, 1], "lists 0 3 times"),
         ([[0, 4]], "must list labels"),
         (lambda s: 20 * (s % 4 == 0), "gave 20 for state 0.*mapping"),
     ],
@@ -135,6 +136,11 @@ def test_wrong_entries_are_named(builder, terminal, message):
 def test_a_mistake_is_not_taken_for_a_state_out_of_reach(goal, terminal):
     with pytest.raises(ModelError, match="not a state of the model"):
         MDP.from_function(lambda s, a: [(1, goal, 1)], actions=1, start=[(0, 0)], terminal=terminal)
+
+
+def test_amounts_that_could_never_be_paid_are_refused():
+    with pytest.raises(ModelError, match=r"'goal'.*none of them can be reached"):
+        MDP.from_function(lambda s, a: [(1, "finished", 1)], actions=1, start=["new"], terminal={"goal": 4})
 
 
 @pytest.mark.parametrize("discount", [0.9, 1])

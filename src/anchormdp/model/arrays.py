@@ -57,7 +57,7 @@ def from_arrays(
         if stacked and layout == "ssa":
             raise ModelError(f"{name} is a list of sparse matrices. With layout='ssa', give it as one array like P.")
         if values.shape == like_P and by_successor:
-            return matrix.expect(values if stacked else Matrix.of(name, values, layout))
+            return matrix.expect(values if isinstance(values, Matrix) else Matrix.of(name, values, layout))
         if not isinstance(values, np.ndarray) or values.shape not in ((), (S,), (S, 1), (S, A)):
             advice = " Pass its transpose." if values.shape == (A, S) else ""
             others = f", or {(S,)} by state" + (f", or {like_P} like P" if by_successor else "")

@@ -55,6 +55,11 @@ def from_rules(
             found = replace(caller.explore(rules, listed, None, show), initial=_places(first, listed))
     if terminal.amounts and listed is None:
         ends = terminal.among(found.states, complete=False)
+        if len(ends.states) == 0 and any(terminal.amounts.values()):
+            raise ModelError(
+                f"terminal gives amounts to states such as {next(iter(terminal.amounts))!r}, but none of them can be "
+                "reached from start. Spell them as the function returns them, or leave terminal= out."
+            )
     numbers, actions = _number_actions(found.actions)
     mdp = assemble(
         state=found.state,

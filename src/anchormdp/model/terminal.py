@@ -13,6 +13,7 @@ import numpy as np
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.checks import check_number
 from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.model.arguments import labels
 from anchormdp.model.rules import ask, state_list
 
 if TYPE_CHECKING:
@@ -57,18 +58,17 @@ class Terminal:
         """Read any form of the argument. None names no state."""
         if given is None or isinstance(given, Terminal):
             return given or cls()
-        if callable(given) and not isinstance(given, type):  # an Enum is a list
+        if callable(given) and not isinstance(given, Iterable):  # an Enum is both
             return cls(test=given)
         if hasattr(given, "items"):  # a pandas Series is no Mapping, and iterates over its amounts
             return cls(amounts={state: _amount(state, amount) for state, amount in given.items()}, valued=True)
         if isinstance(given, tuple):
             raise ModelError(f"terminal is {given!r}, which could be one state or several. Give a list of states.")
         listed: list[Any] = state_list(given)
-        flags = bool(listed) and all(isinstance(entry, bool | np.bool_) for entry in listed)
-        try:
-            return cls(amounts=dict.fromkeys(listed, 0.0), mask=listed if flags else None)
-        except TypeError as error:
-            raise ModelError(f"terminal must list labels such as numbers, strings or tuples: {error}.") from None
+        if listed and all(isinstance(entry, bool | np.bool_) for entry in listed):
+            return cls(amounts=dict.fromkeys(listed, 0.0), mask=listed)
+        # Repeats are refused, since flags written as 0 and 1 would otherwise name the states 0 and 1.
+        return cls(amounts=dict.fromkeys(labels("terminal", listed), 0.0))
 
     def __bool__(self) -> bool:
         return self.test is not None or bool(self.amounts)
@@ -143,7 +143,7 @@ def _amount(state: Hashable, amount: object) -> float:
 def _numbers(wanted: Mapping[Hashable, float], states: Sequence[Hashable]) -> dict[Hashable, int]:
     """Return the number of each of the `wanted` labels that is one of the states."""
     if isinstance(states, range):  # which searches entry by entry for any number but Python's own int
-        whole = {label: int(label) for label in wanted if isinstance(label, Real) and float(label).is_integer()}
+        whole = {label: math.floor(label) for label in wanted if isinstance(label, Real) and float(label).is_integer()}
         return {label: states.index(number) for label, number in whole.items() if number in states}
     if len(wanted) <= 8:
         return {label: states.index(label) for label in wanted if label in states}
