@@ -131,7 +131,7 @@ def test_wrong_entries_are_named(builder, terminal, message):
 
 @pytest.mark.parametrize(
     ("goal", "terminal"),
-    [((1, 1), [1, 1]), ((1, 1), [(1, 1, 0)]), ("harbour", {"harbor": 1}), (("dock", 1), [("Dock", 1)])],
+    [((1, 2), [1, 2]), ((1, 1), [(1, 1, 0)]), ("harbour", {"harbor": 1}), (("dock", 1), [("Dock", 1)])],
 )
 def test_a_mistake_is_not_taken_for_a_state_out_of_reach(goal, terminal):
     with pytest.raises(ModelError, match="not a state of the model"):

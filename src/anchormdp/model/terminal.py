@@ -143,7 +143,8 @@ def _amount(state: Hashable, amount: object) -> float:
 def _numbers(wanted: Mapping[Hashable, float], states: Sequence[Hashable]) -> dict[Hashable, int]:
     """Return the number of each of the `wanted` labels that is one of the states."""
     if isinstance(states, range):  # which searches entry by entry for any number but Python's own int
-        whole = {label: math.floor(label) for label in wanted if isinstance(label, Real) and float(label).is_integer()}
+        numeric: list[Any] = [label for label in wanted if isinstance(label, Real)]
+        whole = {label: int(label) for label in numeric if float(label).is_integer()}
         return {label: states.index(number) for label, number in whole.items() if number in states}
     if len(wanted) <= 8:
         return {label: states.index(label) for label in wanted if label in states}
