@@ -22,6 +22,30 @@ def test_discounted_and_finite_losses_match_plain_iteration(seed):
         np.testing.assert_allclose(losses(mdp, finite, step=step), gaps[4 - step], atol=1e-12)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_values_match_plain_iteration_also_under_a_random_policy(seed):
+    rng = np.random.default_rng(seed)
+    mdp, P, R = random_model(rng)
+    chances = rng.dirichlet(np.ones(R.shape[1]), len(R))
+    Q = [np.zeros_like(R)]
+    for _ in range(400):
+        Q.append(R + 0.9 * P @ (chances * Q[-1]).sum(axis=1))
+    for criterion, step, exact in (({}, 0, Q[-1]), ({"horizon": 5}, 0, Q[5]), ({"horizon": 5}, 3, Q[2])):
+        table = am.action_losses(mdp, am.evaluate(mdp, chances, discount=0.9, tol=1e-9, **criterion), step=step)
+        np.testing.assert_allclose(table["value"], exact.ravel(), atol=1e-8)
+        np.testing.assert_allclose(table["loss"], ((chances * exact).sum(axis=1)[:, None] - exact).ravel(), atol=1e-8)
+
+
+def test_values_in_a_timed_model_are_per_decision():
+    mdp = am.MDP.from_pairs([0, 0], [[1], [1]], cost=[3, 4], duration=[1, 2])
+    left = np.exp(-0.1 * np.array([1, 2]))
+    best = 4 / (1 - left[1])
+    table = am.action_losses(mdp, am.solve(mdp, discount_rate=0.1, sojourn="fixed", tol=1e-9))
+    np.testing.assert_allclose(table["value"], [3, 4] + left * best)
+    average = am.solve(mdp)  # 2 per unit of time, so the short action costs 1 more than its time is worth
+    np.testing.assert_allclose(am.action_losses(mdp, average)["value"] - average.bias[0], [1, 0], atol=1e-5)
+
+
 def test_ties_are_all_listed_by_label():
     mdp = am.MDP.from_pairs(
         [0, 0, 0, 1],
@@ -33,7 +57,7 @@ def test_ties_are_all_listed_by_label():
     best = am.solve(mdp)
     assert am.optimal_actions(mdp, best) == {"a": ["go", "stay"], "b": ["go"]}
     assert am.optimal_actions(mdp, best, tol=0.6)["a"] == ["go", "stay", "crawl"]
-    assert am.action_losses(mdp, best).row(2) == ("a", "crawl", pytest.approx(0.5, abs=1e-5), 0)
+    assert am.action_losses(mdp, best).row(2)[:4] == ("a", "crawl", pytest.approx(0.5, abs=1e-5), 0)
 
 
 def test_giving_up_gain_is_an_infinite_loss():
@@ -78,18 +102,6 @@ def test_a_given_policy_shows_its_improvements_as_negative_losses():
 def test_another_model_is_refused():
     with pytest.raises(am.ModelError, match="another model"):
         am.action_losses(am.gallery.river_swim(5), am.solve(am.gallery.river_swim(6)))
-
-
-@pytest.mark.parametrize("order", [{"states": "ba"}, {"actions": "yx"}])
-def test_a_model_in_another_order_is_refused(tmp_path, order):
-    def model(states="ab", actions="xy"):
-        return am.MDP.from_arrays(np.full((2, 2, 2), 0.5), np.eye(2), layout="sas", states=states, actions=actions)
-
-    best, other = am.solve(model()), model(**order)
-    with pytest.raises(am.ModelError, match="same order"):
-        am.optimal_actions(other, best)
-    with pytest.raises(am.ModelError, match="same order"):
-        am.report(best, tmp_path / "page.html", model=other)
 
 
 @pytest.mark.parametrize("name", ["optimal_actions", "action_losses", "verify", "plot", "report"])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -45,6 +45,7 @@ class Inspection:
     periods: Ints | None  # of each end component, over all the pairs that keep to it; None in continuous time
     transient: Ints  # the states that every policy leaves for good
     absorbing: Ints  # the states that no action leaves
+    terminal: Ints  # those of them in which the run ends
     start: Ints
     unreachable: Ints  # from `start`, under any policy
     bias_span: float | None  # H, of the bias that policy iteration finds; None if not asked for, or not found
@@ -71,6 +72,7 @@ class Inspection:
             *([] if self.periods is None else [["Period", self._periods(self.periods)]]),
             ["Transient", self._listed(self.transient)],
             ["Absorbing", self._listed(self.absorbing)],
+            *([["Terminal", self._listed(self.terminal)]] if len(self.terminal) else []),
             ["Start", self._listed(self.start)],
             ["Unreachable", self._listed(self.unreachable)],
             *([] if self.bias_span is None else [["Bias span H", f"{self.bias_span:.7g}"]]),
@@ -111,6 +113,7 @@ def inspect(mdp: MDP, *, start: Start = None, span: bool = True) -> Inspection:
         periods=None if mdp.continuous else _periods(mdp, ends),
         transient=transient,
         absorbing=np.flatnonzero(alone & np.logical_and.reduceat(ends.inside, mdp.space.state_ptr[:-1])),
+        terminal=np.flatnonzero(mdp.space.terminal),
         start=np.flatnonzero(first),
         unreachable=np.flatnonzero(~reachable(mdp.rows, first)),
         bias_span=_bias_span(mdp) if span else None,
@@ -155,6 +158,7 @@ def _periods(mdp: MDP, ends: EndComponents) -> Ints:
 def _bias_span(mdp: MDP) -> float | None:
     from anchormdp.planning.solve import solve
 
+    mdp = replace(mdp, terminal_value=None)  # an amount that is paid once has no place in an average
     try:
         found = solve(mdp)
     except NotConverged:

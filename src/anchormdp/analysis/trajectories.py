@@ -33,7 +33,8 @@ def simulate(
     """Follow `policy`. Returns a row per `run` and `step`, with `state`, `action`, `reward` or `cost`, `next_state`.
 
     A model's amounts are each pair's expected ones. A timed model adds `time` and `duration`: exponential if it was
-    built from rates, and otherwise the mean. `start` is as for `occupancy`.
+    built from rates, and otherwise the mean. A terminal state's amount counts in the step that arrives there, and
+    is also given apart, as `terminal_amount`. `start` is as for `occupancy`.
     """
     check_polars_usable()
     import polars as pl
@@ -59,6 +60,11 @@ def simulate(
         duration = source.duration[pairs] * (rng.exponential(size=pairs.shape) if source.continuous else 1)
         amounts += 0 if source.reward_rate is None else source.reward_rate[pairs] * duration
         columns |= {"time": np.vstack([np.zeros(runs), duration[:-1].cumsum(axis=0)]), "duration": duration}
+    if (worth := getattr(source, "terminal_value", None)) is not None:
+        # A run that starts in a terminal state arrives there at its first step.
+        arrives = (np.arange(steps) == 0)[:, None] | ~space.terminal[states[:-1]]
+        columns["terminal_amount"] = np.where(arrives, worth[states[1:]], 0.0)
+        amounts += columns["terminal_amount"]
     label = partial(labels_at, space.states)
     return pl.DataFrame(
         dict(zip(("run", "step"), np.divmod(np.arange(pairs.size), steps), strict=True))

@@ -163,12 +163,5 @@ def check_solution(solution: Solution, system: Labelled | None = None) -> None:
     """Refuse what is no solution, and a `system` that is neither a model nor a simulator."""
     if not isinstance(solution, Solution):
         raise ModelError(f"The solution is given as a {type(solution).__name__}. Check the order of the arguments.")
-    if system is None:
-        return
-    if not isinstance(system, Labelled):
+    if system is not None and not isinstance(system, Labelled):
         raise ModelError(f"The model is given as a {type(system).__name__}. Pass an MDP or a Simulator.")
-    if not system.space.same_as(solution.space):
-        raise ModelError(
-            f"The solution belongs to another model: its {solution.n_states:,} states and their actions are not the "
-            f"model's {system.n_states:,}, or not in the same order. Pass the model that was solved."
-        )

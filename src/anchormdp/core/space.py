@@ -43,7 +43,7 @@ class Space:
     @cached_property
     def state(self) -> Ints:
         """Each pair's state number."""
-        return np.repeat(np.arange(self.n_states, dtype=self.state_ptr.dtype), np.diff(self.state_ptr))
+        return read_only(np.repeat(np.arange(self.n_states, dtype=self.state_ptr.dtype), np.diff(self.state_ptr)))
 
     @cached_property
     def terminal(self) -> Flags:

@@ -14,6 +14,7 @@ from anchormdp.core.export import per_state
 from anchormdp.core.wording import Digits, aligned, at_most, confidence, count, printable
 
 if TYPE_CHECKING:
+    from anchormdp.core.policies import Policy
     from anchormdp.core.solution import Solution
 
 _LONGEST_LABEL = 48
@@ -149,7 +150,7 @@ class Summary:
 
     def row(self, state: int, names: list[str]) -> list[str]:
         label = self.solution.states[state]
-        action = self.solution.actions[int(np.atleast_2d(self.solution.policy)[0, state])]
+        action = self.solution.actions[int(self._first_rule.numbers[state])]
         mark = " *" if "supported" in self.numbers and not self.numbers["supported"][state] else ""
         cells = (self.cell(name, self.numbers[name][state].item()) for name in names)
         return [printable(label, _LONGEST_LABEL), printable(action, _LONGEST_LABEL) + mark, *cells]
@@ -163,6 +164,10 @@ class Summary:
         if name == "occupancy":
             return f"{entry:.1%}" if entry == 0 or entry >= 0.0005 else "<0.1%"
         return f"{entry:,}" if type(entry) is int else f"{entry:.4g}" if type(entry) is float else printable(entry)
+
+    @cached_property
+    def _first_rule(self) -> Policy:
+        return self.solution.to_policy().at(0)
 
     @cached_property
     def _bias_digits(self) -> Digits:

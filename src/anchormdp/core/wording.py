@@ -53,6 +53,11 @@ def interval(lower: float, upper: float) -> str:
     return Digits.brief(lower, upper, most=8).interval(lower, upper)
 
 
+def infinity(number: float) -> str:
+    """Return the words for a value that is proved infinite."""
+    return "infinite" if number > 0 else "minus infinity"
+
+
 def at_most(width: float) -> str:
     """A width to two digits, rounded up. The shortest decimal that gives the double stands for it."""
     return f"{float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(repr(float(width)))):g}"

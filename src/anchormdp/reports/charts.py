@@ -107,18 +107,19 @@ def bounds_charts(solution: Solution) -> list[Chart]:
 
 def policy_chart(view: View) -> Chart:
     solution = view.solution
-    used, places = np.unique(solution.policy, return_inverse=True)
+    policy = solution.to_policy()
+    used, places = np.unique(policy.numbers, return_inverse=True)
     labels: list[Any] = [solution.actions[number] for number in used.tolist()]
     scale, amounts = Axis("action", labels), places.astype(float)
     if len(used) > 2 and all(isinstance(label, int | float) for label in labels):
         scale, amounts = Axis("action", whole=all(label % 1 == 0 for label in labels)), np.array(labels, float)[places]
     supported = solution.columns.get("supported")
     doubtful = None if supported is None or supported.all() else view.cut(~supported.astype(bool)) == 1
-    title = view.titled("Action in each state")
-    if solution.policy.ndim == 2 and len(view.axes) == 1:
+    title = view.titled("Likeliest action in each state" if policy.is_random else "Action in each state")
+    if policy.steps is not None and len(view.axes) == 1:
         steps = Axis("step", range(len(amounts)))
         return Cells(title, steps, _axes(view)[0], scale, view.cut(amounts))
-    if solution.policy.ndim == 2:
+    if policy.steps is not None:
         title, amounts = f"{title}, at the first step", amounts[0]
     return _over_states(view, title, scale, view.cut(amounts), "steps", doubtful)
 
@@ -127,7 +128,10 @@ def value_chart(view: View, name: Literal["value", "bias"]) -> Chart:
     summary = Summary(view.solution)
     title = summary.quantity if name == "value" else f"Relative {summary.amount} of starting in each state"
     scale = Axis(summary.amount if name == "value" else f"relative {summary.amount} (bias)")
-    return _over_states(view, view.titled(title), scale, view.cut(summary.numbers[name]), "line")
+    entries, title = view.cut(summary.numbers[name]), view.titled(title)
+    if (infinite := np.isinf(entries)).any():
+        entries, title = np.where(infinite, np.nan, entries), f"{title} (blank where infinite)"
+    return _over_states(view, title, scale, entries, "line")
 
 
 def occupancy_chart(view: View, shares: Floats) -> Chart:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from anchormdp.analysis.matching import on_model
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.extras import require
-from anchormdp.core.solution import Solution, check_solution
+from anchormdp.core.solution import Solution
 from anchormdp.core.wording import printable
 from anchormdp.reports import charts
 from anchormdp.reports.charts import COLOURS, RAMP, UNSUPPORTED, Axis, Cells, Chart, Series
@@ -38,9 +39,9 @@ def plot(
     """Draw a solution over one or two parts of its states, or its bounds over the run.
 
     `axes` names the parts to draw over, and `at` fixes others, as in `at={"age": 3}`. The occupancy of a known
-    model needs `model`.
+    model needs `model`. If the solution's bounds fail on it, what its policy achieves there is drawn.
     """
-    check_solution(solution, model)
+    solution = on_model(solution, model)
     pyplot = require("matplotlib.pyplot", "plot")
     chosen = _charts(solution, kind, model, axes, at)
     figure, panels = pyplot.subplots(1, len(chosen), figsize=(3 + 4 * len(chosen), 4.4), layout="constrained")
@@ -69,6 +70,7 @@ def _charts(
         if not (found := charts.bounds_charts(solution)):
             raise ModelError("The run ended before it had finite bounds, so there is nothing to draw.")
         return found
+    solution.to_policy()  # refuses an unfinished plan
     shares = time_shares(solution, model)
     view = View.of(solution, shares, axes, at)
     if kind == "policy":

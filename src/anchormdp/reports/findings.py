@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from anchormdp.analysis.matching import agree, criterion_settings, despite_shortfall, from_elsewhere, on_model
 from anchormdp.analysis.occupancy import occupancy
 from anchormdp.analysis.starts import start_weights
 from anchormdp.api import evaluate
-from anchormdp.core.arrays import Floats, Ints
-from anchormdp.core.errors import NotConverged
+from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.export import plain
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
 from anchormdp.core.summary import Summary
-from anchormdp.core.wording import Digits, confidence, printable
-from anchormdp.learning.comparison import Comparison
+from anchormdp.core.wording import Digits, confidence, infinity, printable
 from anchormdp.learning.training import DELTA
 from anchormdp.model.mdp import MDP
 
@@ -30,7 +30,7 @@ _LEAST_SAMPLES = 100_000
 
 def time_shares(solution: Solution, model: MDP | Simulator | None) -> Floats | None:
     """The policy's long-run occupancy: exact on a known model, or else the learner's estimate, if there is one."""
-    if isinstance(model, MDP) and solution.policy.ndim == 1:
+    if isinstance(model, MDP) and solution.to_policy().steps is None:
         return occupancy(model, solution)
     return solution.columns.get("occupancy")
 
@@ -58,7 +58,19 @@ class Saving:
     @property
     def actions(self) -> Ints:
         """The baseline's action number in each state."""
-        return np.atleast_2d(self.baseline.policy)[0]
+        return self.baseline.to_policy().at(0).numbers
+
+    @property
+    def changed(self) -> Flags:
+        """Whether the two policies differ in each state, in their action or in its probabilities."""
+        ours, theirs = (found.to_policy().pair_weights() for found in (self.solution, self.baseline))
+        return np.logical_or.reduceat(~np.isclose(ours, theirs), self.solution.space.state_ptr[:-1])
+
+    @property
+    def both_infinite(self) -> bool:
+        """Whether both policies are worth the same infinite amount, so that no difference can be taken."""
+        ours, theirs = self.solution.value[self.state], self.baseline.value[self.state]
+        return math.isinf(ours) and bool(ours == theirs)
 
     def to_dict(self) -> dict[str, Any]:
         baseline, state = self.baseline, self.state
@@ -67,16 +79,22 @@ class Saving:
 
     def __str__(self) -> str:
         summary, baseline = Summary(self.solution), self.baseline
-        least, most = baseline.lower[self.state], baseline.upper[self.state]
+        least, most = float(baseline.lower[self.state]), float(baseline.upper[self.state])
         same_everywhere = summary.has_one_gain and Summary(baseline).has_one_gain
         origin = "" if same_everywhere else f" from state {printable(baseline.states[self.state], 40)}"
-        bounds = Digits.brief(least, most).between(least, most)
+        bounds = (
+            infinity(least) if math.isinf(least) and least == most else Digits.brief(least, most).between(least, most)
+        )
         own = f"The baseline's {summary.amount}{summary.unit}{origin} is {bounds}."
         odds = "" if self.delta is None else f" This holds with probability {confidence(self.delta)}."
         return f"{own} {self._verdict(least, most)}{odds}"
 
     def _verdict(self, least: float, most: float) -> str:
         digits, minimize = Digits.brief(self.lower, self.upper), self.solution.criterion.minimize
+        if self.both_infinite:
+            return "So is this policy's."
+        if math.isinf(self.lower) and self.lower == self.upper:
+            return f"This policy does infinitely {'better' if self.lower > 0 else 'worse'}."
         if self.lower > 0:
             share = f", or {Digits(-1).down(100 * (self.lower / most))}%" if least > 0 and math.isfinite(most) else ""
             amount = digits.down(self.lower)
@@ -88,24 +106,26 @@ class Saving:
 
 def saving_over(baseline: PolicyLike, solution: Solution, model: MDP | Simulator, **sampling: Any) -> Saving:
     """Evaluate both policies under the solution's criterion. `sampling` holds further settings for a simulator."""
-    settings = {name: value for name, value in asdict(solution.criterion).items() if value is not None}
-    if "terminal" in solution.details:
-        settings["terminal"] = solution.details["terminal"]
-    delta = None
+    solution = on_model(solution, model)
+    settings, delta = criterion_settings(solution), None
     if not isinstance(model, MDP):
         # A poor rule can be far harder to bound than the policy was to learn, so its cost is tied to that.
         samples = max(solution.samples * (2 if solution.converged else 1), _LEAST_SAMPLES)
         delta = solution.delta or DELTA
         settings |= {"tol": solution.tol or None, "max_samples": samples} | sampling | {"delta": delta / 2}
-    policies = {"baseline": baseline, "policy": solution}
-    table = Comparison({name: _evaluated(model, policy, settings) for name, policy in policies.items()}, delta)
-    change = table.difference("baseline", "policy") if solution.criterion.minimize else table.difference("policy")
+    ours, theirs = (despite_shortfall(partial(evaluate, model, rule, **settings)) for rule in (solution, baseline))
+    if not agree(ours, solution):  # which is how a simulator shows that it is not the one that was learned from
+        solution = from_elsewhere(ours)
     state = start_state(model)
-    return Saving(solution, table["baseline"], state, float(change.lower[state]), float(change.upper[state]), delta)
+    more, less = (theirs, ours) if solution.criterion.minimize else (ours, theirs)
+    lower = _least_difference(float(more.lower[state]), float(less.upper[state]))
+    upper = -_least_difference(float(less.lower[state]), float(more.upper[state]))
+    return Saving(solution, theirs, state, lower, upper, delta)
 
 
-def _evaluated(model: MDP | Simulator, policy: PolicyLike, settings: dict[str, Any]) -> Solution:
-    try:
-        return evaluate(model, policy, **settings)
-    except NotConverged as short:  # its bounds are valid all the same
-        return short.solution
+def _least_difference(larger: float, smaller: float) -> float:
+    """Return a lower bound on `larger - smaller`. Between equal infinities, nothing is known."""
+    difference = larger - smaller
+    if math.isnan(difference):
+        return -math.inf
+    return difference if math.inf in (larger, -smaller) else math.nextafter(difference, -math.inf)

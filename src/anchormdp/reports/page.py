@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anchormdp import __version__
+from anchormdp.analysis.matching import on_model
 from anchormdp.core.errors import ModelError
 from anchormdp.core.files import PathLike, atomic_write
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution, check_solution
 from anchormdp.core.summary import Summary, html_table
-from anchormdp.core.wording import Digits, count, printable
+from anchormdp.core.wording import Digits, count, infinity, printable
 from anchormdp.reports import charts
 from anchormdp.reports.findings import Saving, saving_over, start_state, time_shares
 from anchormdp.reports.svg import svg
@@ -43,16 +44,22 @@ def report(
     """Write a page with the result, the policy and its bounds. It has no scripts, and loads nothing.
 
     With `model` it shows where the time is spent. With a `baseline` policy too, it certifies the saving over that;
-    on a simulator this draws more samples.
+    on a simulator this draws more samples. If the solution's bounds fail on `model`, the page shows what its policy
+    achieves there, and says so.
     """
     check_solution(solution, model)
+    solution.to_policy()  # refuses an unfinished plan
     if baseline is None or isinstance(baseline, Saving):
         saving = baseline
     elif model is None:
         raise ModelError("A baseline has to be evaluated on the model or the simulator. Pass it as model=.")
     else:
         saving = saving_over(baseline, solution, model)
-    page = _Page(solution, time_shares(solution, model), saving, start_state(model))
+    solution = saving.solution if saving else on_model(solution, model)
+    shares = None if solution.criterion.kind == "total" else time_shares(solution, model)
+    if shares is not None and not shares[~solution.space.terminal].any():
+        shares = None  # every run ends, so the long run says nothing
+    page = _Page(solution, shares, saving, start_state(model))
     with atomic_write(Path(path).expanduser()) as file:
         file.write("\n".join(page.parts(printable(title))).encode())
 
@@ -93,23 +100,27 @@ class _Page:
 
     def _cards(self) -> Iterator[str]:
         solution, summary, saving = self.solution, self.summary, self.saving
-        value, lower, upper = (summary.numbers[name][self.start] for name in ("value", "lower", "upper"))
+        value, lower, upper = (float(summary.numbers[name][self.start]) for name in ("value", "lower", "upper"))
         origin = "" if summary.has_one_gain else f", from state {printable(solution.states[self.start], 40)}"
         yield _estimate_card(f"{summary.amount.capitalize()}{summary.unit}{origin}", value, lower, upper)
         if saving:
             middle, style = (saving.lower + saving.upper) / 2, "good" if saving.lower > 0 else ""
             name = f"{saving.noun.capitalize()} over the baseline"
-            yield _estimate_card(name, middle, saving.lower, saving.upper, style)
+            if saving.both_infinite:
+                yield _card(name, "none", "both are infinite")
+            else:
+                yield _estimate_card(name, middle, saving.lower, saving.upper, style)
         if not solution.evaluated:
             bounded = math.isfinite(solution.gap)
-            distance = f"≤ {Digits.brief(lower, upper).up(solution.gap)}" if bounded else "not known yet"
+            digits = Digits.brief(lower, upper) if math.isfinite(value) else summary.digits
+            distance = f"≤ {digits.up(solution.gap)}" if bounded else "not known yet"
             yield _card("Distance from the best policy", distance, "from any starting state")
 
     def _policy(self) -> Iterator[str]:
         yield "<h2>What to do</h2>"
         n_states = len(self.solution.states)
-        if self.saving and self.solution.policy.ndim == 1:
-            changed = self.saving.actions != self.solution.policy
+        if self.saving and self.solution.to_policy().steps is None:
+            changed = self.saving.changed
             share = "" if self.shares is None else f", which take up {self.shares[changed].sum():.0%} of the time"
             yield _paragraph(f"The action changes in {changed.sum():,} of {count(n_states, 'state')}{share}.")
         if self.view:
@@ -140,7 +151,7 @@ class _Page:
         return f'<div class="rows{" compared" * bool(self.saving)}">{html_table([header, *rows])}</div>'
 
     def _states(self) -> Iterator[str]:
-        if not self.view or not math.isfinite(self.solution.gap):
+        if not self.view or not math.isfinite(self.solution.gap) or not len(self.summary.finite_values):
             return
         yield "<h2>How the system behaves</h2>"
         if self.shares is not None:
@@ -175,6 +186,8 @@ def _paragraph(text: str, style: str = "") -> str:
 
 
 def _estimate_card(name: str, value: float, lower: float, upper: float, style: str = "") -> str:
+    if lower == upper and math.isinf(lower):
+        return _card(name, infinity(lower), "some runs never end", style)
     if not math.isfinite(upper - lower):
         return _card(name, "not known yet", "the run ended too early")
     digits = Digits.brief(lower, upper)

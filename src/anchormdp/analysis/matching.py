@@ -1,0 +1,123 @@
+"""Making sure that a solution's figures are those of the model that it is shown or combined with.
+
+A solution does not record its model, and two models may share every label. So its claims are put to the test.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from anchormdp.analysis.lookahead import look_ahead, policy_mean
+from anchormdp.analysis.verification import verify
+from anchormdp.core.errors import ModelError, NotConverged
+from anchormdp.core.policies import Policy
+from anchormdp.core.solution import Solution, check_solution
+from anchormdp.core.space import Labelled
+from anchormdp.model.mdp import MDP
+from anchormdp.planning.solve import evaluate_model, solve
+
+_ELSEWHERE = "This policy was found for another model. The figures are what it achieves on the one given here."
+_BY_STATE = {"terminal", "step_values"}  # the details whose last axis runs over the states
+
+
+def on_model(solution: Solution, system: Labelled | None) -> Solution:
+    """Return the solution in the system's numbering or, if its bounds fail on that model, its policy's evaluation."""
+    check_solution(solution, system)
+    if system is None or not solution.has_policy:
+        return solution
+    if not system.space.same_as(solution.space):
+        solution = _renumbered(solution, system)
+    if not isinstance(system, MDP):
+        return solution
+    confirmed = _is_confirmed(solution, system)
+    if confirmed and _bias_fits(solution, system):
+        return solution
+    # A true solution too can fail a check of one step, and one from samples has none. Fresh bounds settle it.
+    settings = criterion_settings(solution)
+    if solution.delta is None and 0 < solution.gap < np.inf:
+        settings["tol"] = solution.gap / 10
+    own = despite_shortfall(partial(evaluate_model, system, solution, **settings))
+    holds = confirmed or agree(own, solution)
+    if holds and not (confirmed or solution.evaluated):
+        holds = agree(despite_shortfall(partial(solve, system, **settings)), solution)
+    if holds:
+        return solution if _bias_fits(solution, system) else replace(solution, bias=own.bias)
+    if solution.criterion.minimize != system.minimize:
+        ours, theirs = ("costs", "rewards") if system.minimize else ("rewards", "costs")
+        raise ModelError(
+            f"The solution belongs to another model: it counts {theirs}, and this model has {ours}. "
+            "Pass evaluate(model, solution) in its place."
+        )
+    return from_elsewhere(despite_shortfall(partial(evaluate_model, system, solution, **criterion_settings(solution))))
+
+
+def criterion_settings(solution: Solution) -> dict[str, Any]:
+    """Return the keywords that make `solve` or `evaluate` use a solution's criterion."""
+    settings = {name: value for name, value in asdict(solution.criterion).items() if value is not None}
+    return settings | ({"terminal": solution.details["terminal"]} if "terminal" in solution.details else {})
+
+
+def despite_shortfall(run: Callable[[], Solution]) -> Solution:
+    """Return what `run` finds, also if it does not converge: the bounds are valid all the same."""
+    try:
+        return run()
+    except NotConverged as short:
+        return short.solution
+
+
+def agree(one: Solution, other: Solution) -> bool:
+    """Return whether each state's two intervals meet, as they must if they hold the same number."""
+    return bool(((one.lower <= other.upper) & (other.lower <= one.upper)).all())
+
+
+def from_elsewhere(evaluation: Solution) -> Solution:
+    """Return the evaluation with a note that it stands in for another model's solution."""
+    return replace(evaluation, notes=(_ELSEWHERE, *evaluation.notes))
+
+
+def _is_confirmed(solution: Solution, mdp: MDP) -> bool:
+    with suppress(ModelError):
+        return solution.delta is None and bool(verify(mdp, solution))
+    return False
+
+
+def _bias_fits(solution: Solution, mdp: MDP) -> bool:
+    """Return whether the bias solves the policy's equation. The gain alone says nothing of transient states."""
+    if solution.bias is None or not np.isfinite(solution.gap):
+        return True
+    ahead, weights = look_ahead(mdp, solution), solution.to_policy().pair_weights()
+    residual = policy_mean(mdp, weights, ahead.advantage) / policy_mean(mdp, weights, ahead.time)
+    return bool(abs(residual).max() <= 2 * max(solution.gap, solution.tol))
+
+
+def _renumbered(solution: Solution, system: Labelled) -> Solution:
+    """Return the same solution for a system that lists its states or actions in another order."""
+    order = solution.space.match_states(system.states)
+    if not np.array_equal(np.sort(order), np.arange(solution.n_states)):
+        raise ModelError(
+            f"The solution belongs to another model: its {solution.n_states:,} states are not the model's "
+            f"{system.n_states:,}. Pass the model that was solved, or evaluate(model, solution) in its place."
+        )
+    policy = Policy.of(system, solution)
+    details = {name: entry for name, entry in solution.details.items() if np.ndim(entry) == 0 or name == "step_errors"}
+    details |= {name: solution.details[name][..., order] for name in solution.details.keys() & _BY_STATE}
+    if policy.weights is not None:
+        details["pair_probabilities"] = policy.weights
+    return replace(
+        solution,
+        space=system.space,
+        policy=policy.numbers,
+        value=solution.value[order],
+        lower=solution.lower[order],
+        upper=solution.upper[order],
+        bias=None if solution.bias is None else solution.bias[order],
+        columns={name: column[..., order] for name, column in solution.columns.items()},
+        details=details,
+        memory=None,
+    )
