@@ -65,7 +65,7 @@ def test_a_bias_is_not_kept_where_only_a_transient_state_changed():
 
 
 def test_costs_are_not_read_as_rewards():
-    rewards = machine().replace(reward=-machine().reward)
+    rewards = machine().replace(reward=-machine().reward, minimize=False)
     with pytest.raises(am.ModelError, match="it counts costs"):
         am.action_losses(rewards, am.solve(machine()))
 

@@ -16,6 +16,7 @@ from anchormdp.core.columns import labels_at
 from anchormdp.core.errors import ModelError
 from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.policies import Policy, PolicyLike
+from anchormdp.core.solution import Solution
 from anchormdp.kernels.walks import pick, walk
 from anchormdp.learning.drawing.lookup import Lookup
 from anchormdp.learning.simulator import Simulator
@@ -41,6 +42,8 @@ def simulate(
 
     if not isinstance(source, MDP | Simulator):
         raise ModelError(f"simulate takes an MDP or a Simulator first, and was given a {type(source).__name__}.")
+    if isinstance(source, Simulator) and isinstance(policy, Solution):
+        source = source.under(policy.criterion)  # which decides whether one episode follows another
     steps, runs, space = check_count("steps", steps), check_count("runs", runs), source.space
     if steps * runs > _MOST_ROWS:
         raise ModelError(f"{runs:,} runs of {steps:,} steps pass the limit of {_MOST_ROWS:,} rows. Ask for fewer.")
