@@ -119,6 +119,12 @@ def test_a_pandas_index_is_read_as_labels():
     assert am.Policy.of(model(), series).numbers.tolist() == [0, 1, 1]
     frame = pd.DataFrame(CHANCES[0], STATES, ACTIONS).iloc[::-1, ::-1]
     np.testing.assert_allclose(am.Policy.of(model(), frame).weights, CHANCES[0].ravel())
+    assert am.Policy.of(model(), [series, series[::-1]]).numbers.tolist() == [[0, 1, 1]] * 2
+
+
+def test_columns_that_name_actions_are_read_as_labels():
+    frame = pl.DataFrame({"work": CHANCES[0, :, 1], "rest": CHANCES[0, :, 0]})
+    np.testing.assert_allclose(am.Policy.of(model(), frame).weights, CHANCES[0].ravel())
 
 
 def sink(**second):
@@ -137,7 +143,7 @@ def test_a_state_may_be_left_out_only_if_its_actions_are_alike(policy):
     assert am.evaluate(sink(), policy, horizon=3).value[0] == pytest.approx(2)
     assert am.occupancy(sink(), policy).tolist() == [0, 1]
     for change in ({"reward": 1e-300}, {"row": [1, 0]}, {"row": [0.5, 0.5]}, {"duration": [1, 1, 1, 2]}):
-        with pytest.raises((am.ModelError, KeyError), match="no action for state 1|^1$"):
+        with pytest.raises((am.ModelError, KeyError), match=r"no action for state 1|^1$"):
             am.evaluate(sink(**change), policy)
 
 

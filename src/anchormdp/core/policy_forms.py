@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,9 @@ class RuleReader:
         space = self.space
         if _has_labelled_rows(rule):
             rule = rule.to_dict() if rule.ndim == 1 else rule.to_dict("index")
+        elif _has_action_columns(space, rule):
+            rows = (dict(zip(rule.columns, row, strict=True)) for row in np.asarray(rule).tolist())
+            rule = dict(zip(space.states, rows, strict=True))
         if isinstance(rule, Mapping) or callable(rule):
             return self.from_labels(rule)
         array = _numeric(rule)
@@ -45,7 +49,7 @@ class RuleReader:
         if np.count_nonzero(taken) == space.n_states:
             return taken.astype(float)
         unmet = ~np.logical_or.reduceat(taken, space.state_ptr[:-1]) & ~space.terminal
-        for state in np.flatnonzero(unmet):
+        for state in np.flatnonzero(unmet).tolist():
             if numbers[state] != -1:
                 raise self._unavailable(state, f"action number {numbers[state]}")
         return self.completed(taken.astype(float))
@@ -143,9 +147,11 @@ def steps_of(space: Space, policy: Any, horizon: int | None) -> Sequence[Any] | 
     """Return the rule of each step, if `policy` is a plan: a list of rules, or an array with an axis for the step."""
     if not isinstance(policy, list | tuple | np.ndarray) or not getattr(policy, "ndim", 1) or not len(policy):
         return None
+    if not isinstance(policy, np.ndarray) and not isinstance(policy[0], Number) and any(map(_is_rule, policy)):
+        return list(policy)
     array: Any = _numeric(policy)
     if array is None:
-        return list(policy) if any(map(_is_rule, policy)) else None
+        return None
     if array.ndim == 2 and array.shape[1] == space.n_states and array.dtype.kind in "iu":
         could_be_probabilities = _fits_probabilities(space, array.shape) and array.sum(axis=1).max() <= 1
         return array if len(array) == horizon or not could_be_probabilities else None
@@ -153,7 +159,13 @@ def steps_of(space: Space, policy: Any, horizon: int | None) -> Sequence[Any] | 
 
 
 def _is_rule(entry: object) -> bool:
-    return isinstance(entry, Mapping | Labelled) or callable(entry)
+    """Return whether an entry of a list is a whole rule by label, and not a row of an array."""
+    return (
+        isinstance(entry, Mapping | Labelled)
+        or callable(entry)
+        or hasattr(entry, "columns")
+        or _has_labelled_rows(entry)
+    )
 
 
 def _fits_probabilities(space: Space, shape: tuple[int, ...]) -> bool:
@@ -173,3 +185,10 @@ def _numeric(rule: Any) -> np.ndarray | None:
 def _has_labelled_rows(rule: Any) -> bool:
     """Return whether this is a pandas object whose index names the states, and does not just count them."""
     return hasattr(rule, "iloc") and list(rule.index) != list(range(len(rule)))
+
+
+def _has_action_columns(space: Space, rule: Any) -> bool:
+    """Return whether this is a data frame with a row for each state, whose columns are named after actions."""
+    if not hasattr(rule, "columns") or len(rule) != space.n_states:
+        return False
+    return all(space.action_number(name) is not None for name in rule.columns)
