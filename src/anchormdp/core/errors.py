@@ -91,4 +91,4 @@ def _words(name: str) -> tuple[str, ...]:
     if not name.isascii():
         name = "".join(c for c in unicodedata.normalize("NFKD", name) if unicodedata.category(c) not in ("Mn", "Cf"))
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z](?![A-Z]))", " ", name)  # "laneA" has two words
-    return tuple(word.removesuffix(".0") for word in _WORD.findall(spaced.casefold()))
+    return tuple(word.removesuffix(".0") for word in _WORD.findall(spaced.casefold().lstrip("#")))

@@ -7,10 +7,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from anchormdp.core.arrays import Ints
 from anchormdp.core.checks import check_count
 from anchormdp.core.errors import ModelError, did_you_mean
+
+if TYPE_CHECKING:
+    from anchormdp.model.terminal import TerminalStates
 
 MAX_STATES = 2**31 - 1
 _ALWAYS_UNPACKED = 2**29
@@ -29,7 +33,7 @@ class Options:
     decimal: str | None = None
     sheet: str | None = None
     max_bytes: int | None = None
-    terminal: object = None  # a label, a list, a test, or a mapping to amounts
+    terminal: TerminalStates | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):

@@ -1,11 +1,11 @@
-"""Numbering 64-bit hashes in an open-addressing table.
+"""Numbering the labels of a table, as 64-bit hashes in an open-addressing table.
 
 The table has a power of two of rows, each a hash and its number plus 1. Zero there marks a free row.
 """
 
 import numpy as np
 
-from anchormdp.core.arrays import Ints
+from anchormdp.core.arrays import Flags, Ints
 from anchormdp.kernels.jit import kernel
 
 
@@ -39,3 +39,12 @@ def _row(table: Ints, key: int) -> int:
     while table[np.uint64(row), 1] != 0 and table[np.uint64(row), 0] != key:
         row = (row + 1) & last
     return row
+
+
+@kernel
+def mark_entered(bounds: Ints, state: Ints, successor: Ints, entered: Flags) -> None:
+    """Flag each state that a row of another state leads to. The rows `bounds[k]:bounds[k + 1]` are of `state[k]`."""
+    for run in range(len(state)):
+        for row in range(bounds[run], bounds[run + 1]):
+            if successor[row] != state[run]:
+                entered[successor[row]] = True

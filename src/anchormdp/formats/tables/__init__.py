@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
+from anchormdp.core.forks import check_polars_usable
 from anchormdp.formats.reading import Options
 from anchormdp.formats.tables.columns import Layout
 from anchormdp.formats.tables.table import Table
@@ -15,11 +16,14 @@ _CONTAINERS = {".csv": "delimited", ".tsv": "delimited", ".txt": "delimited", ".
 
 
 def read_table(source: Any, layout: Layout, options: Options) -> Table:
-    """The columns that `layout` knows, from a path or a data frame."""
+    """Return the columns that `layout` knows, from a path or a data frame."""
+    check_polars_usable()
     container = _CONTAINERS[source.suffix.lower()] if isinstance(source, Path) else "frames"
     read: Callable[..., Table] = import_module(f"{__name__}.{container}").read
     return read(source, layout, options).tidy()
 
 
 def write_table(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
+    """Write a frame in the format that the suffix names."""
+    check_polars_usable()
     import_module(f"{__name__}.{_CONTAINERS[suffix]}").write(frame, file, suffix)

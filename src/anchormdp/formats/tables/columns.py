@@ -4,124 +4,132 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
+from functools import lru_cache
 
-from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.errors import ModelError, did_you_mean, is_near_miss
 
 HEADER_DEPTH = 100  # the rows in which a header is looked for
-LABELS = ("state", "action", "next_state")
+AMOUNTS = ("reward", "cost", "reward_rate", "cost_rate")
+NUMBERS = ("probability", "rate", *AMOUNTS, "duration", "terminal_value")  # the other roles hold labels or flags
 
 _SYNONYMS = {
-    "state": "s, from, from state, state from, current state, source, source state, origin",
-    "action": "a, decision, choice, control",
-    "next_state": "next, to, to state, state to, s', state', s next, state next, new state, successor, "
-    "successor state, target, target state, destination",
-    "probability": "p, prob, probabilities, transition probability",
-    "rate": "transition rate",
-    "reward": "r, rewards, profit, payoff, expected reward, immediate reward",
-    "cost": "costs, expected cost, immediate cost",
+    "state": "s, st, from, from state, state from, current, current state, source, source state, src, origin, "
+    "state id, from id, id state, id state from",
+    "action": "a, act, decision, choice, control, action id, id action",
+    "next_state": "next, to, to state, state to, s', state', sp, s prime, s next, next s, ns, s t+1, state t+1, "
+    "state next, new state, successor, successor state, target, target state, destination, destination state, dest, "
+    "dst, next state id, to id, id state to",
+    "probability": "p, pr, prob, proba, probs, probabilities, chance, transition probability, transition prob",
+    "rate": "rates, transition rate",
+    "reward": "r, rew, rewards, profit, payoff, expected reward, immediate reward",
+    "cost": "c, costs, expected cost, immediate cost",
     "duration": "durations, mean duration, sojourn, sojourn time, mean time",
-    "reward_rate": "",
-    "cost_rate": "",
-    "initial": "is initial",
+    "initial": "is initial, init",
+    "done": "terminal, terminated, is done, is terminal, is terminated",
+    "available": "is available, allowed, feasible, enabled",
 }
-_AMOUNTS = {"reward", "cost", "reward_rate", "cost_rate"}
-_AMOUNT_WORDS = re.compile("reward|cost|profit|payoff|revenue|penalt|income|utility|lump")
-_TIME_WORDS = re.compile("duration|sojourn|times?$|^time(?!stamp)|^(second|minute|hour|day|week|month|year)s$")
-_UNIT = re.compile(r"[(\[](?![^)\]]*(?:/|\bper\b))[^)\]]*[)\]]\s*$")  # "(EUR)", but not "(per hour)"
+_UNIT = re.compile(r"(?<=\S)\s*(?:[(\[]([^()\[\]]*)[)\]]|([$€£¥₹₩%]))\s*$")
 
 
-def _key(name: object) -> str:
-    """A column's name without its case, punctuation or unit."""
-    text = unicodedata.normalize("NFKC", str(name)).casefold().replace("’", "'")
-    return re.sub(r"[^\w']|_", "", _UNIT.sub("", text))
+def name_and_unit(column: object) -> tuple[str, str]:
+    """Return a column's name and its unit, which is in brackets or is a sign at the end, as in "cost (EUR)"."""
+    text = unicodedata.normalize("NFKC", str(column)).replace("’", "'").replace("′", "'").strip()
+    unit = _UNIT.search(text[:200])
+    return (text[: unit.start()], (unit[1] or unit[2] or "").strip()) if unit else (text, "")
 
 
-_ROLES = {_key(name): role for role, names in _SYNONYMS.items() for name in (role, *names.split(",")) if name}
+@lru_cache(maxsize=1024)
+def _key(name: str) -> str:
+    """Return a name without its case or punctuation. A minus sign before it counts."""
+    return re.sub(r"(?!^-)[^\w']|_", "", name.casefold())
+
+
+_ROLES = {_key(name): role for role, names in _SYNONYMS.items() for name in names.split(",")}
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The columns of one kind of table."""
+    """The columns of one kind of table. A role is known by its own name, and by any synonyms."""
 
     needs: Sequence[Sequence[str]]  # a table has at least one role of each group
     optional: Sequence[str] = ()
     chosen: str | None = None  # the name of the column of rewards, where the user gives it
-    strict: bool = False  # whether to refuse a column that seems meant to have a role
+    keep_unused: bool = False  # whether to read the columns without a role too
 
     def roles(self, header: Sequence[object]) -> dict[str, int]:
-        """The place in `header` of each role that it has."""
+        """Return the place in `header` of each role that it has."""
         places = self._candidates(header)
         self._choose_reward(header, places)
         for role, found in places.items():
-            found[:] = [place for place in found if _key(header[place]) == _key(role)] or found
+            found[:] = [place for place in found if _key(name_and_unit(header[place])[0]) == _key(role)] or found
             if len(found) > 1:
                 first, second = (header[place] for place in found[:2])
                 raise ModelError(f"The columns {first!r} and {second!r} both give the {role}. Rename or remove one.")
         for group in self.needs:
             if not any(role in places for role in group):
-                raise self._missing(group, header)
-        roles = {role: places[role][0] for role in _SYNONYMS if role in places}
-        if self.strict:
-            self._check_unused(header, roles)
-        return roles
+                raise self.missing(group, header)
+        return {role: found[0] for role, found in places.items()}
+
+    def unused(self, header: Sequence[object], roles: dict[str, int]) -> list[int]:
+        """Return the places of the other columns to read."""
+        return [place for place in range(len(header)) if self.keep_unused and place not in roles.values()]
 
     def score(self, row: Sequence[object]) -> int:
-        """How many of the needed columns a row names. A whole header names them all."""
+        """Return how many of the needed columns a row names. A whole header names them all."""
         places = self._candidates(row)
-        if self.chosen is not None and _key(self.chosen) in map(_key, row):
-            places["reward"] = []
         return sum(any(role in places for role in group) for group in self.needs)
 
-    def _check_unused(self, header: Sequence[object], roles: Mapping[str, int]) -> None:
-        """Refuse a column that has no role but seems meant to have one, since the model would lack its numbers."""
-        absent = {_key(role): role for role in (*self.optional, *self.needs[-1]) if role not in roles}
-        for place, name in enumerate(header):
-            if place in roles.values() or (self.chosen and _AMOUNT_WORDS.search(_key(name))):
-                continue
-            near = get_close_matches(_key(name), [*absent, "reward", "cost"], n=1, cutoff=0.75)
-            if near or _AMOUNT_WORDS.search(_key(name)) or _TIME_WORDS.search(_key(name)):
-                meant = f" Did you mean {absent.get(near[0], near[0])!r}?" if near else ""
-                raise ModelError(
-                    f"The column {name!r} would be ignored, but it seems to be part of the model.{meant} "
-                    f"Remove it, or rename it to {', '.join(absent.values())} or something unlike these. "
-                    "Of several columns of rewards or costs, choose one with reward=."
-                )
+    def role_of(self, column: object) -> str | None:
+        """Return the role that a column's name gives it. Brackets may be part of the name, as in "state (next)"."""
+        name, unit = name_and_unit(column)
+        own = {_key(role): role for role in self._wanted()}
+        found = (own.get(key) or _ROLES.get(key) for key in (_key(f"{name} {unit}"), _key(name)))
+        return next((role for role in found if role in own.values()), None)
 
-    def _candidates(self, header: Sequence[object]) -> dict[str, list[int]]:
-        wanted = {*self.optional, *(role for group in self.needs for role in group)}
-        places: dict[str, list[int]] = {}
-        for place, key in enumerate(map(_key, header)):
-            if (role := _ROLES.get(key)) and role in wanted:
-                places.setdefault(role, []).append(place)
-        return places
+    def nearest_role(self, column: object) -> str | None:
+        """Return the one role whose name a column's name just misses, if there is one."""
+        key = _key(name_and_unit(column)[0])
+        spellings = [(_key(role), role) for role in self._wanted()]
+        spellings += [(name, role) for name, role in _ROLES.items() if len(name) > 4 and name.isalpha()]
+        near = {role for name, role in spellings if is_near_miss(key, name)} & set(self._wanted())
+        return near.pop() if len(near) == 1 else None
 
-    def _choose_reward(self, header: Sequence[object], places: dict[str, list[int]]) -> None:
-        if self.chosen is None:
-            return
-        names = [str(name).strip() for name in header]
-        found = [place for place, name in enumerate(names) if name == self.chosen]
-        found = found or [place for place, name in enumerate(names) if _key(name) == _key(self.chosen)]
-        if not found:
-            raise ModelError(f"There is no column {self.chosen!r}.{did_you_mean(self.chosen, names)}")
-        key = _key(self.chosen)
-        role = _ROLES[key] if _ROLES.get(key) in _AMOUNTS else "cost" if "cost" in key else "reward"
-        for other in _AMOUNTS:
-            if other[:4] != role[:4]:
-                places.pop(other, None)
-        places[role] = found
-
-    def _missing(self, group: Sequence[str], header: Sequence[object]) -> ModelError:
+    def missing(self, group: Sequence[str], header: Sequence[object]) -> ModelError:
+        """Return the error for a header that has none of these roles."""
         names = [str(name).strip() for name in header if str(name).strip()]
         if not names:
             return ModelError(f"The table is empty. Its header must name {', '.join(g[0] for g in self.needs)}.")
         found = f"Its columns are {', '.join(repr(name[:40]) for name in names[:12])}."
-        unknown = [name for name in names if _key(name) not in _ROLES]
-        near = [name for name in unknown if _key(name).startswith(tuple(group))]
-        near = near or get_close_matches(group[0], unknown, n=1)
+        near = [name for name in names if self.role_of(name) is None and self.nearest_role(name) in group]
         advice = f"Rename {near[0]!r}, if that is the one." if near else "Add it, or rename the one that is meant."
         timed = " An amount per unit of time needs the name 'reward_rate' or 'cost_rate'."
         choice = f" Or choose a column with reward=.{timed}" if "reward" in group else ""
         return ModelError(f"The table has no column {' or '.join(map(repr, group[:2]))}. {found} {advice}{choice}")
+
+    def _wanted(self) -> Iterable[str]:
+        return (*(role for group in self.needs for role in group), *self.optional)
+
+    def _candidates(self, header: Sequence[object]) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {role: [] for role in self._wanted()}
+        for place, column in enumerate(header):
+            if role := self.role_of(column):
+                places[role].append(place)
+        return {role: found for role, found in places.items() if found}
+
+    def _choose_reward(self, header: Sequence[object], places: dict[str, list[int]]) -> None:
+        """Give the chosen column its role, and take theirs from the amounts of the opposite sign."""
+        if self.chosen is None:
+            return
+        names, key = [str(name).strip() for name in header], _key(name_and_unit(self.chosen)[0])
+        found = [place for place, name in enumerate(names) if name == self.chosen]
+        found = found or [place for place, name in enumerate(names) if _key(name_and_unit(name)[0]) == key]
+        if not found:
+            raise ModelError(f"There is no column {self.chosen!r}.{did_you_mean(self.chosen, names)}")
+        role = self.role_of(self.chosen) or ""
+        role = role if role in AMOUNTS else "cost" if "cost" in key else "reward"
+        for other in AMOUNTS:
+            if other[:4] != role[:4]:
+                places.pop(other, None)
+        places[role] = found

@@ -15,7 +15,8 @@ import polars as pl
 
 from anchormdp.core.errors import ModelError
 from anchormdp.formats.reading import Options
-from anchormdp.formats.tables.columns import HEADER_DEPTH, LABELS, Layout
+from anchormdp.formats.tables.columns import HEADER_DEPTH, NUMBERS, Layout
+from anchormdp.formats.tables.numbers import shown_mark
 from anchormdp.formats.tables.table import Table
 
 _SEPARATORS = ",;\t|"
@@ -61,14 +62,18 @@ def write(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
 def _read(path: Path, layout: Layout, options: Options) -> Table:
     text, header_end, header = _find_header(path, layout, options.encoding)
     roles = layout.roles(header)
+    unused = layout.unused(header, roles)
+    places = [*roles.values(), *unused]
     frame = _regular(text, header_end, len(header), roles, options.decimal)
     if frame is None:
-        frame = pl.concat(_irregular(text, header_end, header, roles))
+        frame = pl.concat(_irregular(text, header_end, header, places, len(roles)))
 
     def locate(row: int) -> str:
         return f"line {next(islice(text.records(header_end), row, None))[0]}"
 
-    return Table(frame, locate, _unescape, semicolons=text.separator == ";")
+    columns = pl.DataFrame({role: frame[str(place)] for role, place in roles.items()})
+    others = {place: frame[str(place)] for place in unused}
+    return Table(columns, locate, header, roles, _unescape, text.separator, others)
 
 
 def _find_header(path: Path, layout: Layout, encoding: str) -> tuple[_Text, int, list[str]]:
@@ -86,13 +91,13 @@ def _find_header(path: Path, layout: Layout, encoding: str) -> tuple[_Text, int,
 def _regular(
     text: _Text, header_end: int, width: int, roles: Mapping[str, int], decimal: str | None
 ) -> pl.DataFrame | None:
-    """The columns, if every record is as wide as the header and is either whole or empty."""
+    """Return the columns, named by their places, unless some record needs a closer look."""
     with text.path.open(encoding=text.encoding, newline="") as file:
         head = "".join(islice(file, 2 * HEADER_DEPTH))
     if re.search("\r(?!\n)", head) or f'{text.separator} "' in head:
         return None  # Polars would take a lone carriage return, or quotes after a space, for part of a cell
-    mark = _only_mark(text, head, decimal)
-    numeric = {place for role, place in roles.items() if role not in (*LABELS, "initial")}
+    numeric = {place for role, place in roles.items() if role in NUMBERS}
+    mark = _only_mark(text, header_end, numeric, decimal)
     for kind in (pl.Float64, pl.String) if mark else (pl.String,):
         with suppress(pl.exceptions.PolarsError, OSError):
             frame = pl.read_csv(
@@ -107,31 +112,45 @@ def _regular(
             )
             if any(frame[:, place].str.contains("\n").any() for place in set(range(width)) - {*roles.values()}):
                 return None  # a stray quote in a note may have swallowed rows
-            frame = frame.select(pl.nth(place).alias(role) for role, place in roles.items())
-            return frame if len({column.null_count() for column in frame if column.name != "initial"}) == 1 else None
+            return None if _has_filler(frame, roles) else frame
     return None
 
 
-def _only_mark(text: _Text, head: str, decimal: str | None) -> str | None:
-    """The decimal mark under which Polars may parse the numbers itself, because no cell can be in doubt."""
-    shown = re.search(r"[;\t|]-?0([.,])\d", head)
-    mark = decimal or (shown[1] if shown else None if text.separator == ";" else ".")
-    if mark != ",":
+def _has_filler(frame: pl.DataFrame, roles: Mapping[str, int]) -> bool:
+    """Return whether a record with empty cells may be a comment, or has cells of nothing but spaces."""
+    used = [str(place) for place in roles.values()]
+    if not any(frame[name].has_nulls() for name in used):
+        return False
+    partial = frame.filter(pl.any_horizontal(pl.col(used).is_null()))
+    return any(column.str.contains(r"^\s*(#|$)").any() for column in partial.select(pl.col(pl.String)))
+
+
+def _only_mark(text: _Text, header_end: int, numeric: set[int], decimal: str | None) -> str | None:
+    """Return the decimal mark under which Polars may parse the numbers itself, because no cell can be in doubt."""
+    records = (cells for _, _, cells in islice(text.records(header_end), HEADER_DEPTH))
+    whole = (cells for cells in records if cells and not cells[0].startswith("#"))
+    mark = decimal or shown_mark(cell for cells in whole for place, cell in enumerate(cells) if place in numeric)
+    if mark == ".":
         return mark  # a cell with a comma then fails to parse
     with text.path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
-        return mark if text.separator != "," and content.find(b".") < 0 else None  # Polars would accept a point too
+        if content.find(b".") >= 0 or mark == text.separator:
+            return None  # Polars would take any point for a decimal mark
+    return mark or "."
 
 
-def _irregular(text: _Text, header_end: int, header: list[str], roles: Mapping[str, int]) -> Iterator[pl.DataFrame]:
+def _irregular(
+    text: _Text, header_end: int, header: list[str], places: list[int], least_width: int
+) -> Iterator[pl.DataFrame]:
+    """Yield the columns at these places, named by them, in batches of rows."""
     records = text.records(header_end)
     while True:
         rows = []
         for first, last, cells in islice(records, _BATCH):
             if last > first:
-                _check_quotes(first, cells, text.separator, len(roles))
+                _check_quotes(first, cells, text.separator, least_width)
             rows.append(_fit(first, cells, header, text.separator))
-        columns = {role: [row[place].strip() or None for row in rows] for role, place in roles.items()}
-        yield pl.DataFrame(columns, schema=dict.fromkeys(roles, pl.String))
+        columns = {str(place): [row[place].strip() or None for row in rows] for place in places}
+        yield pl.DataFrame(columns, schema=dict.fromkeys(columns, pl.String))
         if len(rows) < _BATCH:
             return
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -10,7 +11,7 @@ import polars as pl
 
 from anchormdp.core.errors import ModelError
 from anchormdp.formats.reading import Options, library_errors
-from anchormdp.formats.tables.columns import LABELS, Layout
+from anchormdp.formats.tables.columns import NUMBERS, Layout
 from anchormdp.formats.tables.parquet_sizes import check_sizes
 from anchormdp.formats.tables.table import Table
 
@@ -18,37 +19,49 @@ from anchormdp.formats.tables.table import Table
 def read(source: Any, layout: Layout, options: Options) -> Table:
     objects: dict[str, Hashable] = {}  # labels of other types than text and numbers, by their text
     if isinstance(source, Path):
-        columns = _from_parquet(source, layout, options)
-    elif isinstance(source, pl.DataFrame | pl.LazyFrame):
-        columns = _from_polars(source.lazy(), layout)
-    elif hasattr(source, "iloc") and hasattr(source, "columns"):
+        with library_errors(Exception, pl.exceptions.PanicException):
+            check_sizes(source, options)
+            return read(pl.scan_parquet(source.resolve(), glob=False, hive_partitioning=False), layout, options)
+    if isinstance(source, pl.DataFrame | pl.LazyFrame):
+        frame = source.lazy()
+
+        def from_polars(places: list[int]) -> list[pl.Series]:
+            return frame.select(pl.nth(place).alias(str(k)) for k, place in enumerate(places)).collect().get_columns()
+
+        return _table(frame.collect_schema().names(), from_polars, layout, objects)
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
         source = source.reset_index() if set(source.index.names) - {None, *source.columns} else source
-        roles = layout.roles(list(source.columns))
-        columns = {role: _from_pandas(source.iloc[:, place], objects) for role, place in roles.items()}
-    else:
-        raise ModelError(f"load takes a path, or a pandas or Polars data frame, not a {type(source).__name__}.")
-    frame = pl.DataFrame({role: _simple(column, role in LABELS, objects) for role, column in columns.items()})
+
+        def from_pandas(places: list[int]) -> list[pl.Series]:
+            return [_from_pandas(source.iloc[:, place], objects) for place in places]
+
+        return _table(list(source.columns), from_pandas, layout, objects)
+    raise ModelError(f"load takes a path, or a pandas or Polars data frame, not a {type(source).__name__}.")
+
+
+def write(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
+    frame.write_parquet(buffer := BytesIO())  # Polars would hide a full disk in an error of its own
+    file.write(buffer.getbuffer())
+
+
+def _table(
+    header: Sequence[object],
+    fetch: Callable[[list[int]], list[pl.Series]],
+    layout: Layout,
+    objects: dict[str, Hashable],
+) -> Table:
+    """Return the table whose columns `fetch` gives by their places."""
+    roles = layout.roles(header)
+    unused = layout.unused(header, roles)
+    columns = fetch([*roles.values(), *unused])
+    frame = pl.DataFrame({role: _simple(columns[k], role, objects) for k, role in enumerate(roles)})
+    others = {place: _as_text(column) for place, column in zip(unused, columns[len(roles) :], strict=True)}
 
     def restore(column: pl.Series) -> list[Hashable]:
         return [objects.get(text, text) for text in column]
 
-    return Table(frame, lambda row: f"row {row} (counted from 0)", restore if objects else pl.Series.to_list)
-
-
-def write(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
-    frame.write_parquet(file)
-
-
-def _from_parquet(path: Path, layout: Layout, options: Options) -> dict[str, pl.Series]:
-    with library_errors(Exception, pl.exceptions.PanicException):
-        check_sizes(path, options)
-        scan = pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)
-        return _from_polars(scan, layout)
-
-
-def _from_polars(frame: pl.LazyFrame, layout: Layout) -> dict[str, pl.Series]:
-    roles = layout.roles(frame.collect_schema().names())
-    return frame.select(pl.nth(place).alias(role) for role, place in roles.items()).collect().to_dict()
+    locate = "row {} (counted from 0)".format
+    return Table(frame, locate, header, roles, restore if objects else pl.Series.to_list, unused=others)
 
 
 def _from_pandas(column: Any, objects: dict[str, Hashable]) -> pl.Series:
@@ -56,6 +69,8 @@ def _from_pandas(column: Any, objects: dict[str, Hashable]) -> pl.Series:
     array = column.to_numpy()
     if array.dtype.kind in "biuf":
         return pl.Series(array, nan_to_null=True)
+    if array.dtype.kind == "m":
+        return pl.Series(array.astype("timedelta64[ms]") if array.dtype == "timedelta64[s]" else array)
     return _from_objects(column.astype(object).where(column.notna(), None).tolist(), objects)
 
 
@@ -67,11 +82,24 @@ def _from_objects(cells: list[Any], objects: dict[str, Hashable]) -> pl.Series:
     return pl.Series(cells, dtype=pl.String)
 
 
-def _simple(column: pl.Series, label: bool, objects: dict[str, Hashable]) -> pl.Series:
-    """As numbers or as text. Labels that are all whole numbers are integers, though pandas may hold them as floats."""
-    if column.dtype.is_nested() or column.dtype == pl.Object:
+def _simple(column: pl.Series, role: str, objects: dict[str, Hashable]) -> pl.Series:
+    """Return a column as numbers, text or, for durations, time spans.
+
+    Labels that are all whole numbers are integers, though pandas may hold them as floats.
+    """
+    if column.dtype == pl.Duration and role == "duration":
+        return column
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
         cells = column.struct.unnest().rows() if column.dtype == pl.Struct else column.to_list()
         return _from_objects(cells, objects)
-    if label and column.dtype.is_float() and (whole := column.cast(pl.Int64, strict=False)).eq_missing(column).all():
-        return whole
+    if role not in NUMBERS and column.dtype.is_float():
+        whole = column.cast(pl.Int64, strict=False)
+        return whole if whole.eq_missing(column).all() else column
     return column if column.dtype.is_numeric() else column.cast(pl.String)
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    """Return an unused column as text. What is neither text nor a quantity is shown by the name of its type."""
+    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+        return pl.repeat(str(column.dtype.base_type()), len(column), eager=True)
+    return (column.to_physical() if column.dtype == pl.Duration else column).cast(pl.String)

@@ -1,150 +1,165 @@
-"""Numbering the states and actions of a transition table."""
+"""Numbering a column of labels, and finding those that look mistyped."""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from anchormdp.core.arrays import Ints, read_only
-from anchormdp.core.errors import did_you_mean
-from anchormdp.core.space import number_actions
-from anchormdp.formats.tables.table import Table, match_key
+from anchormdp.core.arrays import Flags, Ints, read_only
+from anchormdp.core.errors import is_near_miss
 from anchormdp.kernels.interning import intern_hashes, look_up_hashes
 from anchormdp.kernels.threads import over
 
+BLANKS = " \t\n\r\v\f\0\x85\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"  # taken off a label's ends
+
 _FEW = 1000  # so few labels share a hash with a chance below 3e-14
 _PIECE = 2**19
-_UNTIDY = r"^\s|\s$|[^\x00-\x7f]"
+_MOST_COMPARISONS = 20_000
 
 
-class Numbering(NamedTuple):
-    """A table's rows, as runs of consecutive rows with one state and action."""
+def match_key(text: pl.Series) -> pl.Series:
+    """Return text as labels are compared.
 
-    starts: Ints  # the first row of each run
-    state: Ints  # by run
-    action: Ints  # by run
-    successor: Ints  # by row
-    states: Sequence[Hashable]
-    actions: Sequence[Hashable]
+    Invisible characters and the encoding of accents do not count. Nor do spaces, except as a break between two words.
+    """
+    text = text.str.replace_all(r"[\p{Default_Ignorable_Code_Point}\p{Cc}--\s]", "").str.normalize("NFC")
+    return text.str.replace_all(r"\b\s+\b", "\0").str.replace_all(r"\s+", "")
 
 
-def number_labels(table: Table) -> Numbering:
-    state, action, successor = map(table.filled, ("state", "action", "next_state"))
-    if state.dtype != successor.dtype:
-        common = pl.Int64 if state.dtype.is_integer() and successor.dtype.is_integer() else pl.String
-        state, successor = state.cast(common), successor.cast(common)
-    changed = pl.any_horizontal(pl.all().ne_missing(pl.all().shift()))
-    runs = pl.LazyFrame([state, action]).with_columns(changed=changed).with_row_index().filter("changed").collect()
-    starts = runs["index"].cast(pl.Int64).to_numpy()
-    states, actions = (_Counting.of(runs[role]) or _Index(runs[role]) for role in ("state", "action"))
-    for role, index in (("state", states), ("action", actions)):
-        for blank in (index.names == "").arg_true() if index.names.dtype == pl.String else ():
-            raise table.fault(starts[np.argmax(index.numbers == blank)], f"the {role} is empty. Fill it in.")
-    successors = states.find(successor)
-    if successors.min() < 0:
-        _refuse_missing(table, successor, successors < 0, states.names)
-    _warn_of_twins(states.names, successors)
-    if "rate" in table and actions.names.dtype == pl.String:  # rates have no sum that would show a pair split in two
-        for name in actions.names.filter(~actions.names.str.to_lowercase().is_first_distinct())[:1]:
-            warnings.warn(f"The action {name!r} differs from another only in case, and is kept apart.", stacklevel=4)
-    names, state_numbers = states.names, states.numbers
-    if (own := _own_numbers(names)) is not None and (own[1:] < own[:-1]).any():
-        names, state_numbers, successors = names.gather(np.argsort(own)), own[state_numbers], own[successors]
-    numbers, action_labels = number_actions(table.labels(actions.names))
-    state_labels = range(len(names)) if own is not None and names.dtype.is_integer() else tuple(table.labels(names))
-    action_numbers = np.array(numbers, np.int32)[actions.numbers]
-    return Numbering(starts, state_numbers, action_numbers, successors, state_labels, action_labels)
+class LabelIndex:
+    """A column's distinct labels as `names`, and each cell's place among them as `numbers`.
 
-
-class _Counting(NamedTuple):
-    """Labels that are the integers from 0 up, and so are their own numbers."""
+    Labels count in order of appearance, unless they are the whole numbers from 0 up, which are `self_numbered`.
+    """
 
     names: pl.Series
     numbers: Ints
 
-    @classmethod
-    def of(cls, column: pl.Series) -> _Counting | None:
-        if not column.dtype.is_integer() or not column.is_between(0, len(column) - 1).all():
-            return None
-        counts = np.bincount(numbers := column.cast(pl.Int32).to_numpy())
-        return cls(pl.int_range(len(counts), eager=True), numbers) if counts.all() else None
+    def __init__(self, column: pl.Series) -> None:
+        self._exact: _Hashed | None = None
+        self._renumbering: Ints | None = None  # from the numbers of `_exact`, with a last entry of -1 for "absent"
+        self.self_numbered = column.dtype.is_integer() and self._count(column)
+        if self.self_numbered:
+            return
+        self._exact = _Hashed(column)
+        self.names, self.numbers = self._exact.names, self._exact.numbers
+        if column.dtype == pl.String and _may_be_untidy(self.names):
+            self._merge_spellings()
+        if (own := _own_numbers(self.names)) is not None:
+            self.self_numbered = True
+            if (own[1:] < own[:-1]).any():
+                self._renumber(own, self.names.gather(np.argsort(own)))
 
     def find(self, column: pl.Series) -> Ints:
-        known = pl.when(pl.first().is_between(0, len(self.names) - 1)).then(pl.first().cast(pl.Int32, strict=False))
-        return column.to_frame().lazy().select(known.otherwise(-1)).collect().to_series().to_numpy()
+        """Return the number of each cell's label, or -1."""
+        if self._exact is None:
+            known = pl.when(pl.first().is_between(0, len(self.names) - 1)).then(pl.first().cast(pl.Int32, strict=False))
+            return column.to_frame().lazy().select(known.otherwise(-1)).collect().to_series().to_numpy()
+        numbers = self._exact.find(column)
+        numbers = numbers if self._renumbering is None else self._renumbering[numbers]
+        if column.dtype == pl.String and numbers.min(initial=0) < 0:
+            absent = np.flatnonzero(numbers < 0)
+            numbers[absent] = self._keys.find(match_key(column.gather(absent)))
+        return numbers
+
+    @cached_property
+    def _keys(self) -> _Hashed:
+        return _Hashed(match_key(self.names))
+
+    def _count(self, column: pl.Series) -> bool:
+        """Take integers as their own numbers, if they are those from 0 up, and return whether they are."""
+        if not column.is_between(0, len(column) - 1).all():
+            return False
+        self.numbers = column.cast(pl.Int32).to_numpy()
+        counts = np.bincount(self.numbers)
+        self.names = pl.int_range(len(counts), eager=True)
+        return bool(counts.all())
+
+    def _merge_spellings(self) -> None:
+        """Make one label of the spellings that share a key. The shortest is its name."""
+        label, names = _Hashed(match_key(self.names)).numbers, self.names.str.strip_chars(BLANKS)
+        order = np.lexsort((names.str.len_bytes().to_numpy(), label))
+        self._renumber(label, names.gather(order[np.diff(label[order], prepend=-1) > 0]))
+
+    def _renumber(self, new: Ints, names: pl.Series) -> None:
+        self.names, self.numbers, new = names, new[self.numbers], np.append(new, np.int32(-1))
+        self._renumbering = new if self._renumbering is None else new[self._renumbering]
 
 
-class _Index:
-    """A column's distinct labels, in the order and the spelling in which they first appear, and each cell's number.
+def near_misses(names: pl.Series, suspect: Flags) -> list[tuple[int, int]]:
+    """Return pairs of places in `names`: a suspect, and the one other name that it just misses.
 
-    Labels are found by their 64-bit hashes, several times faster than by their text. A misspelt label passes for one
+    A name with several near misses is one of a family, such as the positions of a game, and is left out.
+    """
+    if names.dtype != pl.String or len(names) < 2 or not suspect.any():
+        return []
+    lengths = names.str.len_chars().to_numpy().astype(np.int64)
+    places = np.flatnonzero((lengths >= lengths[suspect].min() - 3) & (lengths <= lengths[suspect].max() + 3))
+    digits = names.gather(places).str.replace_all(r"\.0\b|[^0-9]+", " ").str.strip_chars()  # a slip keeps the numbers
+    alike = (digits.is_duplicated() & digits.is_in(digits.filter(suspect[places]).implode())).to_numpy()
+    groups: defaultdict[str, dict[int, str]] = defaultdict(dict)
+    for place, key, name in zip(places[alike].tolist(), digits.filter(alike), names.gather(places[alike]), strict=True):
+        groups[key][place] = name
+    found, compared = [], 0
+    for group in groups.values():
+        for place in (place for place in group if suspect[place]):
+            near = [other for other, name in group.items() if is_near_miss(group[place], name)]
+            found += [(place, near[0])] if len(near) == 1 else []
+            if (compared := compared + len(group)) > _MOST_COMPARISONS:
+                return found
+    return found
+
+
+class _Hashed:
+    """A column's distinct cells in order of appearance, and each cell's number.
+
+    Cells are found by their 64-bit hashes, several times faster than by their text. A misspelt label passes for one
     of a million others with a chance of 5e-14.
     """
 
-    names: pl.Series
-
     def __init__(self, column: pl.Series) -> None:
-        self.seed = 0
+        self._seed = 0
         self._intern(column)
-        if column.dtype == pl.String and self.names.str.contains(_UNTIDY).any():
-            self._intern(match_key(column))
-            self.names = column.gather(self.firsts).str.strip_chars()
 
     def find(self, column: pl.Series) -> Ints:
-        """The number of each cell's label, or -1."""
-        numbers = self._look_up(column)
-        return self._look_up(match_key(column)) if column.dtype == pl.String and numbers.min() < 0 else numbers
+        """Return the number of each cell, or -1."""
+        numbers = np.empty(len(column), np.int32)
+        pieces = [(start, min(start + _PIECE, len(column))) for start in range(0, len(column), _PIECE)]
+        over(pieces, look_up_hashes, self._hashes(column), self._table, numbers)
+        return numbers
 
-    def _intern(self, keys: pl.Series) -> None:
-        hashes, self.numbers, room, count = self._hashes(keys), np.empty(len(keys), np.int32), 64, -1
+    def _intern(self, column: pl.Series) -> None:
+        hashes, self.numbers, room, count = self._hashes(column), np.empty(len(column), np.int32), 64, -1
         enough = 1 << int(np.count_nonzero(hashes[1:] != hashes[:-1])).bit_length()
         while count < 0:
             room = min(32 * room, enough)
-            self.table, firsts = np.zeros((2 * room, 2), np.int64), np.empty(room, np.int64)
-            count = intern_hashes(hashes, self.table, self.numbers, firsts)
-        self.firsts, self.names = firsts[:count], keys.gather(firsts[:count])
-        if count > _FEW and not self.names.gather(self.numbers).equals(keys):  # two labels share a hash
-            self.seed += 1
-            self._intern(keys)
+            self._table, firsts = np.zeros((2 * room, 2), np.int64), np.empty(room, np.int64)
+            count = intern_hashes(hashes, self._table, self.numbers, firsts)
+        self.names = column.gather(firsts[:count])
+        if count > _FEW and not self.names.gather(self.numbers).equals(column):  # two labels share a hash
+            self._seed += 1
+            self._intern(column)
 
-    def _look_up(self, keys: pl.Series) -> Ints:
-        numbers = np.empty(len(keys), np.int32)
-        pieces = [(start, min(start + _PIECE, len(keys))) for start in range(0, len(keys), _PIECE)]
-        over(pieces, look_up_hashes, self._hashes(keys), self.table, numbers)
-        return numbers
-
-    def _hashes(self, keys: pl.Series) -> Ints:
-        hashes = keys.to_frame().lazy().select(pl.first().hash(self.seed)).collect().to_series()
+    def _hashes(self, column: pl.Series) -> Ints:
+        hashes = column.to_frame().lazy().select(pl.first().hash(self._seed)).collect().to_series()
         return read_only(hashes.to_numpy().view(np.int64))
 
 
+def _may_be_untidy(names: pl.Series) -> bool:
+    """Return False if these are surely names as they stand, with distinct keys. It is far quicker than the keys."""
+    if not names.str.contains(r"[^!-~]").any():
+        return False
+    if names.str.contains(r"^ | $|[^ -~]").any():
+        return True
+    return names.str.replace_all(" ", "", literal=True).n_unique() < len(names)
+
+
 def _own_numbers(names: pl.Series) -> Ints | None:
-    """Each label's value, if the labels are the whole numbers from 0 up, as numbers or as text."""
+    """Return each label's value, if the labels are the whole numbers from 0 up, as numbers or as text."""
     values = names.cast(pl.Int32, strict=False)
     if values.has_nulls() or values.min() != 0 or values.max() != len(names) - 1:
         return None
     return values.to_numpy() if values.cast(names.dtype).equals(names) else None
-
-
-def _warn_of_twins(names: pl.Series, successors: Ints) -> None:
-    """A state that nothing leads to, and that differs from another only in case, is likely a slip."""
-    if names.dtype != pl.String or not names.str.contains(r"\p{Lu}").any():
-        return
-    unreached = np.ones(len(names), bool)
-    unreached[successors] = False
-    for name in names.filter(names.str.to_lowercase().is_duplicated() & pl.Series(unreached))[:1]:
-        warnings.warn(f"No row leads to the state {name!r}, which differs from another only in case.", stacklevel=5)
-
-
-def _refuse_missing(table: Table, successor: pl.Series, missing: np.ndarray, names: pl.Series) -> None:
-    row, others = int(missing.argmax()), successor.filter(missing).n_unique() - 1
-    raise table.fault(
-        row,
-        f"the next state {successor[row]!r} has no rows of its own{f', nor have {others:,} others' * (others > 0)}."
-        f"{did_you_mean(successor[row], names)} Correct the name, or give the state its rows. "
-        "A final state needs one row that leads back to itself, with reward 0.",
-    )

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, time, timedelta
+from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,7 +15,8 @@ import polars as pl
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.formats.archives import open_zip
 from anchormdp.formats.reading import Options
-from anchormdp.formats.tables.columns import HEADER_DEPTH, LABELS, Layout
+from anchormdp.formats.tables.columns import HEADER_DEPTH, NUMBERS, Layout
+from anchormdp.formats.tables.formulas import column_number, uncalculated_cells
 from anchormdp.formats.tables.table import Table
 
 _MOST_ROWS, _LONGEST_TEXT = 2**20 - 1, 32_767  # Excel's own limits
@@ -32,14 +34,26 @@ def read(path: Path, layout: Layout, options: Options) -> Table:
         with CalamineWorkbook.from_path(path) as book:
             name, top = _find_header(book, layout, options.sheet)
             rows = _rows(book, name)
-    roles = layout.roles(rows[top] if rows else [])
+        uncalculated = uncalculated_cells(archive, name)
+    header = rows[top] if rows else []
+    roles = layout.roles(header) if layout.score(header) == len(layout.needs) or not uncalculated else {}
+    unused = layout.unused(header, roles)
+    for row, place in uncalculated:
+        if not roles or row == top or (row > top and place in roles.values()):
+            raise ModelError(
+                f"On row {row + 1} of sheet {name!r}, the formula in column {place + 1} was never calculated. Open the "
+                "workbook in a spreadsheet program, recalculate and save it. Or write values in place of formulas."
+            )
+        if top < row < len(rows) and place in unused:
+            rows[row][place] = 0.0  # its result may well be a number
 
     def locate(row: int) -> str:
         return f"row {top + 2 + row} of sheet {name!r}"
 
     body = rows[top + 1 :]
     columns = {role: _column(role, [row[place] for row in body], locate) for role, place in roles.items()}
-    return Table(pl.DataFrame(columns), locate)
+    others = {place: pl.Series([_text(row[place], False) for row in body], dtype=pl.String) for place in unused}
+    return Table(pl.DataFrame(columns), locate, header, roles, unused=others)
 
 
 def write(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
@@ -47,7 +61,8 @@ def write(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
 
     if frame.height > _MOST_ROWS:
         raise ModelError(f"The table has {frame.height:,} rows, and a sheet holds {_MOST_ROWS:,}. Save it as .csv.")
-    with Workbook(file, {"in_memory": True}) as book:
+    buffer = BytesIO()  # XlsxWriter would hide a full disk in an error of its own
+    with Workbook(buffer, {"in_memory": True}) as book:
         sheet, bold = book.add_worksheet(), book.add_format({"bold": True})
         sheet.freeze_panes(1, 0)
         for place, column in enumerate(frame):
@@ -56,6 +71,7 @@ def write(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
             sheet.set_column(place, place, min(max(len(column.name), *filter(None, widest), 1) + 2, 40))
             for row, cell in enumerate(column.to_list(), 1):
                 _write_cell(sheet, row, place, cell)
+    file.write(buffer.getbuffer())
 
 
 class _AllDigits(float):
@@ -83,13 +99,9 @@ def _area(member: Any) -> int:
         text = text[-256:] + block
         if cells := _CELL.findall(text):
             letters, digits = zip(*cells, strict=True)
-            width = max(width, *(_column_number(name) for name in set(letters)))
+            width = max(width, *(column_number(name.decode()) for name in set(letters)))
             height = max(height, *map(int, set(digits)))
     return width * height
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters.upper())))
 
 
 def _rows(book: Any, name: str, count: int | None = None) -> list[list[Any]]:
@@ -110,9 +122,9 @@ def _find_header(book: Any, layout: Layout, chosen: str | None) -> tuple[str, in
     return name, scores[name].index(max(scores[name]))
 
 
-def _column(role: str, cells: Sequence[Any], locate: Any) -> pl.Series:
+def _column(role: str, cells: Sequence[Any], locate: Callable[[int], str]) -> pl.Series:
     kinds = set(map(type, cells))
-    if role not in LABELS and kinds <= {float, int}:
+    if role in NUMBERS and kinds <= {float, int}:
         return pl.Series(cells, dtype=pl.Float64)
     if not kinds <= {str, float, int, bool}:
         row, cell = next((row, cell) for row, cell in enumerate(cells) if not isinstance(cell, str | float | int))
@@ -120,10 +132,13 @@ def _column(role: str, cells: Sequence[Any], locate: Any) -> pl.Series:
         raise ModelError(
             f"On {locate(row)}, the {role} is the {found} {cell}. Format the cell as text or a number, and retype it."
         )
-    return pl.Series([_text(cell, role in (*LABELS, "initial")) for cell in cells], dtype=pl.String)
+    return pl.Series([_text(cell, role in NUMBERS) for cell in cells], dtype=pl.String)
 
 
-def _text(cell: object, label: bool) -> str | None:
-    if isinstance(cell, float):  # with an exponent, a point cannot be taken for a thousands separator
-        return repr(cell).removesuffix(".0") if label else f"{cell:.16e}"
-    return str(cell).strip() or None
+def _text(cell: object, as_number: bool) -> str | None:
+    if not isinstance(cell, float):
+        return str(cell).strip() or None
+    if not as_number:
+        return repr(cell).removesuffix(".0")
+    digits, _, exponent = f"{cell:.16e}".partition("e")  # without a decimal mark, it fits beside text with either
+    return f"{digits.replace('.', '')}e{int(exponent or 0) - 16}"

@@ -1,0 +1,84 @@
+"""The columns without a role. One that could change the answer is refused, by its name or by what it holds."""
+
+from __future__ import annotations
+
+import re
+
+import polars as pl
+
+from anchormdp.core.errors import ModelError
+from anchormdp.formats.tables.columns import NUMBERS, Layout, name_and_unit
+from anchormdp.formats.tables.table import Table
+
+# These match a name in lower case, with one space between its words.
+_BOOKKEEPING = re.compile(
+    r"^(n|num|number|id|unnamed 0)( |$)|^(level 0|)$|(^| )(id|no|nr|number|index|idx|row|line|key|code|counts?|obs"
+    r"|observations|samples|sample size|visits|date|year|timestamp|version|updated|created|modified)$"
+)
+_NOTES = re.compile(r"(^| )(notes?|comments?|remarks?|description|label|name|tags?|source|ref|reference|author)$")
+_OF_A_MODEL = re.compile(
+    r"duration|sojourn|times?$|^time(?! ?stamp)|^(second|minute|hour|day|week|month|year)s$|discount|^gamma$"
+    r"|availab|allow|feasib|forbid|permit|disabled|^(is )?(in|il)?(valid|legal|active|possible)$"
+    r"|absorb|termina|truncat|^(is )?(start|initial|end|ends|ended|final|finished|goal|stop)( state)?$"
+)
+_OF_AMOUNTS = re.compile("reward|cost|profit|payoff|revenue|penalt|income|utility|lump|price|fee")
+_QUANTITY = r"^[^\p{L}\d]*(\p{Lu}{3} ?)?\d[\d\s.,:'’/]*([eE][+-]?\d+)?[^\d\s]*\s*$"  # such as -5, $1,200 or 2 hours
+_OTHERWISE = "If it does not matter, remove it or end its name with 'note'."
+
+
+def check_unused(table: Table, layout: Layout, maybe: str | None = None) -> None:
+    """Refuse the first unused column that could change the answer.
+
+    `maybe` is an absent role that holds text, so that even a column without numbers could be meant for it.
+    """
+    for place, column in table.unused.items():
+        name = str(table.header[place]).strip()
+        words = _words(name)
+        cells = column.str.strip_chars().replace("", None)
+        bookkeeping = _BOOKKEEPING.search(words) and (words or place == 0)
+        if cells.is_null().all():
+            continue
+        notes = _NOTES.search(words)
+        if notes or cells.has_nulls():
+            _check_spill(table, place, cells)
+        if bookkeeping or notes:
+            continue
+        near = layout.role_of(name) or layout.nearest_role(name)
+        if layout.chosen and (_OF_AMOUNTS.search(words) or near in ("reward", "cost")):
+            continue
+        shown = f"The column {name!r}" if name else f"Column {place + 1}, which has no name,"
+        if near or _OF_A_MODEL.search(words):
+            absent = ", ".join(role for role in layout.optional if role not in table)
+            advice = f" Did you mean {near!r}?" if near and near not in table else f" A table may also have {absent}."
+            raise ModelError(f"{shown} would be ignored, but it seems to be part of the model.{advice} {_OTHERWISE}")
+        if maybe:
+            raise ModelError(
+                f"{shown} would be ignored, and the table has no column {maybe!r}. "
+                f"Rename it, if that is the one. {_OTHERWISE}"
+            )
+        for row in cells.str.contains(_QUANTITY).arg_true()[: layout.chosen is None]:
+            raise ModelError(
+                f"{shown} would be ignored, but it holds numbers, such as {cells[row]!r} on {table.locate(row)}. "
+                "If they are amounts, add them to the others. If not, remove the column, or say which one holds the "
+                "amounts with reward=."
+            )
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name_and_unit(name)[0])
+    return " ".join(re.findall(r"[^\W_]+", spaced.casefold())) or "id" * bool(name)  # such as "#"
+
+
+def _check_spill(table: Table, place: int, cells: pl.Series) -> None:
+    """Refuse digits that may be the rest of the number before them, cut off at a comma without quotes around it."""
+    for role in NUMBERS:
+        if table.separator == "," and table.places.get(role) == place - 1:
+            before = table.frame[role].cast(pl.String).str.replace(r"\.0$", "")
+            cut = before.str.contains(r"^[^.,]*\d$") & cells.str.contains(r"^\d+(\.\d+)?\s?[^\w\s]?$|^--?$")
+            for row in cut.arg_true()[:1]:
+                raise table.fault(
+                    row,
+                    f"the {role} {before[row]} is followed by {cells[row]!r} in the column "
+                    f"{str(table.header[place]).strip()!r}, which would be ignored. If {before[row]},{cells[row]} is "
+                    "one number, put quotes around it. If not, remove that column or add a word to the cell.",
+                )
