@@ -73,6 +73,7 @@ def train(
             "discount is 1, but samples cannot bound a total reward: one unseen transition could make it infinite. "
             "Give a discount below 1, or none for the long-run average."
         )
+    source = source.under(criterion) if isinstance(source, Simulator) else source
     delta = DELTA if delta is None else delta
     alone = evaluated is not None
     run = Run(space=source.space, criterion=criterion, method=learner.name, delta=delta, evaluated=alone, **limits)
