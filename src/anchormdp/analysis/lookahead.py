@@ -31,8 +31,10 @@ def look_ahead(mdp: MDP, solution: Solution, step: int = 0) -> Lookahead:
     policy, values = solution.to_policy(), solution.details.get("terminal", np.zeros(mdp.n_states))
     if mdp.terminal_value is not None:
         values = np.where(mdp.space.terminal, mdp.terminal_value, values)
+    P, discount = mdp.P, 1.0 if criterion.discount is None else criterion.discount
     for later in range(criterion.horizon - 1, step, -1):
-        values = policy_mean(mdp, policy.pair_weights(later), _one_step(mdp, solution, values).value)
+        earlier = policy_mean(mdp, policy.pair_weights(later), mdp.reward + discount * (P @ values))
+        values = earlier if mdp.terminal_value is None else np.where(mdp.space.terminal, values, earlier)
     return _one_step(mdp, solution, values)
 
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
@@ -24,6 +25,9 @@ from anchormdp.planning.solve import evaluate_model, solve
 
 _ELSEWHERE = "This policy was found for another model. The figures are what it achieves on the one given here."
 _BY_STATE = {"terminal", "step_values"}  # the details whose last axis runs over the states
+
+# Both are immutable, so a plan that is looked at step by step need be checked only once.
+_confirmed: WeakKeyDictionary[MDP, WeakSet[Solution]] = WeakKeyDictionary()
 
 
 def on_model(solution: Solution, system: Labelled | None) -> Solution:
@@ -82,9 +86,12 @@ def from_elsewhere(evaluation: Solution) -> Solution:
 
 
 def _is_confirmed(solution: Solution, mdp: MDP) -> bool:
-    with suppress(ModelError):
-        return solution.delta is None and bool(verify(mdp, solution))
-    return False
+    """Return whether `verify` proves the solution's bounds on this model."""
+    if solution.delta is None and solution not in _confirmed.get(mdp, ()):
+        with suppress(ModelError):
+            if verify(mdp, solution):
+                _confirmed.setdefault(mdp, WeakSet()).add(solution)
+    return solution in _confirmed.get(mdp, ())
 
 
 def _bias_fits(solution: Solution, mdp: MDP) -> bool:

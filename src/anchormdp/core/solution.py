@@ -109,7 +109,10 @@ class Solution(Labelled):
         if (value := self.details.get("step_values")) is None:
             return None
         margin = self.details["step_errors"][:, None] + EPS * abs(value)
-        return StepValues(*map(read_only, (value, value - margin, value + margin)))
+        tables = value.copy(), value - margin, value + margin
+        for table, first in zip(tables, (self.value, self.lower, self.upper), strict=True):
+            table[0] = first  # the first step's bounds may have been narrowed further
+        return StepValues(*map(read_only, tables))
 
     @property
     def converged(self) -> bool:

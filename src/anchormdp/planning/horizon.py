@@ -8,13 +8,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, Floats, Ints, read_only
+from anchormdp.core.arrays import EPS, Floats, read_only
 from anchormdp.core.driver import Answer, Run, Steps, Stop
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import Policy, PolicyLike, chosen_pairs
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.accuracy import OVERFLOW, Accuracy
-from anchormdp.planning.bellman import Bellman, on_device
+from anchormdp.planning.bellman import on_device
+from anchormdp.planning.induction import Stage, attempts, horizon_accuracy
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.problem import pose
 
@@ -25,8 +26,6 @@ _FIRST_STEP_ONLY = (
     f"Values are kept for the first step alone, since steps times states pass the limit of {MOST_STEP_VALUES:,}. "
     "action_losses(model, solution, step=t) gives those of step t."
 )
-
-_Stage = tuple[Bellman, Ints | None]  # a step's operator, and the given policy's pairs if there is one
 
 
 def horizon_steps(
@@ -44,7 +43,7 @@ def horizon_steps(
             "decisions. Over so long a horizon, use the average or a discount."
         )
     run.method = f"{planner.name}: backward induction"
-    accuracy = Accuracy(run.tol, mdp.reward if mdp.reward.any() else terminal)
+    accuracy = horizon_accuracy(pose(mdp, run.criterion), terminal, run)
     given = None if policy is None else _plan_for(mdp, policy, horizon)
     if given is not None and given.weights is not None:
         run.details["pair_probabilities"] = given.weights
@@ -62,8 +61,9 @@ def _plan_for(mdp: MDP, policy: PolicyLike, horizon: int) -> Policy:
     return plan
 
 
-def _induction(stage: Callable[[int], _Stage], value: Floats, horizon: int, run: Run, accuracy: Accuracy) -> Steps:
-    """Yield the one answer. A backup passes on the error of the last, discounted, and adds its own rounding."""
+def _induction(stage: Callable[[int], Stage], terminal: Floats, horizon: int, run: Run, accuracy: Accuracy) -> Steps:
+    """Yield the best plan. A backup passes on the error of the last, discounted, and adds its own rounding."""
+    value = terminal
     pairs, errors, error = np.empty((horizon, len(value)), run.space.state_ptr.dtype), np.empty(horizon), 0.0
     values = np.empty(pairs.shape) if pairs.size <= MOST_STEP_VALUES else None
     for step in reversed(range(horizon)):
@@ -85,13 +85,13 @@ def _induction(stage: Callable[[int], _Stage], value: Floats, horizon: int, run:
     else:
         values = np.subtract(0, values, out=values) if run.criterion.minimize else values
         answer = replace(answer, details={"step_values": read_only(values), "step_errors": read_only(errors)})
-    yield from accuracy.narrowest([answer])
+    yield from accuracy.narrowest(attempts(answer, stage, terminal, run))
 
 
-def _stages(mdp: MDP, policy: Policy | None, device: str, run: Run) -> Callable[[int], _Stage]:
+def _stages(mdp: MDP, policy: Policy | None, device: str, run: Run) -> Callable[[int], Stage]:
     """Return a function from a step to its stage."""
 
-    def stage(step: int) -> _Stage:
+    def stage(step: int) -> Stage:
         weights = None if policy is None else policy.pair_weights(step)
         bellman = on_device(pose(mdp, run.criterion, weights), device)
         return bellman, None if weights is None else chosen_pairs(mdp.space, weights)
