@@ -21,6 +21,7 @@ from anchormdp.model.rules import action_list, ask
 
 _MOST_PAIRS = 10**8  # each needs samples of its own
 _LARGEST_AMOUNT = 1e100  # sums of squares must not overflow
+_SMALLEST_SCALE = 1e-300  # a little lower, floating point starts to lose digits
 
 
 def declared_space(states: Any, actions: Any) -> Space:
@@ -106,6 +107,21 @@ def declared_range(name: str, given: Any) -> tuple[float, float]:
     if max(-low, high) > _LARGEST_AMOUNT:
         raise ModelError(f"{name} is {given!r}. Keep it within ±{_LARGEST_AMOUNT:.0e}: narrow it, or change the unit.")
     return low, high
+
+
+def check_scale(amounts: Floats) -> None:
+    """Refuse expected amounts, or the ends of a range, that are too large or too small to learn from."""
+    largest = float(abs(amounts).max())
+    if largest > _LARGEST_AMOUNT:
+        raise ModelError(
+            f"A reward or cost has the size {largest:.3g}, and sampling needs them within ±{_LARGEST_AMOUNT:.0e}. "
+            "Change the unit. To bar an action, give it a reward of -inf or a cost of inf."
+        )
+    if 0 < largest < _SMALLEST_SCALE:
+        raise ModelError(
+            f"No reward or cost is larger than {largest:.3g}, and sampling needs one of at least "
+            f"{_SMALLEST_SCALE:.0e}. Change the unit."
+        )
 
 
 def declared_successors(space: Space, successors: Callable[[Any, Any], Iterable[Hashable]]) -> tuple[Ints, Ints]:

@@ -12,6 +12,7 @@ from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.driver import Run, Stop
 from anchormdp.core.errors import ModelError
 from anchormdp.kernels.chance import LARGEST_BATCH
+from anchormdp.learning.declarations import check_scale
 from anchormdp.learning.digests import digest
 from anchormdp.learning.drawing.counts import Counts, pointers
 from anchormdp.learning.drawing.dispatch import Dispatcher, Request
@@ -66,6 +67,7 @@ class Sampler:
             if source.reward_range is not None:
                 low, high = sorted(sign * end + 0.0 for end in source.reward_range)
                 self.reward_range = low, high
+        check_scale(np.asarray(self.reward_range or self.reward))
 
     @property
     def samples(self) -> int:

@@ -78,6 +78,8 @@ class Perturbed:
             raise Stop("stalled", 'The theorem\'s samples are drawn. Give Perturbed more, or use method="auto".')
 
     def _wanted(self, theorem: Theorem) -> int:
+        if not (theorem.tol / theorem.unit > 0 and theorem.perturbation / 100 > 0):
+            raise Stop("precision", "tol is too small beside the rewards for floating point. Raise tol.")
         return exact_size(self.samples or theorem.samples, _LARGEST_COUNT)
 
     def _theorem(self, task: Task, premises: Premises) -> Theorem:

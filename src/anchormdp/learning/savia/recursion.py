@@ -78,7 +78,8 @@ class Recursion:
 
         # A mean has a term for each successor seen. Pieces are summed about the least value, at worst one by one.
         summing = (min(size, len(h)) + 4) * max(-least, most) + self.piecewise * size * (most - least)
-        rounding = base.rounding + EPS * (summing + float(np.abs(T).max()))
+        underflow = (min(size, len(h)) + 16) * math.ulp(0.0)  # near zero, an operation's error is absolute
+        rounding = base.rounding + EPS * (summing + float(np.abs(T).max())) + underflow
         residuals = T - Q
         low, high = float(residuals.min()), float(residuals.max())
         # The batches hold the sampling error to half of epsilon, so the other half can pay for rounding.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from anchormdp.core.arrays import EPS
+from anchormdp.core.arrays import EPS, Floats
 from anchormdp.core.driver import Answer, Step, Steps, Stop
 from anchormdp.core.policies import chosen_pairs
+from anchormdp.learning.crossing import check_not_crossed
 from anchormdp.learning.premises import Premises
 from anchormdp.learning.savia.forecast import Forecaster
 from anchormdp.learning.savia.recursion import RULE, Iterate, Recursion, Stage
@@ -46,7 +48,7 @@ class Stages:
 
     def epsilon(self) -> float:
         """The epsilon at which a stage that meets the rule certifies `tol`."""
-        return self.premises.expected_tol() / (EPSILONS_IN_TOL * self.premises.horizon)
+        return max(self.premises.expected_tol() / (EPSILONS_IN_TOL * self.premises.horizon), math.ulp(0.0))
 
     def restore(self) -> None:
         """Tell a resumed run where it stands."""
@@ -60,6 +62,8 @@ class Stages:
         sample = partial(self._forecaster.sample, stage) if self._forecaster else self.task.sampler.mean
         while self.last.k < stage.n:
             self.last = self.recursion.advance(stage, self.last, sample)
+            if self.task.sampler.black_box:  # a model's draws cannot be at fault
+                self._check_agreement()
             if self._ends_run(stage) or _width(self.last) <= _width(self._best):
                 self._best = self.last
             for prefix, record in (("stage", stage), ("last", self.last), ("best", self._best)):
@@ -68,26 +72,43 @@ class Stages:
             if not self.last.error <= EPSILONS_IN_TOL / 2 * stage.epsilon:
                 raise Stop("precision", 'Rounding has outgrown tol. Raise tol, or use method="auto".')
 
+    def _check_agreement(self) -> None:
+        """The latest interval and the narrowest one both hold the optimum, so they must overlap."""
+        if self._best.k >= 0:
+            (lower, upper), (best_lower, best_upper) = self._interval(self.last), self._interval(self._best)
+            check_not_crossed(self.task.run, np.maximum(lower, best_lower), np.minimum(upper, best_upper))
+
+    def _margins(self, iterate: Iterate) -> tuple[float, float]:
+        """Return the bounds on the gain, or under a discount on the value less `iterate.h`."""
+        horizon = self.premises.horizon
+        return (iterate.low - iterate.error) * horizon, (iterate.high + iterate.error) * horizon
+
+    def _interval(self, iterate: Iterate) -> tuple[Floats, Floats]:
+        """Return the lower and upper bounds by state."""
+        centre = np.zeros_like(iterate.h) if self.recursion.discount == 1 else iterate.h
+        below, above = self._margins(iterate)
+        return centre + below, centre + above
+
     def _ends_run(self, stage: Stage) -> bool:
         return self.last.k == stage.n and (not self._doubling or self.last.residual <= RULE * stage.epsilon)
 
     def _step(self, stage: Stage) -> Step:
         """The narrowest bounds so far. All hold together, so choosing among them costs no confidence."""
-        best, horizon = self._best, self.premises.horizon
-        below, above = (best.low - best.error) * horizon, (best.high + best.error) * horizon
+        best = self._best
+        below, above = self._margins(best)
         least, most = (0.0, 0.0) if self.recursion.discount == 1 else (float(best.h.min()), float(best.h.max()))
         lower, upper = least + below, most + above
         gap = above - below + 2 * EPS * max(upper, -lower)
         tol = self.premises.tol(most + below, least + above)
-        return Step(lower, upper, gap, tol, partial(self._answer, stage, best, below, above), self._ends_run(stage))
+        return Step(lower, upper, gap, tol, partial(self._answer, stage, best), self._ends_run(stage))
 
-    def _answer(self, stage: Stage, best: Iterate, below: float, above: float) -> Answer:
+    def _answer(self, stage: Stage, best: Iterate) -> Answer:
         average, sign = self.recursion.discount == 1, self.task.run.criterion.sign
-        centre = np.zeros_like(best.h) if average else best.h
+        lower, upper = self._interval(best)
         return Answer(
             pairs=chosen_pairs(self.recursion.space, best.Q),
-            lower=centre + below,
-            upper=centre + above,
+            lower=lower,
+            upper=upper,
             bias=best.h - best.h[0] if average else None,
             details={
                 "Q": sign * best.Q,
