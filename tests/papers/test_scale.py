@@ -21,7 +21,7 @@ def learned(rewards, **settings):
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("discount", [None, 0.875])
-@pytest.mark.parametrize(("unit", "penalty"), [(1e-300, 0), (1e-320, 1e-300), (5e-324, 1), (1e99, 0), (1, 1e100)])
+@pytest.mark.parametrize(("unit", "penalty"), [(1e-290, 0), (1e-320, 1e-290), (5e-324, 1), (1e99, 0), (1, 1e100)])
 def test_the_bounds_hold_exactly(method, discount, unit, penalty):
     found = learned([[0, -penalty], [3 * unit, -penalty]], method=method, discount=discount)
     truth = Fraction(unit) * Fraction(3, 2) * (1 if discount is None else 7)
@@ -30,7 +30,7 @@ def test_the_bounds_hold_exactly(method, discount, unit, penalty):
 
 
 @pytest.mark.parametrize("method", [*METHODS, "auto"])
-@pytest.mark.parametrize("unit", [1e-320, 1e200])
+@pytest.mark.parametrize("unit", [1e-300, 1e200])
 def test_amounts_past_the_limits_are_refused(method, unit):
     with pytest.raises(am.ModelError, match="Change the unit"):
         learned([[0, 0], [unit, 0]], method=method)

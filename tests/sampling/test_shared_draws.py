@@ -92,7 +92,7 @@ def test_following_up_keeps_within_max_samples():
 
 
 def test_savia_refuses_a_simulator_that_changes():
-    counted = Counted(lambda s, a, rng: int(counted.samples > 30_000))
+    counted = Counted(lambda s, a, rng: int(rng.random() < (0.1 if counted.samples < 300_000 else 0.9)))
     simulator = am.Simulator(counted, states=2, actions=1, reward=[0, 1])
     with pytest.raises(BoundsCrossed, match="lower bound passed the upper"):
         am.learn(simulator, method=am.methods.Savia(n=200, epsilon=0.1, sampling="naive"))

@@ -182,6 +182,13 @@ def test_a_model_can_stand_as_a_black_box(mdp):
     assert_follows(simulator, mdp, 5000)
 
 
+def test_terminal_amounts_are_not_dropped():
+    mdp = am.MDP.from_function(lambda s, a: [(1, "goal", 0)], actions=1, start=["home"], terminal={"goal": 5})
+    for attempt in (am.Simulator.from_model, lambda model: am.learn(model, discount=0.9)):
+        with pytest.raises(am.ModelError, match="terminal states have amounts"):
+            attempt(mdp)
+
+
 @pytest.mark.parametrize("restart", [False, True])
 def test_an_environment_follows_its_own_table(restart):
     env = gymnasium.make("FrozenLake-v1", max_episode_steps=3)

@@ -21,7 +21,7 @@ from anchormdp.model.rules import action_list, ask
 
 _MOST_PAIRS = 10**8  # each needs samples of its own
 _LARGEST_AMOUNT = 1e100  # sums of squares must not overflow
-_SMALLEST_SCALE = 1e-300  # a little lower, floating point starts to lose digits
+_SMALLEST_SCALE = 1e-290  # as in planning: lower down, floating point runs out of digits
 
 
 def declared_space(states: Any, actions: Any) -> Space:

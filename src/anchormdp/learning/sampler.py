@@ -22,7 +22,7 @@ from anchormdp.learning.drawing.known import KnownModel
 from anchormdp.learning.drawing.streams import stream_key
 from anchormdp.learning.drawing.workers import Workers
 from anchormdp.learning.draws import Draws
-from anchormdp.learning.simulator import Simulator
+from anchormdp.learning.simulator import Simulator, refuse_terminal_amounts
 from anchormdp.model.mdp import MDP
 
 __all__ = ["Draws", "Position", "Sampler"]
@@ -48,6 +48,8 @@ class Sampler:
     def __init__(
         self, source: MDP | Simulator, run: Run, seed: int, dispatcher: Dispatcher | None = None, purpose: str = ""
     ) -> None:
+        if isinstance(source, MDP):
+            refuse_terminal_amounts(source)
         self.space, self._run, sign = source.space, run, run.criterion.sign
         self.black_box = isinstance(source, Simulator)
         self.reward: Floats | None = None if source.reward is None else read_only(sign * source.reward + 0.0)

@@ -118,6 +118,7 @@ class Simulator(Labelled):
         if not isinstance(mdp, MDP):
             raise ModelError(f"from_model takes an MDP, not a {type(mdp).__name__}.")
         refuse_timed(mdp)
+        refuse_terminal_amounts(mdp)
         made = cls.__new__(cls)
         made._set_step(ModelStep(mdp), True, None)
         made.space, made.minimize, made.clip = mdp.space, mdp.minimize, False
@@ -198,4 +199,13 @@ def refuse_timed(mdp: MDP) -> None:
         raise ModelError(
             "This model is in continuous time or has durations, and sampling is for steps of equal length. "
             "Use solve, which needs no samples."
+        )
+
+
+def refuse_terminal_amounts(mdp: MDP) -> None:
+    """Refuse a model whose terminal states are worth something, which samples of its rewards would leave out."""
+    if mdp.terminal_value is not None:
+        raise ModelError(
+            "This model's terminal states have amounts, and sampling counts only the rewards of steps. "
+            "Use solve, or pay each amount on the step that leads to its state."
         )

@@ -13,18 +13,9 @@ from gymnasium import wrappers
 
 from anchormdp.core.errors import ModelError
 from anchormdp.learning.drawing.lookup import as_label
+from anchormdp.model.environments import BOOKKEEPING
 
-# These count, check, film or restart episodes. None of them is part of the law of a step.
-_BOOKKEEPING = (
-    wrappers.TimeLimit,
-    wrappers.Autoreset,
-    wrappers.OrderEnforcing,
-    wrappers.PassiveEnvChecker,
-    wrappers.RecordEpisodeStatistics,
-    wrappers.RecordVideo,
-    wrappers.RenderCollection,
-    wrappers.HumanRendering,
-)
+_BOOKKEEPING = tuple(getattr(wrappers, name) for name in BOOKKEEPING)
 _CACHES = {"_cached_spec", "_saved_kwargs", "_metadata"}  # of every wrapper
 _FIRST_STEPS, _STRIDE = 200, 101  # wrappers are inspected after each of the first steps, and then now and then
 

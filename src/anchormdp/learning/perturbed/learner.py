@@ -125,7 +125,7 @@ class Perturbed:
             notes.append(f"The inner solver fell short: its status was {details['solver_status']!r}.")
         answer = certify_counts(task, draws, pairs)
         answer = replace(answer, notes=(*answer.notes, *notes), details={**answer.details, **details})
-        tol = premises.tol(float(answer.lower.max()), float(answer.upper.min()))
+        tol = premises.tol(answer.lower, answer.upper)
         return Step.of(answer, tol, may_stop=size >= self._wanted(theorem))
 
     def _plan(self, task: Task, theorem: Theorem, draws: Draws, reward: Floats) -> tuple[Ints, float, dict[str, Any]]:
