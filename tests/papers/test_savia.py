@@ -125,7 +125,7 @@ def test_costs_mirror_rewards_and_the_default_tol_follows_the_scale(dense):
     reward = am.learn(model, method=SaviaPlus(q0=R))
     cost = am.learn(am.MDP.from_arrays(P, cost=-1024 * R, layout="sas"), method=SaviaPlus(q0=-1024 * R))
     assert cost.samples == reward.samples and cost.upper == pytest.approx(-1024 * reward.lower)
-    assert reward.gap <= reward.tol == pytest.approx(0.01 * reward.lower[0])
+    assert reward.gap <= reward.tol == pytest.approx(0.01 * (reward.lower[0] - R.max(axis=1).min()))
 
 
 def test_a_large_batch_is_drawn_in_pieces():

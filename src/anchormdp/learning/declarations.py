@@ -18,10 +18,10 @@ from anchormdp.learning.drawing.counts import pointers
 from anchormdp.model import plain
 from anchormdp.model.arguments import Amounts, labels, numbers
 from anchormdp.model.rules import action_list, ask
+from anchormdp.planning.accuracy import SMALLEST_SCALE
 
 _MOST_PAIRS = 10**8  # each needs samples of its own
 _LARGEST_AMOUNT = 1e100  # sums of squares must not overflow
-_SMALLEST_SCALE = 1e-290  # as in planning: lower down, floating point runs out of digits
 
 
 def declared_space(states: Any, actions: Any) -> Space:
@@ -117,10 +117,10 @@ def check_scale(amounts: Floats) -> None:
             f"A reward or cost has the size {largest:.3g}, and sampling needs them within ±{_LARGEST_AMOUNT:.0e}. "
             "Change the unit. To bar an action, give it a reward of -inf or a cost of inf."
         )
-    if 0 < largest < _SMALLEST_SCALE:
+    if 0 < largest < SMALLEST_SCALE:
         raise ModelError(
             f"No reward or cost is larger than {largest:.3g}, and sampling needs one of at least "
-            f"{_SMALLEST_SCALE:.0e}. Change the unit."
+            f"{SMALLEST_SCALE:.0e}. Change the unit."
         )
 
 

@@ -99,7 +99,7 @@ class Stages:
         least, most = (0.0, 0.0) if self.recursion.discount == 1 else (float(best.h.min()), float(best.h.max()))
         lower, upper = least + below, most + above
         gap = above - below + 2 * EPS * max(upper, -lower)
-        tol = self.premises.tol(*self._interval(best))
+        tol = self.task.run.tol or self.premises.tol(*self._interval(best))
         return Step(lower, upper, gap, tol, partial(self._answer, stage, best), self._ends_run(stage))
 
     def _answer(self, stage: Stage, best: Iterate) -> Answer:
