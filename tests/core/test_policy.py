@@ -88,7 +88,7 @@ def test_a_saved_plan_is_read_back(tmp_path, suffix, plan):
 
 @pytest.mark.parametrize(
     ("steps", "message"),
-    [([1, 1, 1], "no row for step 0"), ([0, 0, 0.5], "row 2, the step is 0.5"), ([0, 0, 1], "high")],
+    [([1, 1, 1], "no row for step 0"), ([0, 0, 0.5], "row 2, the step is 0.5"), ([0, 0, 1], "Step 0 .*high")],
 )
 def test_a_plan_with_a_hole_is_refused(steps, message):
     table = pl.DataFrame({"step": np.array(steps), "state": STATES, "action": ["rest"] * 3})

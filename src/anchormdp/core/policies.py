@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -68,10 +68,10 @@ class Policy(Labelled):
         if is_table(policy):
             policy = PolicyTable.from_frame(policy)
         if isinstance(policy, PolicyTable):
-            rules = (reader.from_labels(rule) for rule in policy.rules(reader.space))
-            return cls._from_weights(reader.space, rules, plan=policy.steps is not None)
+            rules = list(policy.rules(reader.space))
+            policy = rules[0] if policy.steps is None else rules
         if (plan := forms.steps_of(reader.space, policy, horizon)) is not None:
-            return cls._from_weights(reader.space, (pair_weights(system, rule) for rule in plan), plan=True)
+            return cls._from_weights(reader.space, _read_steps(system, plan), plan=True)
         return cls._from_weights(reader.space, [reader.read(policy)], plan=False)
 
     @property
@@ -164,7 +164,7 @@ def pair_weights(system: Labelled | Space, policy: PolicyLike) -> Floats:
     if found.steps is not None:
         raise ModelError(
             f"This is a policy per step, for {count(found.steps, 'step')}, and here one rule must serve at all "
-            f"times. Evaluate it with horizon={found.steps}, or pass one step, such as solution.to_policy().at(0)."
+            f"times. Evaluate it with horizon={found.steps}, or give the rule of a single step."
         )
     return found.pair_weights()
 
@@ -173,3 +173,12 @@ def chosen_pairs(space: Space, weights: Floats) -> Ints:
     """Return each state's likeliest pair; the first, where several tie."""
     likeliest = np.flatnonzero(weights == np.maximum.reduceat(weights, space.state_ptr[:-1])[space.state])
     return likeliest[np.searchsorted(likeliest, space.state_ptr[:-1])]
+
+
+def _read_steps(system: Labelled | Space, plan: Iterable[PolicyLike]) -> Iterator[Floats]:
+    """Yield the probabilities by pair of each step's rule. An error names its step."""
+    for step, rule in enumerate(plan):
+        try:
+            yield pair_weights(system, rule)
+        except ModelError as error:
+            raise ModelError(f"Step {step} of the plan: {error}") from None

@@ -17,6 +17,8 @@ class RuleReader:
     """Checks rules against a model's states and actions. What a rule says of a terminal state is not looked at."""
 
     def __init__(self, system: Labelled | Space) -> None:
+        if not isinstance(system, Labelled | Space):
+            raise ModelError(f"The model is given as a {type(system).__name__}. Pass an MDP or a Simulator first.")
         self.system = system
         self.space = system if isinstance(system, Space) else system.space
 
@@ -32,7 +34,10 @@ class RuleReader:
             return self.from_labels(rule)
         array = _numeric(rule)
         if array is None:
-            raise ModelError("A policy array holds action numbers. To give labels, pass a mapping or a function.")
+            raise ModelError(
+                f"The policy is given as a {type(rule).__name__}, and not as an array of action numbers. "
+                "To give labels, pass a mapping, a function, or a table with the columns state and action."
+            )
         if array.shape == (space.n_states,):
             return self.from_numbers(array)
         if _fits_probabilities(space, array.shape):

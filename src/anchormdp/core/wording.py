@@ -22,7 +22,7 @@ class Digits(NamedTuple):
     def brief(cls, lower: float, upper: float, most: int = 4) -> "Digits":
         """Two digits of an interval's width, but no more than `most` of its ends."""
         scale = max((abs(end) for end in (lower, upper) if math.isfinite(end)), default=0.0)
-        return cls.showing(max(upper - lower, scale * 10.0 ** (2 - most)), scale)
+        return cls.showing(max(0.0 if lower == upper else upper - lower, scale * 10.0 ** (2 - most)), scale)
 
     def near(self, number: float) -> str:
         return self._round(number, ROUND_HALF_EVEN)
