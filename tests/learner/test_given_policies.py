@@ -108,6 +108,17 @@ def test_compare_brackets_the_saving(source, discount):
     assert "less today" in repr(table)
 
 
+def test_compare_beside_a_dead_end():
+    def moves(state, action):
+        return [(1, "pit" if state == "pit" else action, -1)]
+
+    mdp = am.MDP.from_function(moves, actions=["pit", "goal"], start=["home"], terminal=["goal"])
+    table = am.compare(mdp, {"fall": lambda state: "pit", "walk": lambda state: "goal"}, discount=1)
+    home, pit = map(mdp.space.state_number, ("home", "pit"))
+    _, lower, upper = table.difference("walk")
+    assert (lower[home], upper[home], lower[pit], upper[pit]) == (np.inf, np.inf, -np.inf, np.inf)
+
+
 def test_compare_shares_its_limits():
     table = am.compare(SIMULATOR, {"a": top_up, "b": coin, "c": lambda stock: 0}, max_samples=9000, delta=0.1)
     assert table.samples == 9000 and table.delta == 0.1 and not table.converged

@@ -74,11 +74,9 @@ class Comparison(Mapping[Hashable, Solution]):
         ours, theirs = self[name], self[self.baseline if baseline is None else baseline]
         if ours is theirs:
             return Difference(*np.zeros((3, *ours.value.shape)))
-        with np.errstate(invalid="ignore"):  # the difference of two like infinities could be anything
-            value, lower, upper = ours.value - theirs.value, ours.lower - theirs.upper, ours.upper - theirs.lower
-        return Difference(
-            value, np.fmax(np.nextafter(lower, -np.inf), -np.inf), np.fmin(np.nextafter(upper, np.inf), np.inf)
-        )
+        with np.errstate(invalid="ignore"):
+            lower, upper = _outward(ours.lower, theirs.upper, -np.inf), _outward(ours.upper, theirs.lower, np.inf)
+            return Difference(ours.value - theirs.value, lower, upper)
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each policy; for each policy and state, where values differ by state."""
@@ -130,6 +128,13 @@ class Comparison(Mapping[Hashable, Solution]):
             figures = (value, lower, upper) if self._by_state else (value[0], lower.min(), upper.max())
             row.update(zip(keys, figures, strict=True))
         return row
+
+
+def _outward(ours: Floats, theirs: Floats, towards: float) -> Floats:
+    """Return `ours - theirs`, rounded towards an infinity. That of two like infinities could be anything."""
+    difference = ours - theirs
+    np.nextafter(difference, towards, out=difference, where=np.isfinite(ours) & np.isfinite(theirs))
+    return np.where(np.isnan(difference), towards, difference)
 
 
 def compare(source: MDP | Simulator, policies: Mapping[Hashable, PolicyLike], **settings: Any) -> Comparison:
