@@ -133,6 +133,30 @@ def test_umb_with_rational_rewards_on_branches(saved):
     assert am.load(change_tar(saved(".umb"), change), reward="tolls").reward.tolist() == [0, 1 / 3, 5, 0]
 
 
+def test_umb_keeps_action_numbers_without_names(tmp_path):
+    am.save(am.MDP.from_pairs([0, 0, 1], np.eye(2)[[0, 1, 0]], reward=[1, 2, 3]), path := tmp_path / "m.umb")
+    with tarfile.open(path) as archive:
+        archive.extractall(tmp_path / "parts", filter="data")
+    with tarfile.open(path, "w") as archive:
+        for file in (tmp_path / "parts").rglob("*.*"):
+            if not file.name.startswith("string"):
+                archive.add(file, str(file.relative_to(tmp_path / "parts")))
+    change_tar(path, lambda members: {"actions/choices/values.bin": np.array([4, 2, 3], "<u4").tobytes()})
+    refused(path, "outside 0 to 1")
+    mdp = am.load(change_index(path, {"#choice-actions": 5}))
+    assert by_label(mdp) == {(0, 4): ({0: 1}, 1), (0, 2): ({1: 1}, 2), (1, 3): ({0: 1}, 3)}
+
+
+def test_a_umb_label_must_be_a_truth_value_by_state(tmp_path):
+    def change(members):
+        index = json.loads(members["index.json"])
+        index["annotations"]["aps"] = {"odd": {"applies-to": ["choices"], "type": {"type": "bool"}}}
+        return {"index.json": json.dumps(index).encode()}
+
+    am.save(am.MDP.from_pairs([0], [[1]], reward=[1]), tmp_path / "m.umb")
+    refused(change_tar(tmp_path / "m.umb", change), "label 'odd'")
+
+
 @pytest.mark.parametrize("entries", [{"#players": 2}, {"time": "stochastic"}, {"#observations": 3}])
 def test_umb_of_another_kind_is_refused(saved, entries):
     refused(change_index(saved(".umb"), entries), "Only MDPs")

@@ -20,12 +20,7 @@ _MOST_SHOWN = 12
 
 def counts_rewards(options: Options) -> bool:
     """Return whether the file's rewards count. Beside terminal amounts, they do only if `reward=` names them."""
-    return options.reward is not None or not gives_amounts(options)
-
-
-def gives_amounts(options: Options) -> bool:
-    """Return whether `terminal=` says what ending is worth."""
-    return hasattr(options.terminal, "items") and bool(Terminal.of(options.terminal))
+    return options.reward is not None or not (hasattr(options.terminal, "items") and Terminal.of(options.terminal))
 
 
 def named_ends(options: Options, states: Sequence[Hashable], labels: Mapping[str, Ints]) -> Ends | None:
@@ -38,7 +33,7 @@ def named_ends(options: Options, states: Sequence[Hashable], labels: Mapping[str
     unlabelled = _as_states(
         {key: value for key, value in terminal.amounts.items() if key not in labels}, states, labels
     )
-    parts = [Terminal(amounts=unlabelled).among(states)]
+    parts = [Terminal(amounts=unlabelled, valued=True).among(states)] if unlabelled else []
     for name, amount in terminal.amounts.items():
         if isinstance(name, str) and name in labels:
             parts.append(Ends(labels[name], np.full(len(labels[name]), amount)))
@@ -52,19 +47,21 @@ def named_ends(options: Options, states: Sequence[Hashable], labels: Mapping[str
         )
     if not len(ends):
         warnings.warn(f"No state bears {' or '.join(map(repr, terminal.amounts))}, so no run ends.", stacklevel=5)
-    return Ends(ends, amounts[first])
+    return Ends(ends, amounts[first] if terminal.valued else None)
 
 
 def end_saved_model(mdp: MDP, options: Options) -> MDP:
     """Return a saved model with the terminal states that `load` was given. Its rewards are one structure."""
+    ends = named_ends(options, mdp.states, mdp.labels)
     if counts_rewards(options):
         options.choose_reward(["cost" if mdp.minimize else "reward"])
+        from_checker = bool(mdp.labels)  # and then a goal means what it does in the checker's own file
+        mdp = replace(mdp, must_end=mdp.must_end or (from_checker and ends is not None))
     else:
         zeros = read_only(np.zeros(mdp.n_pairs))
-        mdp = replace(mdp, reward=zeros, reward_rate=None, rate_parts=None, terminal_value=None, minimize=False)
-        mdp = replace(mdp, notes=(*mdp.notes, UNCOUNTED))
-    mdp = replace(mdp, minimize=options.costs(mdp.minimize))
-    return with_terminal(mdp, named_ends(options, mdp.states, mdp.labels))
+        mdp = replace(mdp, reward=zeros, reward_rate=None, rate_parts=None, terminal_value=None)
+        mdp = replace(mdp, minimize=False, must_end=False, notes=(*mdp.notes, UNCOUNTED))
+    return with_terminal(replace(mdp, minimize=options.costs(mdp.minimize)), ends)
 
 
 def _as_states(

@@ -21,6 +21,7 @@ from anchormdp.model.mdp import MDP
 from anchormdp.model.transitions import RawRows
 
 INITIAL = "init"  # the label of the start states
+MUST_END = END  # the label that `save` gives the terminal states where `MDP.must_end` is set
 
 _WHOLE = re.compile("0|[1-9][0-9]{0,8}")
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # in total_cost, totalCost and TOTAL_COST alike
@@ -84,7 +85,8 @@ class Choices:
                 )
         action, actions = self._actions() if self.model_type == "MDP" else (None, None)
         continuous, in_state = self.model_type == "CTMC", rewards.by_state[self.state]
-        initial = np.unique(self.labels.get(INITIAL, ()))
+        initial = np.flatnonzero(np.bincount(self.labels.get(INITIAL, np.empty(0, int))))
+        ends = named_ends(options, self.states, self.labels)
         mdp = assemble(
             state=self.state,
             action=action,
@@ -101,10 +103,13 @@ class Choices:
             initial=initial if 0 < len(initial) < len(self.states) else None,
             normalize=options.normalize,
             locate=self.locate,
-            terminal=named_ends(options, self.states, self.labels),
-            labels=self.labels,
+            terminal=ends,
+            labels={name: states for name, states in self.labels.items() if name != MUST_END},
         )
-        return mdp if counts_rewards(options) else replace(mdp, notes=(*mdp.notes, UNCOUNTED))
+        if not counts_rewards(options):
+            return replace(mdp, notes=(*mdp.notes, UNCOUNTED))
+        # To the checkers, a run that misses the goal costs without limit, even where its steps are free.
+        return replace(mdp, must_end=ends is not None or MUST_END in self.labels)
 
     def totals(self) -> Floats:
         """Return the sum of each choice's probabilities or rates."""

@@ -65,7 +65,9 @@ def read_model(path: Path, options: Options) -> MDP:
     if model_type == "CTMC":
         choices.check_exit_rates(states.reals("rate"))
     else:
-        states.refuse(pl.col("rate").is_not_null(), f"there is an exit rate, but the type is {model_type}, not CTMC.")
+        states.refuse(
+            states.frame["rate"].is_not_null(), f"there is an exit rate, but the type is {model_type}, not CTMC."
+        )
     structures = _value(header, "reward_models").split()
     if (count := _list_length(states) or _list_length(actions)) > len(structures):
         structures = _with_unnamed(structures, count, header, scan(path, options))
@@ -109,26 +111,26 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
 
 def _without_comments(lines: Lines) -> Lines:
     """Return the lines without what follows //, at a line's start or after a space outside quotes."""
-    lines = lines.where(~LINE.str.starts_with("//"))
-    if lines.frame["text"].str.contains("//", literal=True).any():
-        return lines.cut(text=LINE.str.replace(_BEFORE_COMMENT, "${1}"))
-    return lines
+    marked = lines.frame["text"].str.contains("//", literal=True)
+    if lines.frame["text"].filter(marked).str.starts_with("//").all():
+        return lines.where(~marked) if marked.any() else lines
+    return lines.where(~LINE.str.starts_with("//")).cut(text=LINE.str.replace(_BEFORE_COMMENT, "${1}"))
 
 
 def _header(lines: Lines) -> tuple[dict[str, Lines], Lines]:
     """Return the lines of each @key, its own first, and the lines after @model."""
-    starts = lines.rows(LINE.str.starts_with("@")).tolist()
-    if len(lines) and starts[:1] != [0]:
+    if len(lines) and not lines.text(0).startswith("@"):
         raise lines.fault(0, "the header of a DRN file was expected, such as '@type: MDP'.")
+    if (end := lines.frame["text"].index_of("@model")) is None:
+        raise damaged("it has no line '@model'")
+    starts = [row for row, text in enumerate(lines.frame["text"][: end + 1]) if text.startswith("@")]
     header: dict[str, Lines] = {}
-    for start, stop in pairwise([*starts, len(lines)]):
+    for start, stop in pairwise(starts):
         key = lines.text(start)[1:].partition(":")[0].strip()
-        if key == "model":
-            return header, lines[start + 1 :]
         if key not in _KEYS or key in header:
             raise lines.fault(start, f"the key is unknown or comes twice. A DRN file has @{', @'.join(_KEYS)}.")
         header[key] = lines[start:stop]
-    raise damaged("it has no line '@model'")
+    return header, lines[end + 1 :]
 
 
 def _value(header: dict[str, Lines], key: str) -> str:
@@ -162,9 +164,10 @@ def _outline(body: Lines) -> tuple[Lines, Lines, Lines, Ints, Ints]:
         (pl.col("keyword") != "action") | pl.col("name").str.starts_with("[") | ~listed,
         "'action NAME [REWARDS]' was expected. A name ends at the first space, so write %20 for a space in it.",
     )
-    transitions = transitions.split(":", "target", "probability")
-    stripped = {field: pl.col(field).str.strip_chars() for field in ("target", "probability")}
-    return states, actions, transitions.cut(**stripped), state, indptr
+    spaced = transitions.split(" : ", "target", "probability")  # as the checkers write it, with nothing left to strip
+    if spaced.frame["probability"].has_nulls():
+        spaced = transitions.split(":", "target", "probability")
+    return states, actions, spaced, state, indptr
 
 
 def _labels(states: Lines) -> dict[str, Ints]:
@@ -203,7 +206,7 @@ def _rewards(lines: Lines, chosen: int, count: int) -> Floats:
     entries = pl.col("rewards").str.strip_prefix("[").str.strip_suffix("]").fill_null(",".join("0" * count))
     lines = lines.cut(reward=entries)
     lines.refuse(
-        pl.col("reward").str.count_matches(",", literal=True) != count - 1,
+        lines.frame["reward"].str.count_matches(",", literal=True) != count - 1,
         f"{count} rewards were expected in the brackets, one for each name in @reward_models.",
     )
     return lines.cut(reward=pl.col("reward").str.splitn(",", count).struct[chosen].str.strip_chars()).reals("reward")

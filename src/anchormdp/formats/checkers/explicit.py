@@ -159,7 +159,7 @@ def _rewards(structure: Structure, choices: Choices, counts: list[int] | None, o
         lines = _entries(lines, counts and counts[:1]).split(" ", "state", "reward")
         state = lines.integers("state", len(by_state))
         if np.bincount(state).max(initial=0) > 1:
-            lines.refuse(pl.lit(~pl.Series(state).is_first_distinct()), "the state comes twice. Give it one reward.")
+            lines.refuse(~pl.Series(state).is_first_distinct(), "the state comes twice. Give it one reward.")
         by_state[state] = lines.reals("reward")
     if (lines := structure.lines("transition", options)) is not None:
         lines = _fields(_entries(lines, counts and counts[:-1]), choices.model_type, "reward")

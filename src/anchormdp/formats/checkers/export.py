@@ -9,7 +9,8 @@ import numpy as np
 
 from anchormdp.core.arrays import Ints
 from anchormdp.core.errors import ModelError
-from anchormdp.formats.checkers.choices import INITIAL
+from anchormdp.core.space import END
+from anchormdp.formats.checkers.choices import INITIAL, MUST_END
 from anchormdp.model.mdp import MDP
 
 
@@ -36,4 +37,6 @@ class Export:
                 stacklevel=4,
             )
         labels = {**mdp.labels, INITIAL: np.arange(mdp.n_states) if mdp.initial is None else np.unique(mdp.initial)}
+        if mdp.must_end and END in names:
+            labels[MUST_END] = mdp.space.state[name == names.index(END)]
         return cls("cost" if mdp.minimize else "reward", labels, names, name)

@@ -17,6 +17,7 @@ from anchormdp.formats.checkers.tarball import unpacked
 from anchormdp.formats.reading import Options, library_errors
 
 LINE = pl.col("text")
+_FEW = 10_000  # lines, below which a parallel query costs more than it saves
 _COMPRESSED = (b"\x1f\x8b", b"x", b"\x28\xb5")  # Polars would unpack these, to any size
 
 
@@ -48,11 +49,12 @@ class Lines:
     def where(self, condition: pl.Expr | pl.Series) -> Lines:
         return replace(self, frame=self.frame.filter(condition))
 
-    def rows(self, condition: pl.Expr) -> Ints:
+    def rows(self, condition: pl.Expr | pl.Series) -> Ints:
         """Return the places of the lines that meet a condition."""
-        return self.frame.select(condition.arg_true()).to_series().to_numpy().astype(np.int64)
+        flags = condition if isinstance(condition, pl.Series) else self.frame.select(condition).to_series()
+        return np.flatnonzero(flags.fill_null(False).to_numpy() if flags.has_nulls() else flags.to_numpy())
 
-    def refuse(self, condition: pl.Expr, complaint: str) -> None:
+    def refuse(self, condition: pl.Expr | pl.Series, complaint: str) -> None:
         """Raise ModelError at the first line that meets a condition."""
         for row in self.rows(condition)[:1]:
             raise self.fault(row, complaint)
@@ -111,7 +113,10 @@ class Lines:
         return {word: rows.to_numpy() for word, rows in zip(groups["word"], groups["row"], strict=True)}
 
     def _cast(self, field: str, kind: type[pl.DataType]) -> pl.Series:
-        numbers = self.frame.lazy().select(pl.col(field).cast(kind, strict=False)).collect().to_series()
+        if len(self) < _FEW:
+            numbers = self.frame[field].cast(kind, strict=False)
+        else:
+            numbers = self.frame.lazy().select(pl.col(field).cast(kind, strict=False)).collect().to_series()
         return self.frame[field].str.strip_chars().cast(kind, strict=False) if numbers.has_nulls() else numbers
 
     def _shown(self, field: str, row: int) -> str:

@@ -36,7 +36,7 @@ def read_labels(section: Lines | None, n_states: int) -> dict[str, Ints]:
 
 def _declared(section: Lines) -> tuple[dict[str, str], Lines]:
     """Return the label that each word stands for, and the lines that follow. PRISM numbers labels; Storm names them."""
-    for end in section.rows(LINE == "#END")[:1].tolist():
+    if (end := section.frame["text"].index_of("#END")) is not None:
         words = " ".join(section[:end].where(~COMMENT).frame["text"]).split()
         return {word: word for word in words}, section[end:].where(~COMMENT)
     lines = section.where(~COMMENT)
