@@ -40,7 +40,8 @@ def labels_of(mdp):
 @pytest.fixture
 def folder(write):
     def folder(files, main="m.tra"):
-        return [write(text, name) for name, text in ({"m.tra": LOOP} | files).items()][0].with_name(main)
+        paths = [write(text, name) for name, text in ({"m.tra": LOOP} | files).items()]
+        return paths[0].with_name(main)
 
     return folder
 
@@ -134,7 +135,9 @@ def test_parts_with_different_names_are_different_structures(folder):
 
 
 def test_a_name_may_be_on_any_opening_comment(folder):
-    mdp = am.load(folder({"m.srew": '# State rewards\n\n# By hand\n# Reward structure "cost"\n2 1\n0 3\n'}))
+    mdp = am.load(
+        folder({"m.srew": '# State rewards\n\n# States are numbered (from 0)\n# Reward structure "cost"\n2 1\n0 3\n'})
+    )
     assert mdp.minimize and mdp.reward.tolist() == [3, 0]
 
 

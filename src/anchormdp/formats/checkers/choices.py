@@ -113,7 +113,8 @@ class Choices:
 
     def totals(self) -> Floats:
         """Return the sum of each choice's probabilities or rates."""
-        return np.bincount(np.repeat(np.arange(len(self.state)), np.diff(self.indptr)), self.data, len(self.state))
+        row = np.repeat(np.arange(len(self.state)), np.diff(self.indptr))
+        return np.bincount(row, self.data, len(self.state)).astype(float)
 
     def check_exit_rates(self, exit_rates: Floats) -> None:
         """Refuse a CTMC whose rates do not add up to the exit rate that it gives for each state."""

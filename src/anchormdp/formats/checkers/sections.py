@@ -19,8 +19,8 @@ from anchormdp.formats.reading import Options, damaged
 
 COMMENT = LINE.str.starts_with("#")
 
-_HEADING = re.compile(r"#\s*(transitions|states|labels|(?:state|transition)(?= rewards))[ a-z]*(?:\((.*)\))?", re.I)
-_STRUCTURE = re.compile(r'#\s*Reward structure\b:?\s*"?(.*?)"?', re.I)
+_HEADING = re.compile(r"#\s*(transitions|states|labels|state|transition)(?: rewards)?:?\s*(?:\((.*?)\).*)?", re.I)
+_STRUCTURE = re.compile(r'#\s*Reward structure:?\s*(?:"(.*)".*|(\S*))', re.I)
 _MOST_COMMENTS = 1000  # before a file's first record
 
 
@@ -126,7 +126,7 @@ def _heading(lines: Lines) -> _Heading:
         if heading:
             kind, model_type = heading[1].lower(), heading[2] or ""
         if named:
-            structure = named[1]
+            structure = named[1] or named[2] or ""
     return _Heading(kind, model_type, structure)
 
 
@@ -134,10 +134,10 @@ def _structures(parts: list[_Part]) -> list[Structure]:
     """Return the structures that the parts make up: by name, and where a part has none, by its tag."""
     names = {part.tag: part.name for part in parts if part.name}
     structures: dict[tuple[str, str], Structure] = {}
-    numbered = any(part.tag.isdecimal() for part in parts)
+    tagged = any(part.tag for part in parts)
     for kind, name, tag, content in parts:
         name = name or names.get(tag, "")
-        number = tag if tag.isdecimal() else "0" if numbered else str(len(structures) + 1)
+        number = tag if tag.isdecimal() else "0" if tagged and not tag else str(len(structures) + 1)
         structure = structures.setdefault((name, "" if name else tag), Structure(name, number))
         if kind in structure.parts:
             first, second = (
