@@ -41,13 +41,18 @@ class Delivery:
         self._targets.check([*inputs, results.baseline])
 
     def deliver(
-        self, run: Callable[[], am.Solution], source: Source, system: am.MDP | am.Simulator, settings: dict[str, Any]
+        self,
+        run: Callable[[], am.Solution],
+        source: Source,
+        system: am.MDP | am.Simulator,
+        settings: dict[str, Any],
+        horizon: int | None = None,
     ) -> Outcome:
         """Run, write the files, and describe the result. `settings` also serve for a baseline's samples."""
         from anchormdp.reports.findings import Saving, saving_over
 
         results = self._results
-        baseline = None if results.baseline is None else source.policy(results.baseline, system)
+        baseline = None if results.baseline is None else source.policy(results.baseline, system, horizon)
         self._targets.check_unread(source.files_read)
 
         def write_report(solution: am.Solution, saving: Saving | None = None) -> None:
@@ -57,8 +62,8 @@ class Delivery:
 
         solution, saving = self._run(run, write_report), None
         try:
-            if _is_unfinished_plan(solution):
-                tell("The plan is unfinished, so no file is written. Run again without the limit that stopped it.")
+            if not solution.has_policy:
+                tell("The plan is unfinished, so no file is written. Let the run reach its end.")
             else:
                 self._write_outputs(solution, cut_short=solution.status == "interrupted")
                 if baseline is not None and solution.status != "interrupted":
@@ -108,11 +113,6 @@ class Delivery:
                 _tell_where(solution, holder or _rescue(solution))
         if errors:
             raise errors[0]
-
-
-def _is_unfinished_plan(solution: am.Solution) -> bool:
-    """Return whether backward induction stopped before the first step, so that the actions are placeholders."""
-    return not solution.converged and solution.iterations < (solution.criterion.horizon or 0)
 
 
 def _has_samples(solution: am.Solution) -> bool:

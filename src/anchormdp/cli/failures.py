@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TextIO
 
 import typer
 
+from anchormdp.cli.memory import prepare_for_limit, shortage
 from anchormdp.cli.options import in_flags
 from anchormdp.cli.scripts import place_in_script
 from anchormdp.cli.signals import Terminated, endings_as_interrupts
@@ -36,6 +37,7 @@ def reported(command: Callable[..., Outcome]) -> Callable[..., None]:
         try:
             with endings_as_interrupts(), _stray_output_diverted(), warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
+                prepare_for_limit()
                 outcome = command(**options)
             _print_result(outcome.text)
         except NotConverged as error:
@@ -82,14 +84,14 @@ def _discard(stream: TextIO) -> None:
 
 
 def explained(error: BaseException) -> str | None:
-    """The message for a failure that the user can mend."""
+    """Return the message for a failure that the user can mend, and None for a fault of our own."""
+    if message := shortage(error):  # first, since even reading the traceback takes memory
+        return message
     place = place_in_script(error)
     if isinstance(error, ModelError | MissingExtra):
         message = str(error) if place else in_flags(str(error))
     elif isinstance(error, OSError) and error.strerror:
         message = f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-    elif isinstance(error, MemoryError):
-        message = f"There is not enough memory. {error}".strip()
     elif place or isinstance(error, SyntaxError):
         message = f"{type(error).__name__}: {error.msg if isinstance(error, SyntaxError) else error}"
     else:

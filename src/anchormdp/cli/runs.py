@@ -45,7 +45,9 @@ def solve(
     delivery = Delivery(results, [file])
     source = Source(file, reading)
     model = source.model()
-    return delivery.deliver(lambda: am.solve(model, method=method, **given(goal, planning)), source, model, {})
+    return delivery.deliver(
+        lambda: am.solve(model, method=method, **given(goal, planning)), source, model, {}, planning.horizon
+    )
 
 
 def learn(
@@ -80,10 +82,12 @@ def evaluate(
     delivery = Delivery(results, [file, policy], resuming.checkpoint)
     source = Source(file, reading)
     system = _system_for(source, given(planning), given(sampling, resuming))
-    rule = source.policy(policy, system)
+    rule = source.policy(policy, system, planning.horizon)
     with _run_settings(goal, sampling, reading) as settings:
         keywords = settings | given(planning) | _earlier_run(resuming)
-        return delivery.deliver(lambda: am.evaluate(system, rule, **keywords), source, system, settings)
+        return delivery.deliver(
+            lambda: am.evaluate(system, rule, **keywords), source, system, settings, planning.horizon
+        )
 
 
 def compare(
@@ -98,7 +102,7 @@ def compare(
     """Bound what several policies earn, and their differences."""
     source = Source(file, reading)
     system = _system_for(source, given(planning), given(sampling))
-    rules: dict[Any, Any] = {name: source.policy(name, system) for name in policies}
+    rules: dict[Any, Any] = {name: source.policy(name, system, planning.horizon) for name in policies}
     with _run_settings(goal, sampling, reading) as settings:
         table = am.compare(system, rules, **given(planning), **settings)
     return Outcome(json.dumps(table.to_dict()) if as_json else repr(table), table.converged)

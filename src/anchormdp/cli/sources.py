@@ -11,9 +11,10 @@ import anchormdp as am
 from anchormdp.cli.options import Reading, flag, given
 from anchormdp.cli.scripts import run_script
 from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.wording import count
 
 if TYPE_CHECKING:
-    from anchormdp.core.policies import Policy
+    from anchormdp.core.policies import Policy, PolicyLike
 
 
 class Source:
@@ -51,15 +52,21 @@ class Source:
             raise ModelError(f"In {self.path}, `{name}` is of type {type(found).__name__}, not MDP or Simulator.")
         raise ModelError(f"{self.path} defines neither `model` nor `simulator`. Assign one at its top level.")
 
-    def policy(self, name: str, system: am.MDP | am.Simulator) -> Policy:
-        """The policy that this file defines under `name`, or else the one in the file of that name."""
-        from anchormdp.core.policies import pair_weights
+    def policy(self, name: str, system: am.MDP | am.Simulator, horizon: int | None) -> Policy:
+        """Return the policy that this file defines under `name`, or else the one in the file of that name.
 
-        policy = self._find_policy(name, system)
-        pair_weights(system.space, policy)  # a faulty rule is reported before a long run, and not after it
+        A faulty one is reported here, and not after a long run.
+        """
+        from anchormdp.core.policies import Policy
+
+        policy = Policy.of(system, self._find_policy(name, system), horizon=horizon)
+        if policy.steps is not None and policy.steps != horizon:
+            raise ModelError(
+                f"{name} is a plan for {count(policy.steps, 'step')}. Use it with --horizon {policy.steps}."
+            )
         return policy
 
-    def _find_policy(self, name: str, system: am.MDP | am.Simulator) -> Policy:
+    def _find_policy(self, name: str, system: am.MDP | am.Simulator) -> PolicyLike:
         from anchormdp.formats import load_policy
 
         path = Path(name)

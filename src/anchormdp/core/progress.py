@@ -7,7 +7,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from anchormdp.core.errors import ModelError
@@ -56,6 +56,11 @@ def _watched() -> bool:
     return stream is not None and (stream.isatty() or type(stream).__module__.startswith("ipykernel"))
 
 
+def _show(text: str) -> None:
+    with suppress(OSError):  # a full log or a closed terminal must not end the run
+        print(text, end="", file=sys.stderr, flush=True)
+
+
 class _Line:
     """A line that is redrawn in place and wiped at the end."""
 
@@ -70,7 +75,7 @@ class _Line:
         if _watched():
             self._redraw(printable(text, shutil.get_terminal_size((160, 0)).columns - 1))
         else:
-            print(printable(text), file=sys.stderr, flush=True)
+            _show(printable(text) + "\n")
         self._next = time.monotonic() + (_REDRAW if _watched() else _LOG_EVERY)
 
     def close(self) -> None:
@@ -78,7 +83,7 @@ class _Line:
             self._redraw("")
 
     def _redraw(self, text: str) -> None:
-        print("\r" + text.ljust(self._drawn), end="" if text else "\r", file=sys.stderr, flush=True)
+        _show("\r" + text.ljust(self._drawn) + ("" if text else "\r"))
         self._drawn = len(text)
 
 
