@@ -24,7 +24,9 @@ class Source:
         self.path, self._reading = path, reading
         self.files_read: set[str] = set()  # by the Python files that were run
         if path.suffix.lower() != ".py":
-            keywords = given(reading) | ({"terminal": _terminal(reading.terminal)} if reading.terminal else {})
+            keywords = given(reading)
+            if reading.terminal:
+                keywords["terminal"] = _terminal(reading.terminal)
             self._names: dict[str, Any] = {"model": am.load(path, **keywords)}
             return
         for name in given(replace(reading, minimize=None, encoding=None, sheet=None)):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
@@ -21,13 +20,14 @@ from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
 from anchormdp.core.wording import count
 from anchormdp.learning import fingerprint
-from anchormdp.learning.checkpoint import RESUMED, Saver, Snapshot, read, resumed
+from anchormdp.learning.checkpoint import Saver, Snapshot
 from anchormdp.learning.drawing.counts import Counts
 from anchormdp.learning.drawing.dispatch import Dispatcher, Request
 from anchormdp.learning.drawing.journal import Journal
 from anchormdp.learning.drawing.probe import replay, spot_check
 from anchormdp.learning.drawing.workers import hire
 from anchormdp.learning.errors import CheckpointError, LearningFailed, OutOfMemory
+from anchormdp.learning.resuming import earlier_runs, origin_of, refusal
 from anchormdp.learning.sampler import Position, Sampler, stop_if_done
 from anchormdp.learning.simulator import Simulator, refuse_timed
 from anchormdp.learning.task import Learner, Task
@@ -61,9 +61,9 @@ def train(
     _check_source(source)
     seed = None if seed is None else check_count("seed", seed, least=0)
     workers = None if workers is None else check_count("workers", workers)
-    earlier = _earlier(resume, checkpoint)
+    earlier = earlier_runs(resume, checkpoint)
     if resume is not None:
-        then = earlier[_name_of(resume)].problem
+        then = earlier[origin_of(resume)].problem
         delta = then["delta"] if delta is None else delta
         discount = then["discount"] if discount is None else discount
         minimize = then["minimize"] if minimize is None else minimize
@@ -81,11 +81,11 @@ def train(
     problem = fingerprint.describe(source, learner, run)
     for origin, snapshot in earlier.items():
         if reason := fingerprint.difference(snapshot.problem, problem):
-            raise _refusal(origin, reason)
+            raise refusal(origin, reason)
     origin = max(earlier, key=lambda name: earlier[name].drawn, default="")
     if origin and seed not in (None, earlier[origin].seed):
         if resume is None:
-            raise _refusal(origin, f"seed was {earlier[origin].seed} and is now {seed}")
+            raise refusal(origin, f"seed was {earlier[origin].seed} and is now {seed}")
         run.notes.append(f"A resumed run keeps its seed, {earlier[origin].seed}.")
     with ExitStack() as stack:
         run.progress = stack.enter_context(reporter(progress))
@@ -105,29 +105,6 @@ def _check_source(source: object) -> None:
         raise ModelError(f"Samples come from a Simulator or an MDP, not from a {type(source).__name__}.{hint}")
     if isinstance(source, MDP):
         refuse_timed(source)
-
-
-def _earlier(resume: Solution | PathLike | None, checkpoint: PathLike | None) -> dict[str, Snapshot]:
-    """The runs on offer, by the names that messages give them."""
-    if not isinstance(checkpoint, str | os.PathLike | None):
-        raise ModelError(f"checkpoint is {checkpoint!r}. It must be a path.")
-    found = {}
-    if resume is not None:
-        found[_name_of(resume)] = resumed(resume)
-    if checkpoint is not None and os.path.exists(checkpoint):
-        found[_name_of(checkpoint)] = read(checkpoint)
-    return found
-
-
-def _name_of(earlier: Solution | PathLike) -> str:
-    return RESUMED if isinstance(earlier, Solution) else f"The checkpoint {earlier}"
-
-
-def _refusal(origin: str, reason: str) -> ModelError:
-    return ModelError(
-        f"{origin} is from another run: {reason}. Only tol, the limits and the workers may change on resuming. "
-        "Undo the change, or start afresh without it."
-    )
 
 
 class _Training:
@@ -202,7 +179,7 @@ class _Training:
         if len(self._probe.pair) and (pair := replay(self._probe, self._redraw)) is not None:
             self._saver = None
             other = "That is another simulator, or another version of NumPy"
-            raise _refusal(self._origin, f"replayed draws differ in {source.space.describe(pair)}. {other}")
+            raise refusal(self._origin, f"replayed draws differ in {source.space.describe(pair)}. {other}")
         if self._saver:
             self._saver.save()  # a path that cannot be written should cost no samples
             run.progress = partial(self._saver.on_pulse, run.progress)
