@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from anchormdp.core.errors import ModelError, did_you_mean, is_near_miss
 
@@ -84,16 +84,13 @@ class Layout:
     def role_of(self, column: object) -> str | None:
         """Return the role that a column's name gives it. Brackets may be part of the name, as in "state (next)"."""
         name, unit = name_and_unit(column)
-        own = {_key(role): role for role in self._wanted()}
-        found = (own.get(key) or _ROLES.get(key) for key in (_key(f"{name} {unit}"), _key(name)))
-        return next((role for role in found if role in own.values()), None)
+        return self._spellings.get(_key(f"{name} {unit}")) or self._spellings.get(_key(name))
 
     def nearest_role(self, column: object) -> str | None:
         """Return the one role whose name a column's name just misses, if there is one."""
         key = _key(name_and_unit(column)[0])
-        spellings = [(_key(role), role) for role in self._wanted()]
-        spellings += [(name, role) for name, role in _ROLES.items() if len(name) > 4 and name.isalpha()]
-        near = {role for name, role in spellings if is_near_miss(key, name)} & set(self._wanted())
+        spellings = ((name, role) for name, role in self._spellings.items() if name.isalpha())
+        near = {role for name, role in spellings if (len(name) > 4 or name == role) and is_near_miss(key, name)}
         return near.pop() if len(near) == 1 else None
 
     def missing(self, group: Sequence[str], header: Sequence[object]) -> ModelError:
@@ -108,13 +105,16 @@ class Layout:
         choice = f" Or choose a column with reward=.{timed}" if "reward" in group else ""
         return ModelError(f"The table has no column {' or '.join(map(repr, group[:2]))}. {found} {advice}{choice}")
 
-    def _wanted(self) -> Iterable[str]:
-        return (*(role for group in self.needs for role in group), *self.optional)
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """The role that each name gives, with the roles in their order."""
+        roles = (*(role for group in self.needs for role in group), *self.optional)
+        return {_key(role): role for role in roles} | {name: role for name, role in _ROLES.items() if role in roles}
 
     def _candidates(self, header: Sequence[object]) -> dict[str, list[int]]:
-        places: dict[str, list[int]] = {role: [] for role in self._wanted()}
+        places: dict[str, list[int]] = {role: [] for role in self._spellings.values()}
         for place, column in enumerate(header):
-            if role := self.role_of(column):
+            if isinstance(column, str) and (role := self.role_of(column)):
                 places[role].append(place)
         return {role: found for role, found in places.items() if found}
 

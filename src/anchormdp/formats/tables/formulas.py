@@ -11,7 +11,7 @@ from io import BytesIO
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-_FORMULA = re.compile(rb"[<:]f[\s>/]")
+_FORMULA = re.compile(rb"f(?<=[<:]f)[\s>/]")  # the tag <f>; a pattern that starts with a letter is found fastest
 
 
 def uncalculated_cells(archive: ZipFile, sheet: str) -> list[tuple[int, int]]:

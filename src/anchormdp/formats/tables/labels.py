@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -18,6 +19,7 @@ BLANKS = " \t\n\r\v\f\0\x85\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\
 _FEW = 1000  # so few labels share a hash with a chance below 3e-14
 _PIECE = 2**19
 _MOST_COMPARISONS = 20_000
+_HANDFUL = 12  # so few names are compared sooner than they are grouped
 
 
 def match_key(text: pl.Series) -> pl.Series:
@@ -25,8 +27,8 @@ def match_key(text: pl.Series) -> pl.Series:
 
     Invisible characters and the encoding of accents do not count. Nor do spaces, except as a break between two words.
     """
-    text = text.str.replace_all(r"[\p{Default_Ignorable_Code_Point}\p{Cc}--\s]", "").str.normalize("NFC")
-    return text.str.replace_all(r"\b\s+\b", "\0").str.replace_all(r"\s+", "")
+    key = pl.first().str.replace_all(r"[\p{Default_Ignorable_Code_Point}\p{Cc}--\s]", "").str.normalize("NFC")
+    return text.to_frame().select(key.str.replace_all(r"\b\s+\b", "\0").str.replace_all(r"\s+", "")).to_series()
 
 
 class LabelIndex:
@@ -80,7 +82,10 @@ class LabelIndex:
 
     def _merge_spellings(self) -> None:
         """Make one label of the spellings that share a key. The shortest is its name."""
-        label, names = _Hashed(match_key(self.names)).numbers, self.names.str.strip_chars(BLANKS)
+        keys, self.names = match_key(self.names), self.names.str.strip_chars(BLANKS)
+        if keys.n_unique() == len(keys):
+            return
+        label, names = _Hashed(keys).numbers, self.names
         order = np.lexsort((names.str.len_bytes().to_numpy(), label))
         self._renumber(label, names.gather(order[np.diff(label[order], prepend=-1) > 0]))
 
@@ -96,21 +101,26 @@ def near_misses(names: pl.Series, suspect: Flags) -> list[tuple[int, int]]:
     """
     if names.dtype != pl.String or len(names) < 2 or not suspect.any():
         return []
-    lengths = names.str.len_chars().to_numpy().astype(np.int64)
-    places = np.flatnonzero((lengths >= lengths[suspect].min() - 3) & (lengths <= lengths[suspect].max() + 3))
-    digits = names.gather(places).str.replace_all(r"\.0\b|[^0-9]+", " ").str.strip_chars()  # a slip keeps the numbers
-    alike = (digits.is_duplicated() & digits.is_in(digits.filter(suspect[places]).implode())).to_numpy()
-    groups: defaultdict[str, dict[int, str]] = defaultdict(dict)
-    for place, key, name in zip(places[alike].tolist(), digits.filter(alike), names.gather(places[alike]), strict=True):
-        groups[key][place] = name
     found, compared = [], 0
-    for group in groups.values():
+    for group in [dict(enumerate(names))] if len(names) <= _HANDFUL else _alike(names, suspect):
         for place in (place for place in group if suspect[place]):
             near = [other for other, name in group.items() if is_near_miss(group[place], name)]
             found += [(place, near[0])] if len(near) == 1 else []
             if (compared := compared + len(group)) > _MOST_COMPARISONS:
                 return found
     return found
+
+
+def _alike(names: pl.Series, suspect: Flags) -> Iterable[dict[int, str]]:
+    """Return groups of names, by place, that hold each suspect's near misses. A slip keeps a name's numbers."""
+    lengths = names.str.len_chars().to_numpy().astype(np.int64)
+    places = np.flatnonzero((lengths >= lengths[suspect].min() - 3) & (lengths <= lengths[suspect].max() + 3))
+    digits = names.gather(places).str.replace_all(r"\.0\b|[^0-9]+", " ").str.strip_chars()
+    alike = (digits.is_duplicated() & digits.is_in(digits.filter(suspect[places]).implode())).to_numpy()
+    groups: defaultdict[str, dict[int, str]] = defaultdict(dict)
+    for place, key, name in zip(places[alike].tolist(), digits.filter(alike), names.gather(places[alike]), strict=True):
+        groups[key][place] = name
+    return groups.values()
 
 
 class _Hashed:
@@ -144,7 +154,10 @@ class _Hashed:
             self._intern(column)
 
     def _hashes(self, column: pl.Series) -> Ints:
-        hashes = column.to_frame().lazy().select(pl.first().hash(self._seed)).collect().to_series()
+        if len(column) < _PIECE // 8:
+            hashes = column.hash(self._seed)
+        else:  # a query takes longer to start, but runs on every core
+            hashes = column.to_frame().lazy().select(pl.first().hash(self._seed)).collect().to_series()
         return read_only(hashes.to_numpy().view(np.int64))
 
 

@@ -135,9 +135,9 @@ def _number_actions(moves: Table, runs: pl.DataFrame) -> tuple[Ints, Sequence[Ha
 
 def _check_blank(table: Table, index: LabelIndex, roles: Sequence[str]) -> None:
     """Refuse a label of nothing but spaces, which came from one of these columns."""
-    for blank in (index.names == "").arg_true() if index.names.dtype == pl.String else ():
+    if index.names.dtype == pl.String and (blank := index.names == "").any():
         for role in roles:
-            for row in np.flatnonzero(index.find(table.frame[role].fill_null("")) == blank)[:1].tolist():
+            for row in np.flatnonzero(index.find(table.frame[role].fill_null("")) == blank.arg_max())[:1].tolist():
                 raise table.empty_cell(role, row)
 
 

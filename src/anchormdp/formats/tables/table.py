@@ -83,6 +83,9 @@ class Table:
     def flags(self, role: str) -> Flags:
         """Return a column of yes and no. An empty cell is no."""
         column = self.frame[role]
+        zero, one = ("0", "1") if column.dtype == pl.String else (0, 1)
+        if ((ones := column.eq_missing(one)) | column.eq_missing(zero)).all():
+            return ones.to_numpy()
         known = column.drop_nulls().unique(maintain_order=True)
         words = known.cast(pl.String).str.strip_chars().str.to_lowercase()
         for word in known.filter(~words.is_in(_YES + _NO))[:1]:

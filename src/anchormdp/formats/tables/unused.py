@@ -23,6 +23,7 @@ _OF_A_MODEL = re.compile(
 )
 _OF_AMOUNTS = re.compile("reward|cost|profit|payoff|revenue|penalt|income|utility|lump|price|fee")
 _QUANTITY = r"^[^\p{L}\d]*(\p{Lu}{3} ?)?\d[\d\s.,:'’/]*([eE][+-]?\d+)?[^\d\s]*\s*$"  # such as -5, $1,200 or 2 hours
+_AFTER_A_COMMA = r"^\s*([0-9]+(\.[0-9]+)?\s?[^\w\s]?|--?)\s*$"
 _OTHERWISE = "If it does not matter, remove it or end its name with 'note'."
 
 
@@ -31,17 +32,13 @@ def check_unused(table: Table, layout: Layout, maybe: str | None = None) -> None
 
     `maybe` is an absent role that holds text, so that even a column without numbers could be meant for it.
     """
-    for place, column in table.unused.items():
+    for place, cells in table.unused.items():
         name = str(table.header[place]).strip()
         words = _words(name)
-        cells = column.str.strip_chars().replace("", None)
-        bookkeeping = _BOOKKEEPING.search(words) and (words or place == 0)
-        if cells.is_null().all():
-            continue
-        notes = _NOTES.search(words)
-        if notes or cells.has_nulls():
+        bookkeeping, notes = _BOOKKEEPING.search(words) and (words or place == 0), _NOTES.search(words)
+        if notes or not cells.str.contains(r"\S").fill_null(False).all():  # else every row would have had to spill
             _check_spill(table, place, cells)
-        if bookkeeping or notes:
+        if bookkeeping or notes or not cells.str.contains(r"\S").any():
             continue
         near = layout.role_of(name) or layout.nearest_role(name)
         if layout.chosen and (_OF_AMOUNTS.search(words) or near in ("reward", "cost")):
@@ -73,8 +70,10 @@ def _check_spill(table: Table, place: int, cells: pl.Series) -> None:
     """Refuse digits that may be the rest of the number before them, cut off at a comma without quotes around it."""
     for role in NUMBERS:
         if table.separator == "," and table.places.get(role) == place - 1:
+            if not (digits := cells.str.contains(_AFTER_A_COMMA)).any():
+                return
             before = table.frame[role].cast(pl.String).str.replace(r"\.0$", "")
-            cut = before.str.contains(r"^[^.,]*\d$") & cells.str.contains(r"^\d+(\.\d+)?\s?[^\w\s]?$|^--?$")
+            cut = digits & before.str.contains(r"^[^.,]*\d$")
             for row in cut.arg_true()[:1]:
                 raise table.fault(
                     row,
