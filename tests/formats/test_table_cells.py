@@ -115,6 +115,18 @@ def test_bookkeeping_is_ignored(write, name, cell):
     assert by_label(am.load(write(with_column(name, cell)))) == MACHINE
 
 
+def test_a_column_that_sets_some_rows_apart_is_not_ignored(write):
+    text = with_column("last", "False")
+    assert by_label(am.load(write(text))) == MACHINE
+    with pytest.raises(am.ModelError, match="'last' would be ignored"):
+        am.load(write(text.replace("2500,False", "2500,True")))
+
+
+def test_a_spill_that_moves_the_next_number_along_is_refused(write):
+    with pytest.raises(am.ModelError, match=r"line 2.*'-3' in the column 'notes'"):
+        am.load(write("from,to,rate,cost,notes\na,b,0,5,-3\nb,a,1,1,"))
+
+
 def test_frames_and_workbooks_keep_the_same_rule(tmp_path):
     frame = pd.DataFrame(ROWS, columns=NAMES)
     frame.to_csv(tmp_path / "indexed.csv")
@@ -132,7 +144,7 @@ def test_a_unit_of_amounts_is_understood(write, unit):
     assert by_label(am.load(write(TABLE.replace("cost", f'"cost {unit}"')))) == MACHINE
 
 
-@pytest.mark.parametrize("unit", ["weekly", "€/h", "p.a.", "EUR per day", "annual", "täglich", "per item", "negated"])
+@pytest.mark.parametrize("unit", ["weekly", "€/h", "p.a.", "EUR per day", "annual", "täglich", "month", "negated"])
 @pytest.mark.parametrize("chosen", [None, "cost"])
 def test_any_other_unit_is_refused(write, unit, chosen):
     with pytest.raises(am.ModelError, match=rf"Rename 'cost \({unit}\)'.*'cost_rate'"):

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from anchormdp.core.columns import label_series, labels_at
 from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.policies import Policy
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from anchormdp.core.solution import Solution
-
-__all__ = ["label_series", "labels_at", "per_state", "plain", "to_dict", "to_frame"]
 
 
 def per_state(solution: Solution) -> dict[str, np.ndarray]:

@@ -66,9 +66,10 @@ def _is_plain(text: pl.Series) -> bool:
 
 
 def _check_currency(texts: Iterable[pl.Series]) -> None:
-    signs = {sign for text in texts for sign in text.str.extract(_CURRENCY, 0).drop_nulls().unique()}
+    cells = "".join(text.str.join().item() for text in texts)
+    signs = [sign for sign in CURRENCY_SIGNS if sign in cells]
     if len(signs) > 1:
-        raise ModelError(f"The table has amounts in {' and '.join(sorted(signs))}. Convert them to one currency.")
+        raise ModelError(f"The table has amounts in {' and '.join(signs)}. Convert them to one currency.")
 
 
 def _undecorated(text: pl.Series) -> pl.Series:

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from anchormdp.core.arrays import Flags, Floats
+from anchormdp.core.columns import label_series
 from anchormdp.core.errors import ModelError
-from anchormdp.core.export import label_series
 from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.space import END
 from anchormdp.formats.tables import write_table

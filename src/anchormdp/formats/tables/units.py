@@ -36,6 +36,7 @@ _MEASURE = re.compile(
     r"(?: ?(?:[kKmM]|thousands?|millions?|'?000s?))?"
 )
 _NO_UNIT = re.compile(r"(?i:-|0 ?(?:-|–|to|\.\.) ?1|mean|expected|(?:s'?|a)(?: ?[,|] ?(?:s'?|a))*)?")  # as in R(s, a)
+_PER = re.compile(r"(?i)/|\bper\b|\b(?=\w+ly$|annual$)")  # what comes after it is a period
 _ONCE = ("step", "transition", "event", "decision", "action")
 
 
@@ -79,12 +80,11 @@ def _unit(table: Table, role: str) -> _Unit:
     text = name_and_unit(table.name(role))[1].removeprefix("in ")
     if role == "duration" and text.casefold() in _TIME:
         return _Unit(time=_TIME[text.casefold()])
-    if _NO_UNIT.fullmatch(text) or text == "rate" or (role == "probability" and is_percent(table, role)):
+    part_of_name = role.endswith(f"_{text.casefold()}")  # as in "cost (rate)"
+    if _NO_UNIT.fullmatch(text) or part_of_name or (role == "probability" and is_percent(table, role)):
         return _Unit()
-    measure, *per = (
-        part.strip() for part in re.split(r"/|\b[Pp]er\b|\b(?=\w+ly$|annual$)", text.casefold(), maxsplit=1)
-    )
-    measure, period = text[: len(measure)], "".join(per)
+    measure, *per = map(str.strip, _PER.split(text, maxsplit=1))
+    period = "".join(per).casefold()
     amount = _amount(measure) if role in (*AMOUNTS, "terminal_value") else None
     if role.endswith("rate") and period in _TIME and (amount or measure in ("", "1", "events")):
         return _Unit(amount, _TIME[period])
@@ -103,6 +103,8 @@ def _unit(table: Table, role: str) -> _Unit:
 def _amount(measure: str) -> str | None:
     """Return one spelling of a unit that amounts are measured in, such as money or lost time. None if it is none."""
     word = measure.casefold()
-    if word in _TIME or not (word and _MEASURE.fullmatch(measure)):
-        return _TIME.get(word)
+    if word in _TIME:
+        return _TIME[word] if word.endswith("s") else None  # "cost (day)" may well be per day
+    if not (word and _MEASURE.fullmatch(measure)):
+        return None
     return _CURRENCIES.get(word.removesuffix("s"), word)

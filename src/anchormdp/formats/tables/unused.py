@@ -23,7 +23,7 @@ _OF_A_MODEL = re.compile(
 )
 _OF_AMOUNTS = re.compile("reward|cost|profit|payoff|revenue|penalt|income|utility|lump|price|fee")
 _QUANTITY = r"^[^\p{L}\d]*(\p{Lu}{3} ?)?\d[\d\s.,:'’/]*([eE][+-]?\d+)?[^\d\s]*\s*$"  # such as -5, $1,200 or 2 hours
-_AFTER_A_COMMA = r"^\s*([0-9]+(\.[0-9]+)?\s?[^\w\s]?|--?)\s*$"
+_AFTER_A_COMMA = r"^\s*([^\w\s]?[0-9]+(\.[0-9]+)?\s?[^\w\s]?|--?)\s*$"
 _OTHERWISE = "If it does not matter, remove it or end its name with 'note'."
 
 
@@ -53,12 +53,20 @@ def check_unused(table: Table, layout: Layout, maybe: str | None = None) -> None
                 f"{shown} would be ignored, and the table has no column {maybe!r}. "
                 f"Rename it, if that is the one. {_OTHERWISE}"
             )
-        for row in cells.str.contains(_QUANTITY).arg_true()[: layout.chosen is None]:
+        for row in _telling_cells(cells).arg_true()[:1] if layout.chosen is None else ():
             raise ModelError(
-                f"{shown} would be ignored, but it holds numbers, such as {cells[row]!r} on {table.locate(row)}. "
-                "If they are amounts, add them to the others. If not, remove the column, or say which one holds the "
-                "amounts with reward=."
+                f"{shown} would be ignored, but it holds numbers or flags, such as {cells[row]!r} on "
+                f"{table.locate(row)}. If they are amounts, add them to the others. If they do not matter, remove the "
+                "column, or say which one holds the amounts with reward=."
             )
+
+
+def _telling_cells(cells: pl.Series) -> pl.Series:
+    """Return whether each cell is a quantity, or a "no" that sets its row apart from others with a "yes"."""
+    telling = cells.str.contains(_QUANTITY)
+    if cells.str.contains(r"(?i)^\s*(true|yes)\s*$").any():
+        return telling | cells.str.contains(r"(?i)^\s*(false|no)\s*$")
+    return telling
 
 
 def _words(name: str) -> str:
