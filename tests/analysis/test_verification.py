@@ -97,8 +97,8 @@ def test_public_models_are_confirmed(shared, name):
 
 
 def test_it_shares_no_code_with_the_solvers():
-    tree = ast.parse(Path(verification.__file__).read_text("utf-8"))
-    imported = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+    trees = [ast.parse(file.read_text("utf-8")) for file in Path(verification.__file__).parent.glob("*.py")]
+    imported = {node.module for tree in trees for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
     assert not [name for name in imported if ".planning" in name or ".kernels" in name]
 
 

@@ -137,3 +137,53 @@ def test_a_chance_of_reaching_a_goal_is_never_above_one():
     P = np.random.default_rng(0).dirichlet(np.ones(30), 30)
     found = am.solve(with_terminal(am.MDP.from_pairs(np.arange(30), P, np.zeros(30)), {0: 1}), discount=1)
     assert found.converged and (found.upper == 1).all()
+
+
+def test_where_a_run_must_end_a_free_loop_is_no_end():
+    """State 0 may wait for free, go for free to the free loop at 1, or pay 4 to end."""
+    free = with_terminal(am.MDP.from_pairs([0, 0, 0, 1, 2], np.eye(3)[[0, 1, 2, 1, 2]], cost=[0, 0, 4, 0, 0]), [2])
+    mdp = replace(free, must_end=True)
+    found, waiting = am.solve(mdp, discount=1), am.evaluate(mdp, lambda state: 0, discount=1)
+    assert found.policy[0] == 2 and found.value == pytest.approx([4, np.inf, 0])
+    assert waiting.lower.tolist() == [np.inf, np.inf, 0]
+    assert am.verify(mdp, found) and am.verify(mdp, waiting)
+    assert not am.verify(free, found) and not am.verify(mdp, am.solve(free, discount=1))
+
+
+def storm_model(stormpy, path, P, cost):
+    """Two actions in each state, and state 0 as the goal."""
+    lines = ["@type: MDP", "@parameters", "", "@reward_models", "cost", "@nr_states", str(P.shape[1])]
+    lines += ["@nr_choices", str(len(P)), "@model"]
+    for pair, row in enumerate(P):
+        if pair % 2 == 0:
+            lines.append(f"state {pair // 2} [0]" + " init goal" * (pair == 0))
+        lines += [f"\taction {pair % 2} [{cost[pair]}]", *(f"\t\t{to} : {row[to]}" for to in np.flatnonzero(row))]
+    path.write_text("\n".join(lines) + "\n")
+    return stormpy.build_model_from_drn(path)
+
+
+def test_costs_and_chances_to_a_goal_agree_with_storm(tmp_path):
+    stormpy, infinite = pytest.importorskip("stormpy"), 0
+    for seed in range(40):
+        rng, n = np.random.default_rng(seed), 12
+        P, cost = np.zeros((2 * n, n)), rng.integers(0, 3, 2 * n).astype(float)
+        for pair, row in enumerate(P):
+            successors = [pair // 2] if pair // 2 < 3 else rng.choice(n, rng.integers(1, 3), replace=False)
+            row[successors] = 1 / len(successors)
+        model = storm_model(stormpy, tmp_path / "model.drn", P, cost)
+
+        def storm(formula, model=model):
+            result = stormpy.model_checking(model, stormpy.parse_properties(formula)[0])
+            return [float(result.at(state)) for state in range(model.nr_states)]
+
+        state = np.repeat(np.arange(n), 2)
+        reach = am.MDP.from_pairs(state, P, 0 * cost, terminal={0: 1})
+        assert am.solve(reach, discount=1).value == pytest.approx(storm('Pmax=? [F "goal"]'), abs=1e-4)
+        assert am.solve(reach, horizon=3).value == pytest.approx(storm('Pmax=? [F<=3 "goal"]'), abs=1e-12)
+        expected = storm('Rmin=? [F "goal"]')
+        if np.isfinite(expected[1:]).any():
+            mdp = replace(am.MDP.from_pairs(state, P, cost=cost, terminal=[0]), must_end=True)
+            found = am.solve(mdp, discount=1)
+            assert found.value == pytest.approx(expected, rel=1e-3, abs=1e-6) and am.verify(mdp, found)
+            infinite += np.isinf(expected[3:]).any()
+    assert infinite > 5

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, Flags, Floats, Ints
+from anchormdp.core.arrays import EPS, UNDERFLOW, Flags, Floats, Ints
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import chosen_pairs
@@ -68,6 +68,8 @@ def pose(mdp: MDP, criterion: Criterion, weights: Floats | None = None) -> Probl
     if clock is not None:
         problem = _uniformized(problem, moving, clock, discounted=criterion.kind == "discounted")
         problem = replace(problem, blur=problem.blur + _wait_roundings(mdp, criterion))
+    if criterion.kind == "total" and criterion.minimize and mdp.must_end:
+        problem = replace(problem, may_end=mdp.space.terminal)
     return problem if mdp.terminal_value is None else _with_terminal(problem, criterion, mdp.terminal_value)
 
 
@@ -199,12 +201,17 @@ def _uniformized(problem: Problem, moving: Floats | None, clock: Floats, *, disc
     per_step = 1 / (clock * (fastest + 1)) if discounted else 1 / clock
     slowed = empty_rows(rows.state_ptr, len(rows.data) + len(clock))
     slow_down(rows, rate / fastest, slowed)
+    reward = problem.reward * per_step
+    uncertainty = None if problem.uncertainty is None else problem.uncertainty * per_step
+    paid = problem.reward != 0 if problem.uncertainty is None else (problem.reward != 0) | (problem.uncertainty != 0)
+    if (lost := _TINY * (paid & (abs(reward) < UNDERFLOW))).any():  # these products may have underflowed
+        reward, uncertainty = reward + lost, 3 * lost + (0.0 if uncertainty is None else uncertainty)
     return Problem(
         trimmed(slowed),
-        problem.reward * per_step,
+        reward,
         fastest / (fastest + 1) if discounted else 1.0,
         1 / (fastest + 1) if discounted else 0.0,
-        None if problem.uncertainty is None else problem.uncertainty * per_step,
+        uncertainty,
         fastest,
         problem.sign,
         2 * problem.blur + 2 * row_sum_roundings(rows) + 8,  # the sum of the old row, and that of the new

@@ -26,7 +26,7 @@ from anchormdp.planning.methods import choose_planner
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.problem import Problem, pose
 from anchormdp.planning.routes import planning_steps
-from anchormdp.planning.vectors import StateValues, final_vector, start_vector
+from anchormdp.planning.vectors import StateValues, start_vector, state_vector, with_amounts
 
 _RUNS_END = "Under this policy every run ends, so the average is zero. For the total until the end, use discount=1."
 
@@ -119,7 +119,8 @@ def _plan(
         if mdp.duration is not None:
             run.details["timed"] = True
         if horizon is not None:
-            final = run.details["terminal"] = final_vector(mdp, terminal)
+            run.details["terminal"] = state_vector(mdp.space, 0.0 if terminal is None else terminal, "terminal")
+            final = with_amounts(mdp, run.details["terminal"])
             steps = horizon_steps(mdp, policy, criterion.sign * final, planner, device, run)
             return run.drive(_exact_at_ends(steps, mdp, criterion))
         weights = None if policy is None else pair_weights(mdp, policy)

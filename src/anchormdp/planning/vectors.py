@@ -35,11 +35,6 @@ def state_vector(space: Space, given: StateValues, name: str) -> Floats:
     return vector
 
 
-def final_vector(mdp: MDP, terminal: StateValues | None) -> Floats:
-    """Return what each state is worth after a horizon's last step: its amount in the model, or else `terminal`."""
-    return _with_amounts(mdp, state_vector(mdp.space, 0.0 if terminal is None else terminal, "terminal"))
-
-
 def start_vector(
     mdp: MDP, start: Solution | StateValues | None, criterion: Criterion, problem: Problem
 ) -> Floats | None:
@@ -49,11 +44,12 @@ def start_vector(
     if isinstance(start, Solution):
         values = start.value if start.bias is None else start.bias
         start = _matched(mdp.space, start.space, np.where(np.isinf(values), 0.0, values))  # a dead end is no guide
-    vector = _with_amounts(mdp, state_vector(mdp.space, 0.0 if start is None else start, "start"))
+    vector = with_amounts(mdp, state_vector(mdp.space, 0.0 if start is None else start, "start"))
     return vector * (criterion.sign * (problem.steps_per_time if problem.leak == 0 else 1))
 
 
-def _with_amounts(mdp: MDP, vector: Floats) -> Floats:
+def with_amounts(mdp: MDP, vector: Floats) -> Floats:
+    """Return `vector` with each terminal state at its amount, if the model gives amounts."""
     return vector if mdp.terminal_value is None else np.where(mdp.space.terminal, mdp.terminal_value, vector)
 
 

@@ -1,0 +1,121 @@
+"""An independent check of a solution: plain NumPy and SciPy on the model's arrays, with none of the solvers' code.
+
+Each bound is its own proof. An upper bound holds if no action can raise it in one step, and a lower bound holds if
+the policy's action cannot lower it. The average criterion takes that step on the bias.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from anchormdp.analysis.verification import proofs
+from anchormdp.analysis.verification.choices import Choices
+from anchormdp.core.arrays import Flags, Floats, interval_widths
+from anchormdp.core.criterion import Criterion
+from anchormdp.core.errors import ModelError
+from anchormdp.core.labels import same_labels
+from anchormdp.core.policies import Policy
+from anchormdp.core.solution import Solution, check_solution
+from anchormdp.model.mdp import MDP
+
+_UNDECIDED = (
+    "This check cannot tell: the rounding of the stored vectors may add up to more than tol. "
+    "The claims may yet be true."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """True if the solution's claims follow from the model, to within its `tol`. `failures` says which do not."""
+
+    failures: tuple[str, ...]
+
+    def __bool__(self) -> bool:
+        return not self.failures
+
+    def __repr__(self) -> str:
+        if self:
+            return "Confirmed: the policy and its bounds follow from the model."
+        return "\n  ".join(["NOT CONFIRMED:", *self.failures])
+
+
+def verify(mdp: MDP, solution: Solution) -> Verdict:
+    """Check the policy and the bounds of a solution from `solve` or `evaluate`.
+
+    A bound that is confirmed is true to within `solution.tol`. Where rounding leaves that open, the verdict says so
+    and does not confirm.
+    """
+    check_solution(solution)
+    if solution.delta is not None:
+        raise ModelError("Bounds from samples have no proof to check. Compare them with evaluate(mdp, solution).")
+    if not same_labels(solution.states, mdp.states):
+        return Verdict(("The solution's states are not the model's.",))
+    if not _has_value(mdp, solution.criterion):
+        return Verdict((f"The model has no {solution.criterion}: its time or its terminal amounts do not fit.",))
+    if not solution.has_policy:
+        return Verdict(("The run ended before it had a plan.",))
+    failures, undecided = list[str](), list[bool]()
+
+    def require(holds: Flags, failure: str) -> None:
+        failures.extend(f"In state {mdp.states[s]!r}, {failure}." for s in np.flatnonzero(~holds)[:1].tolist())
+
+    with np.errstate(all="ignore"):
+        lower, upper = solution.lower, solution.upper
+        require((lower <= solution.value) & (solution.value <= upper), "the value lies outside its bounds")
+        require(
+            (interval_widths(lower, upper) <= solution.tol) | (not solution.converged), "the interval is wider than tol"
+        )
+        for name, sign in (("upper", 1), ("lower", -1)):
+            # A lower bound is an upper bound on the negated rewards. With costs, the two sides change places.
+            optimistic = (sign < 0) == solution.criterion.minimize
+            try:
+                policy = None if optimistic and not solution.evaluated else Policy.of(mdp, solution)
+                _prove(mdp, solution, sign, policy)
+            except ModelError as error:
+                return Verdict((*failures, f"The policy takes an action that is not there. {error}"))
+            except proofs.Unproved as failed:
+                whose = "" if optimistic else " for this policy"
+                failures.append(f"In state {mdp.states[failed.state]!r}, the {name} bound does not follow{whose}.")
+                undecided.append(failed.undecided)
+    return Verdict((*failures, _UNDECIDED) if undecided and all(undecided) else tuple(failures))
+
+
+def _has_value(mdp: MDP, criterion: Criterion) -> bool:
+    """Return whether `criterion` is defined on the model."""
+    if criterion.kind == "average":
+        return mdp.terminal_value is None or not mdp.terminal_value.any()
+    if mdp.duration is None:
+        return criterion.discount_rate is None
+    if criterion.discount_rate is None:
+        return criterion.kind == "total"
+    return not mdp.averaged and (criterion.sojourn != "fixed" if mdp.continuous else criterion.sojourn is not None)
+
+
+def _allowance(solution: Solution) -> Floats:
+    """Return by how much each state's bounds may be out: half of `tol` at most.
+
+    One huge value can make `tol` huge, so a state that claims more is held to its own width, or to six digits.
+    """
+    size = np.where(np.isfinite(solution.value), abs(solution.value), 0.0)
+    own = np.maximum(interval_widths(solution.lower, solution.upper), 1e-6 * size)
+    return np.minimum(solution.tol / 2, own + 1e-13 * size.max() + 1e-9 * solution.tol)
+
+
+def _prove(mdp: MDP, solution: Solution, sign: int, policy: Policy | None) -> None:
+    """Prove the upper bound, or for `sign` -1 the lower, for `policy` or else for all policies."""
+    criterion, allowance = solution.criterion, _allowance(solution)
+    bound = solution.upper if sign > 0 else -solution.lower
+    if criterion.horizon is not None:
+        proofs.prove_finite(mdp, solution, sign, policy, allowance)
+        return
+    choices = Choices.of(mdp, criterion, sign, None if policy is None else policy.pair_weights())
+    if criterion.kind == "discounted":
+        proofs.prove_discounted(choices, bound, allowance)
+    elif criterion.kind == "total":
+        endless = criterion.minimize and mdp.must_end  # then a free loop is no end, and costs without limit
+        proofs.prove_total(choices, bound, allowance, np.where(endless & ~mdp.space.terminal, sign * np.inf, 0.0))
+    else:
+        bias = np.zeros(mdp.n_states) if solution.bias is None else sign * solution.bias
+        proofs.prove_average(choices, bound, allowance, bias)
