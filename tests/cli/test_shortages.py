@@ -54,7 +54,7 @@ def test_a_full_standard_output_or_error_costs_no_file(run):
 
 
 @linux_only
-@pytest.mark.parametrize("megabytes", [150, 400])
+@pytest.mark.parametrize("megabytes", [150, 700])
 def test_too_little_memory_to_start(run, megabytes):
     ran = shell(f"ulimit -v {megabytes * 1000}; anchormdp solve machine.csv")
     assert ran.returncode == 2 and ran.stderr.count("\n") == 1 and "ulimit -v" in ran.stderr

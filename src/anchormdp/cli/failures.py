@@ -87,7 +87,10 @@ def explained(error: BaseException) -> str | None:
     """Return the message for a failure that the user can mend, and None for a fault of our own."""
     if message := shortage(error):  # first, since even reading the traceback takes memory
         return message
-    place = place_in_script(error)
+    try:
+        place = place_in_script(error)
+    except MemoryError as exhausted:
+        return shortage(exhausted)
     if isinstance(error, ModelError | MissingExtra):
         message = str(error) if place else in_flags(str(error))
     elif isinstance(error, OSError) and error.strerror:

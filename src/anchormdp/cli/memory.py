@@ -9,7 +9,7 @@ import sys
 if sys.platform == "linux":
     import resource
 
-_LEAST_BYTES = 550 * 10**6  # that Python, NumPy and the compiler map before they do any work
+_LEAST_BYTES = 800 * 10**6  # that Python, NumPy, SciPy, Polars and the compiler map for the smallest model
 _M_ARENA_MAX = -8  # from glibc's malloc.h
 _SYMPTOMS = re.compile(
     r"failed to map segment|cannot allocate memory|out of memory|bad_alloc|could not (spawn|find/load)"

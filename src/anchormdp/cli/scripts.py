@@ -24,6 +24,7 @@ def run_script(path: Path, opened: set[str]) -> dict[str, Any]:
 
     module = ModuleType(_PREFIX + path.stem.replace(".", "_"))
     module.__file__ = str(path)
+    sys.modules.pop(module.__name__, None)  # so that the latest script comes last
     sys.modules[module.__name__] = module
     sys.path.insert(0, str(path.resolve().parent))
     running = True
@@ -44,7 +45,7 @@ def place_in_script(error: BaseException) -> str | None:
     # A worker process sends its traceback as text, and knows the function's name but not its file.
     text = "".join(traceback.format_exception(error, chain=False))
     for file, line, function in reversed(re.findall(r'File "(.+)", line (\d+)(?:, in (\w+))?', text)):
-        for script in scripts:
+        for script in reversed(scripts):
             if file == script.__file__ or (file.startswith("<dynamic") and hasattr(script, function)):
                 return f"{script.__file__}, line {line}"
     return None
