@@ -174,7 +174,7 @@ def test_costs_and_chances_to_a_goal_agree_with_storm(tmp_path):
 
         def storm(formula, model=model):
             result = stormpy.model_checking(model, stormpy.parse_properties(formula)[0])
-            return [float(result.at(state)) for state in range(model.nr_states)]
+            return [result.get_value(state) for state in range(model.nr_states)]
 
         state = np.repeat(np.arange(n), 2)
         reach = am.MDP.from_pairs(state, P, 0 * cost, terminal={0: 1})
