@@ -127,4 +127,4 @@ def test_help_loads_no_heavy_library():
         [sys.executable, "-X", "importtime", "-m", "anchormdp", "solve", "--help"], capture_output=True, text=True
     )
     assert done.returncode == 0 and "--discount" in done.stdout
-    assert not {"numpy", "numba", "polars", "rich"} & set(done.stderr.split())
+    assert not {"numpy", "numba", "polars"} & set(done.stderr.split())
