@@ -86,7 +86,8 @@ class Accuracy:
             return None
         answer = step.answer()
         sizes, largest = _proven_sizes(answer)
-        floor = max(DIGITS * min(typical_size(self.reward), 1.0, largest), self._floor(largest))
+        floor = max(DIGITS * self._smallest_reward, NEAR_ZERO * min(typical_size(self.reward), 1.0))
+        floor = max(min(floor, DIGITS * largest), self._floor(largest))
         eased = _judged(answer, np.maximum(self._owed(sizes, floor), LAST_RESORT * sizes))
         return eased if eased.gap <= eased.tol else None
 

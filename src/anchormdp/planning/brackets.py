@@ -19,7 +19,6 @@ from anchormdp.planning.quotient import regroup
 from anchormdp.planning.stopping import Stopping
 
 _FIRST_BONUS = 1e-7  # of the slack, per step: enough for runs of millions of steps
-_LEAST_SLACK = 1e-18  # of the largest value; a smaller bonus would be lost in the rounding of the residuals
 
 
 def upper_bound(problem: Problem, components: Components, estimate: Floats, slack: Floats, pulse: Pulse) -> Floats:
@@ -38,8 +37,7 @@ def upper_bound(problem: Problem, components: Components, estimate: Floats, slac
     if not loose[1:].all():
         rest = regroup(rest, label, per_pair(problem.rows, loose), np.zeros(1, np.int64)).problem
         components = strong_components(rest.rows)
-    allowed = np.maximum(slack[loose], _LEAST_SLACK * abs(estimate[loose]).max())
-    correction = _correction(Stopping(components, pulse), rest, np.r_[allowed.max(), allowed] / 2)
+    correction = _correction(Stopping(components, pulse), rest, np.r_[slack[loose].min(), slack[loose]] / 2)
     if correction is None:
         return ceiling
     bound = base + correction[label]
@@ -59,25 +57,32 @@ def _ceiling(problem: Problem, components: Components, target: Floats) -> Floats
     return ceiling
 
 
-def _correction(stopping: Stopping, problem: Problem, allowed: Floats) -> Floats | None:
-    """The least w found with reward + P w < w for every pair, in exact arithmetic. `allowed` is small enough."""
-    slack = float(allowed.min())
+def _correction(stopping: Stopping, problem: Problem, slack: Floats) -> Floats | None:
+    """Return the least w found with reward + P w < w for every pair, in exact arithmetic.
+
+    Each state's bonus is a share of its `slack`, and the share falls until w is within the slack.
+    """
 
     def holds(backup: Backup) -> bool:
-        likely = backup.high <= 2 * bonus + 2 * backup.rounding and backup.vector[0] == 0
+        likely = backup.high <= 2 * bonus.max() + 2 * backup.rounding and backup.vector[0] == 0
         return likely and shaped(problem, backup.vector).reward[1:].max() < 0
 
-    best, bonus = None, _FIRST_BONUS * slack
-    for _ in range(4):
-        reward = problem.reward + 2 * bonus
+    best, share, least = None, _FIRST_BONUS, 0.0
+    for _ in range(5):
+        bonus = np.maximum(share * slack, least)
+        reward = problem.reward + 2 * per_pair(problem.rows, bonus)
         reward[0] = 0.0
-        backup = stopping.settle(replace(problem, reward=reward), bonus, holds)
+        backup = stopping.settle(replace(problem, reward=reward), float(bonus.min()), holds)
         if holds(backup):
             best = backup.vector if best is None else np.minimum(best, backup.vector)
-            if (best <= allowed).all():
+            if (best <= slack).all():
                 break
-        smaller = max(bonus * slack / (4 * max(backup.size, slack)), 2 * EPS * min(backup.size, slack))
-        if not smaller < bonus:
+        elif not least and bonus.min() < backup.rounding < bonus.max():  # large bonuses drowned the small ones
+            least = backup.rounding
+            continue
+        excess = float((abs(backup.vector) / slack).max())
+        smaller = max(share / (4 * max(excess, 1.0)), 2 * EPS * min(excess, 1.0))
+        if not smaller < share:
             break
-        bonus = smaller
+        share, least = smaller, 0.0
     return best
