@@ -95,6 +95,7 @@ class Run:
     progress: Callable[[Progress], object] | None = None
     look_up: Callable[[Ints, Ints], Ints] = np.take  # a caller may bring one that uses every core
 
+    value_range: tuple[float, float] = (-math.inf, math.inf)  # what the rewards allow, if the bounds may pass it
     iterations: int = 0
     samples: int = 0
     seconds_left: float | None = None
@@ -175,7 +176,8 @@ class Run:
         """Return the best step's answer, in the user's own sign and numbering."""
         step = self.best
         answer, converged = step.answer(), step.gap <= step.tol and status != "failed"
-        lower, value, upper = _in_users_sign(answer, self.criterion.minimize)
+        status = "finished" if status == "converged" else status  # only the gap can say that, never a method
+        lower, value, upper = _in_users_sign(answer, self.value_range, self.criterion.minimize)
         bias = 0 - answer.bias if self.criterion.minimize and answer.bias is not None else answer.bias
         record = self._record()
         return Solution(
@@ -218,7 +220,7 @@ class Run:
         return Record(self.iterations, self.samples, lower, upper, step.gap)
 
 
-def _in_users_sign(answer: Answer, minimize: bool) -> Iterator[Floats]:
+def _in_users_sign(answer: Answer, value_range: tuple[float, float], minimize: bool) -> Iterator[Floats]:
     """The lower bound, a value inside the interval, and the upper bound."""
     lower, value, upper = answer.lower, answer.value, answer.upper
     if value is None and lower.strides == upper.strides == (0,):  # one interval for all states
@@ -226,6 +228,6 @@ def _in_users_sign(answer: Answer, minimize: bool) -> Iterator[Floats]:
     if value is None:
         with np.errstate(invalid="ignore", over="ignore"):
             value = np.nan_to_num(lower + (upper - lower) / 2, copy=False, posinf=0.0, neginf=0.0)
-    value = np.fmin(np.fmax(value, lower), upper)  # this also makes it infinite where both bounds are
+    value = np.fmin(np.fmax(value.clip(*value_range), lower), upper)  # which is infinite where both bounds are
     for array in (0 - upper, 0 - value, 0 - lower) if minimize else (lower, value, upper):
         yield array if array.shape == answer.lower.shape else np.broadcast_to(array, answer.lower.shape)

@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from anchormdp.core.driver import Answer, Run, Steps, Stop
+from anchormdp.core.driver import Answer, Run, Step, Steps, Stop
 from anchormdp.kernels.operator import Vector
-from anchormdp.planning.accuracy import OVERFLOW, Accuracy
+from anchormdp.planning.accuracy import DIGITS, OVERFLOW, Accuracy
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.certificate import certify
 from anchormdp.planning.isolation import Isolated
@@ -31,6 +31,8 @@ def iterate(planner: Planner, bellman: Bellman, start: Vector, run: Run, accurac
             step, owed = certify(bellman, backup, accuracy)
             if hasattr(planner, "details"):
                 step = step._replace(answer=_with_details(step.answer, planner.details, bellman, backup))
+            if is_thorough(planner) and _may_hide_a_rare_event(bellman, step, accuracy):
+                step, owed = step._replace(may_stop=False), DIGITS * step.gap
             bellman.goal = 0.9 * owed * (bellman.leak / max(bellman.discount, 1e-9) or 1)
             run.method = f"{planner.name}: {bellman.remark}" if bellman.remark else planner.name
             yield step
@@ -45,6 +47,12 @@ def iterate(planner: Planner, bellman: Bellman, start: Vector, run: Run, accurac
             raise Stop("precision")
         floor, bellman = backup.rounding, bellman.rebased(_centred(bellman, backup))
         start = bellman.xp.zeros(bellman.n_states)
+
+
+def _may_hide_a_rare_event(bellman: Bellman, step: Step, accuracy: Accuracy) -> bool:
+    """Return whether a gain passes for zero although no rewards cancel. If it is tiny, it has digits to find."""
+    near_zero = accuracy.given is None and bellman.leak == 0 and min(abs(step.lower), abs(step.upper)) <= step.gap
+    return near_zero and 0 < step.gap <= step.tol and 0 in accuracy.limits
 
 
 def _centred(bellman: Bellman, backup: Backup) -> Vector:

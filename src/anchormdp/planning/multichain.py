@@ -74,7 +74,7 @@ def _regrets(problem: Problem, best: Backup) -> Floats:
 def _working_slack(estimate: Estimate) -> float:
     """Return the gain that a choice of route may give up: the least slack of a state whose gain is not zero."""
     least = estimate.slack.min(where=estimate.value != 0, initial=estimate.slack.max())
-    return float(least)
+    return float(max(least, EPS * min(abs(estimate.value).max(), 1.0)))  # a price on less would swamp all rewards
 
 
 class _Routes:
@@ -98,7 +98,7 @@ class _Routes:
         slack = _working_slack(estimate)
         quotient, stopping, gains, ends = self.quotient, self.stopping, self._gains, self._ends
         gain, allowed = value[quotient.label], slacks[quotient.label]
-        final = value[quotient.groups] <= gains.upper + slacks[quotient.groups]
+        final = value[quotient.groups] <= gains.upper + np.maximum(slacks[quotient.groups], gains.upper - gains.lower)
         group = ends.of
         policy: Ints | None = estimate.best.pairs
         if not final.all():  # the way through a component that is left again matters, so it cannot stay merged
