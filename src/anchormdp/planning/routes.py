@@ -57,6 +57,8 @@ def _in_any_numbering(
     try:
         return (yield from _average_or_discounted(bellman, planner, start, run, accuracy))
     except Shuffled as found:
+        if not bellman.may_renumber:
+            raise
         label, start = found.label, np.empty_like(found.vector)
         start[label] = found.vector
     mesh = regroup(problem, label, np.ones(len(problem.reward), bool))
