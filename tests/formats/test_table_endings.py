@@ -68,6 +68,16 @@ def test_terminal_as_a_list_a_test_or_a_mapping(write):
     assert value(mdp, "foot") == pytest.approx(20) and "Only the terminal" in mdp.notes[0]
 
 
+def test_terminal_amounts_beside_costs_are_not_taken_for_rewards(write):
+    path, worth = write(CLIMB.replace("reward", "cost").replace("-", "")), {"top": 0, "fall": 100}
+    with pytest.raises(am.ModelError, match=r"reward='cost'.*minimize="):
+        am.load(path, terminal=worth)
+    assert value(am.load(path, terminal=worth, reward="cost"), "foot") == pytest.approx(9)
+    for options, expected in (({"terminal": worth, "minimize": True}, 0), ({"terminal": {"top": 1, "fall": 0}}, 1)):
+        with pytest.warns(UserWarning, match="Only the terminal amounts"):
+            assert value(am.load(path, **options), "foot") == pytest.approx(expected)
+
+
 def test_terminal_matches_labels_by_their_text_and_overrules_rows(write):
     rows = {"from": [0, 0, 2], "to": [1, 2, 0], "p": [0.25, 0.75, 1]}
     text = write(pl.DataFrame(rows).write_csv())

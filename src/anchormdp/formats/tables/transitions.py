@@ -24,6 +24,7 @@ from anchormdp.formats.tables.units import check_units, in_time_unit, is_percent
 from anchormdp.formats.tables.unused import check_unused
 from anchormdp.model.assemble import assemble
 from anchormdp.model.mdp import MDP
+from anchormdp.model.terminal import Terminal
 from anchormdp.model.transitions import RawRows
 
 __all__ = ["read_model", "write_model"]
@@ -99,6 +100,12 @@ def _read_columns(source: Any, options: Options) -> tuple[Table, list[str]]:
         notes.append(f"Time is counted in {unit}s.")
     if worth_given and amounts and options.reward is None:
         name, frame = table.name(amounts[0]), frame.drop(amounts)
+        asks_a_chance = set(Terminal.of(options.terminal).amounts.values()) <= {0, 1}
+        if amounts[0].startswith("cost") and options.minimize is None and not asks_a_chance:
+            raise ModelError(
+                f"The table has costs, and the terminal amounts could be costs or rewards. Give reward={name!r} to "
+                "add them to its costs. To count them alone, give minimize=True or minimize=False."
+            )
         notes.append(f"Only the terminal amounts count. To add the column {name!r}, load with reward={name!r}.")
         warnings.warn(notes[-1], stacklevel=4)
     kinds = frame["state"].dtype, frame["next_state"].dtype
