@@ -11,6 +11,7 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.solution import Solution
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.problem import one_decision
+from anchormdp.planning.vectors import with_amounts
 
 
 class Lookahead(NamedTuple):
@@ -28,13 +29,11 @@ def look_ahead(mdp: MDP, solution: Solution, step: int = 0) -> Lookahead:
         raise ModelError("The run ended before it had values to judge actions by. Let it run for longer.")
     if criterion.horizon is None:
         return _one_step(mdp, solution, solution.value if solution.bias is None else solution.bias)
-    policy, values = solution.to_policy(), solution.details.get("terminal", np.zeros(mdp.n_states))
-    if mdp.terminal_value is not None:
-        values = np.where(mdp.space.terminal, mdp.terminal_value, values)
+    policy, values = solution.to_policy(), with_amounts(mdp, solution.details.get("terminal", np.zeros(mdp.n_states)))
     P, discount = mdp.P, 1.0 if criterion.discount is None else criterion.discount
     for later in range(criterion.horizon - 1, step, -1):
         earlier = policy_mean(mdp, policy.pair_weights(later), mdp.reward + discount * (P @ values))
-        values = earlier if mdp.terminal_value is None else np.where(mdp.space.terminal, values, earlier)
+        values = with_amounts(mdp, earlier)
     return _one_step(mdp, solution, values)
 
 

@@ -13,7 +13,7 @@ from anchormdp.analysis.matching import agree, criterion_settings, despite_short
 from anchormdp.analysis.occupancy import occupancy
 from anchormdp.analysis.starts import start_weights
 from anchormdp.api import evaluate
-from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.core.arrays import EPS, Flags, Floats, Ints
 from anchormdp.core.export import plain
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
@@ -96,7 +96,9 @@ class Saving:
         if math.isinf(self.lower) and self.lower == self.upper:
             return f"This policy does infinitely {'better' if self.lower > 0 else 'worse'}."
         if self.lower > 0:
-            share = f", or {Digits(-1).down(100 * (self.lower / most))}%" if least > 0 and math.isfinite(most) else ""
+            share = ""
+            if least > 0 and math.isfinite(most):  # the quotient too is rounded down
+                share = f", or {Digits(-1).down(100 * self.lower / most * (1 - 4 * EPS))}%"
             amount = digits.down(self.lower)
             return f"This policy {f'saves at least {amount}' if minimize else f'earns at least {amount} more'}{share}."
         if self.upper < 0:
