@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from anchormdp.core.archive import write_arrays
 from anchormdp.core.arrays import Ints
 from anchormdp.core.driver import Progress
 from anchormdp.core.errors import ModelError
@@ -127,10 +128,8 @@ class Saver:
         began = time.monotonic()
         arrays = self._snapshot().arrays()
         try:
-            with atomic_write(self._path) as file, zipfile.ZipFile(file, "w") as archive:
-                for name, array in arrays.items():
-                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+            with atomic_write(self._path) as file:
+                write_arrays(file, arrays)
         except OSError as error:
             raise CheckpointError(
                 f"The checkpoint {self._path} cannot be written: {error.strerror}. Any earlier one is unchanged. "
