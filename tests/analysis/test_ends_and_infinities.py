@@ -78,6 +78,7 @@ def test_terminal_amounts_count_in_the_values_of_actions(tmp_path, criterion):
         assert table["loss"].to_list() == pytest.approx([25 * discount - 5, 0, 0, 0], abs=1e-4)
     other = crossing({"bank": -20, "adrift": 40})
     assert am.action_losses(other, best)["value"][1] == pytest.approx(6 - 20 * discount, abs=1e-4)
+    assert am.action_losses(crossing(["bank", "adrift"]), best)["value"].to_list() == pytest.approx([1, 6, 0, 0])
     am.report(best, tmp_path / "page.html", model=mdp, baseline={"shore": "swim"})
     assert "another model" not in (tmp_path / "page.html").read_text("utf-8")
 
