@@ -14,6 +14,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
+from anchormdp.core.archive import write_arrays
 from anchormdp.core.errors import ModelError
 from anchormdp.formats.reading import check_declared, damaged
 
@@ -26,7 +27,7 @@ def write_document(file: BinaryIO, kind: str, content: Mapping[str, Any], versio
     body = {name: encoder.encode(entry, name) for name, entry in content.items()}
     header = json.dumps({"format": "anchormdp", "version": version, "kind": kind, **body}, allow_nan=False)
     members: dict[str, Any] = {"header": np.frombuffer(header.encode(), np.uint8), **encoder.arrays}
-    np.savez(file, **members)
+    write_arrays(file, members)
     if encoder.as_text:
         warnings.warn(f"Objects of type {', '.join(sorted(encoder.as_text))} were saved as text.", stacklevel=4)
 
