@@ -84,7 +84,11 @@ class Choices:
                     f"but a {self.model_type} has one in each state. Join them, or declare an MDP."
                 )
         action, actions = self._actions() if self.model_type == "MDP" else (None, None)
-        continuous, in_state = self.model_type == "CTMC", rewards.by_state[self.state]
+        continuous, reward = self.model_type == "CTMC", rewards.by_choice
+        if continuous:
+            reward = np.zeros(len(self.state))
+        elif rewards.by_state.any():
+            reward = reward + rewards.by_state[self.state]
         initial = np.flatnonzero(np.bincount(self.labels.get(INITIAL, np.empty(0, int))))
         ends = named_ends(options, self.states, self.labels)
         mdp = assemble(
@@ -94,8 +98,8 @@ class Choices:
             indices=self.indices,
             data=self.data,
             rates=continuous,
-            reward=np.zeros(len(self.state)) if continuous else in_state + rewards.by_choice,
-            reward_rate=in_state if continuous else None,
+            reward=reward,
+            reward_rate=rewards.by_state[self.state] if continuous else None,
             lump_sum=rewards.by_choice if continuous else None,
             states=self.states,
             actions=actions,
