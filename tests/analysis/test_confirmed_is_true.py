@@ -78,7 +78,7 @@ def is_true(solution, vectors):
 @pytest.mark.parametrize("name", CRITERIA)
 def test_on_perturbed_models(name):
     shape, criterion = CRITERIA[name]
-    false = solved = confirmed = 0
+    false = solved = 0
     for seed in SEEDS:
         (mdp, exact, best), rng = awkward_model(seed, **shape), np.random.default_rng(seed)
         if name == "total" and seed % 3 == 0:  # state 0 becomes a dead end
@@ -88,16 +88,14 @@ def test_on_perturbed_models(name):
         found = attempt(am.evaluate if mixed else am.solve, mdp, *given, sojourn="exponential", **criterion)
         if found is None or not found.converged:
             continue
-        verdict = am.verify(mdp, found)
-        assert verdict or "cannot tell" in repr(verdict), seed
-        solved, confirmed = solved + 1, confirmed + bool(verdict)
+        assert am.verify(mdp, found), seed
+        solved += 1
         for _ in range(4):
             other, twin = perturbed(mdp, exact, found.tol, rng)
             if not is_true(found, truths(twin, best, found, mixed, criterion)):
                 false += 1
                 assert not am.verify(other, found), seed
-    print(name, solved, confirmed, false)
-    assert false >= 5 and confirmed >= 0.9 * solved
+    assert false >= 5 and solved > 30
 
 
 def pair_beside_a_pit(reward, ending=0.0):
@@ -160,3 +158,22 @@ def test_the_values_of_later_steps_are_checked():
 def test_a_huge_value_elsewhere_excuses_no_state():
     found = am.solve(pair_beside_a_pit(2), discount=0.9)
     assert am.verify(pair_beside_a_pit(2), found) and not am.verify(pair_beside_a_pit(2.01), found)
+
+
+@pytest.mark.parametrize("name", ["total", "average", "discounted"])
+def test_on_edited_bounds_and_policies(name):
+    (shape, criterion), verdicts = CRITERIA[name], []
+    for seed in SEEDS:
+        (mdp, exact, best), rng = awkward_model(seed, **shape), np.random.default_rng(seed)
+        if (found := attempt(am.solve, mdp, **criterion)) is None:
+            continue
+        edited = rng.random(mdp.n_states) < 0.4
+        value = np.where(edited, rng.choice([np.inf, -np.inf, 0, *found.value]), found.value)
+        lower, upper = np.where(edited, value, found.lower), np.where(edited, value, found.upper)
+        policy = rng.integers(np.diff(mdp.space.state_ptr)) if seed % 2 else found.policy
+        unknown = np.full(mdp.n_states, np.inf)
+        for bounds in ({"lower": lower, "upper": unknown}, {"lower": -unknown, "upper": upper}):
+            claim = replace(found, value=value, policy=policy, status="max_iterations", **bounds)
+            verdicts.append(bool(am.verify(mdp, claim)))
+            assert not verdicts[-1] or is_true(claim, truths(exact, best, claim, None, criterion)), seed
+    assert 10 < sum(verdicts) < len(verdicts) - 10

@@ -42,7 +42,7 @@ class Choices:
         P, state = mdp.P if weights is None else mdp.P[pairs], mdp.space.state[pairs]
         time = np.ones(len(pairs), np.longdouble) if mdp.duration is None else mdp.duration[pairs].astype(np.longdouble)
         kept, roundings = np.full_like(time, 1.0 if criterion.discount is None else criterion.discount), 32.0
-        lost = 1 - kept
+        lost: Wide = 1 - kept
         if rate := criterion.discount_rate:
             wait, fixed = rate * time, criterion.sojourn == "fixed"
             kept, lost = (np.exp(-wait), -np.expm1(-wait)) if fixed else (1 / (1 + wait), wait / (1 + wait))
@@ -86,10 +86,9 @@ class Choices:
         if rows.all():
             return self
         entries = np.repeat(rows, self.lengths)
-        by_row = (self.state, self.reward, self.free, self.time, self.lost, self.precision, self.lengths)
-        state, reward, free, time, lost, precision, lengths = (array[rows] for array in by_row)
-        moves = self.successor[entries], self.chance[entries]
-        return Choices(self.n_states, state, reward, free, time, lost, precision, lengths, *moves)
+        by_row = ("state", "reward", "free", "time", "lost", "precision", "lengths")
+        kept = {name: getattr(self, name)[rows] for name in by_row}
+        return replace(self, successor=self.successor[entries], chance=self.chance[entries], **kept)
 
     def merged(self, leader: Ints) -> Choices:
         """Return the same rows with each state replaced by its `leader`."""

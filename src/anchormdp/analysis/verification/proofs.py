@@ -142,8 +142,8 @@ def _absorb(choices: Choices, reward: Wide, vector: Wide, allowance: Floats) -> 
     """Prove that no step lifts `vector`, once it is raised by at most `allowance`."""
     excess = choices.excess(reward, vector)
     if correction(choices, excess, allowance) is None:
-        size = abs(reward) + abs(vector[choices.state]) + choices.total(choices.chance * abs(vector[choices.successor]))
-        plain = excess - _STORAGE * size
+        ahead = choices.total(choices.chance * abs(vector[choices.successor]))
+        plain = excess - _STORAGE * (abs(choices.reward) + abs(vector[choices.state]) + ahead)
         undecided = bool(plain.max() <= 0)
         raise Unproved(int(choices.state[(excess if undecided else plain).argmax()]), undecided)
 
