@@ -42,10 +42,11 @@ class Choices:
         P, state = mdp.P if weights is None else mdp.P[pairs], mdp.space.state[pairs]
         time = np.ones(len(pairs), np.longdouble) if mdp.duration is None else mdp.duration[pairs].astype(np.longdouble)
         kept, roundings = np.full_like(time, 1.0 if criterion.discount is None else criterion.discount), 32.0
-        lost: Wide = 1 - kept
+        lost = 1 - kept
         if rate := criterion.discount_rate:
             wait, fixed = rate * time, criterion.sojourn == "fixed"
-            kept, lost = (np.exp(-wait), -np.expm1(-wait)) if fixed else (1 / (1 + wait), wait / (1 + wait))
+            kept[:] = np.exp(-wait) if fixed else 1 / (1 + wait)
+            lost[:] = -np.expm1(-wait) if fixed else wait / (1 + wait)
             time, roundings = lost / rate, roundings + fixed * min(float(wait.max()), _LONGEST_WAIT)
         lump = mdp.reward[pairs].astype(np.longdouble)
         if mdp.terminal_value is not None:  # an amount is paid once, and nothing follows it
