@@ -95,3 +95,16 @@ print(am.learn(am.Simulator(step, states=2, actions=1, reward=[0, 1]), tol=0.2, 
 """
     ran = python(code, tmp_path, PATH="")
     assert (ran.stdout, ran.stderr) == ("converged\n", "")
+
+
+def test_a_failed_write_that_a_library_ignores_replaces_nothing(tmp_path):
+    code = """
+import contextlib, resource
+from anchormdp.core.files import atomic_write
+resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+with atomic_write("a.csv") as file, contextlib.suppress(OSError):
+    file.write(bytes(10**6))
+"""
+    (tmp_path / "a.csv").write_text("earlier")
+    assert "too large: 'a.csv'" in python(code, tmp_path).stderr
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]

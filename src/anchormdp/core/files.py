@@ -2,6 +2,7 @@
 
 import errno
 import glob
+import io
 import os
 import secrets
 import shutil
@@ -9,7 +10,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
 
 PathLike = str | os.PathLike[str]
 
@@ -25,8 +29,10 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         if is_read_only(target):  # renaming over it would need only the folder's permission
             raise PermissionError(errno.EACCES, "The file is read-only")
         with _draft_of(target) as draft:
-            with open(draft, "wb") as file:
+            with _WatchedFile(io.FileIO(draft, "w")) as file:
                 yield file
+                if file.failure:
+                    raise file.failure
                 file.flush()
                 os.fsync(file.fileno())
             if target.exists():
@@ -34,6 +40,22 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             os.replace(draft, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
+
+
+class _WatchedFile(io.BufferedWriter):
+    """A file that remembers a failed write. Polars 1.38 drops the error of its last one, and leaves a short file.
+
+    Polars writes to the descriptor of a plain file, but calls the `write` of a subclass.
+    """
+
+    failure: OSError | None = None
+
+    def write(self, content: "Buffer", /) -> int:
+        try:
+            return super().write(content)
+        except OSError as error:
+            self.failure = error
+            raise
 
 
 def is_read_only(path: Path) -> bool:
