@@ -6,6 +6,7 @@ the policy's action cannot lower it. The average criterion takes that step on th
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -105,12 +106,20 @@ def _allowance(solution: Solution) -> Floats:
 
 def _prove(mdp: MDP, solution: Solution, sign: int, policy: Policy | None) -> None:
     """Prove the upper bound, or for `sign` -1 the lower, for `policy` or else for all policies."""
+    criterion = solution.criterion
+    if criterion.horizon is not None:
+        proofs.prove_finite(mdp, solution, sign, policy, _allowance(solution))
+        return
+    weights = None if policy is None else policy.pair_weights()
+    with suppress(proofs.Unproved):  # doubles are several times quicker, and usually enough
+        _prove_stationary(mdp, solution, sign, Choices.of(mdp, criterion, sign, weights, np.float64))
+        return
+    _prove_stationary(mdp, solution, sign, Choices.of(mdp, criterion, sign, weights, np.longdouble))
+
+
+def _prove_stationary(mdp: MDP, solution: Solution, sign: int, choices: Choices) -> None:
     criterion, allowance = solution.criterion, _allowance(solution)
     bound = solution.upper if sign > 0 else -solution.lower
-    if criterion.horizon is not None:
-        proofs.prove_finite(mdp, solution, sign, policy, allowance)
-        return
-    choices = Choices.of(mdp, criterion, sign, None if policy is None else policy.pair_weights())
     if criterion.kind == "discounted":
         proofs.prove_discounted(choices, bound, allowance)
     elif criterion.kind == "total":

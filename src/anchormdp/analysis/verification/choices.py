@@ -14,9 +14,8 @@ from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.criterion import Criterion
 from anchormdp.model.mdp import MDP
 
-Wide = NDArray[np.longdouble]  # more digits than a double on most processors; the errors below hold on all
+Reals = NDArray[np.floating]  # doubles or long doubles: the errors below follow the type
 
-_WIDE = np.finfo(np.longdouble)
 _LONGEST_WAIT = 12_000  # past this, exp(-wait) is zero
 
 
@@ -26,21 +25,21 @@ class Choices:
 
     n_states: int
     state: Ints
-    reward: Wide  # rounded up, and strictly so unless `free`
+    reward: Reals  # rounded up, and strictly so unless `free`
     free: Flags  # nothing is paid
-    time: Wide
-    lost: Wide  # the share of value that does not reach the successors: by discounting, or because the run ends
-    precision: Wide  # bounds the relative error of a sum over the row
+    time: Reals
+    lost: Reals  # the share of value that does not reach the successors: by discounting, or because the run ends
+    precision: Reals  # bounds the relative error of a sum over the row
     lengths: Ints
     successor: Ints  # by transition, row after row
-    chance: Wide  # by transition: its probability, discounted. A row's chances and its `lost` sum to 1
+    chance: Reals  # by transition: its probability, discounted. A row's chances and its `lost` sum to 1
 
     @classmethod
-    def of(cls, mdp: MDP, criterion: Criterion, sign: int, weights: Floats | None) -> Choices:
+    def of(cls, mdp: MDP, criterion: Criterion, sign: int, weights: Floats | None, real: type[np.floating]) -> Choices:
         """Return the choices of the policy with these `weights` by pair, or of all policies, for `sign` × rewards."""
         pairs = np.arange(mdp.n_pairs) if weights is None else np.flatnonzero(weights)
         P, state = mdp.P if weights is None else mdp.P[pairs], mdp.space.state[pairs]
-        time = np.ones(len(pairs), np.longdouble) if mdp.duration is None else mdp.duration[pairs].astype(np.longdouble)
+        time = np.ones(len(pairs), real) if mdp.duration is None else mdp.duration[pairs].astype(real)
         kept, roundings = np.full_like(time, 1.0 if criterion.discount is None else criterion.discount), 32.0
         lost = 1 - kept
         if rate := criterion.discount_rate:
@@ -48,29 +47,33 @@ class Choices:
             kept[:] = np.exp(-wait) if fixed else 1 / (1 + wait)
             lost[:] = -np.expm1(-wait) if fixed else wait / (1 + wait)
             time, roundings = lost / rate, roundings + fixed * min(float(wait.max()), _LONGEST_WAIT)
-        lump = mdp.reward[pairs].astype(np.longdouble)
+        lump = mdp.reward[pairs].astype(real)
         if mdp.terminal_value is not None:  # an amount is paid once, and nothing follows it
             ends = mdp.terminal_value[state] != 0
             lump[ends], kept[ends], lost[ends] = mdp.terminal_value[state[ends]], 0, 1
         steady = np.zeros(len(pairs)) if mdp.reward_rate is None else mdp.reward_rate[pairs]
 
         first = np.arange(len(pairs)) if weights is None else np.flatnonzero(np.diff(state, prepend=-1))
-        share = np.ones_like(time) if weights is None else weights[pairs].astype(np.longdouble)
+        share = np.ones_like(time) if weights is None else weights[pairs].astype(real)
         share /= np.repeat(np.add.reduceat(share, first), np.diff(first, append=len(pairs)))
 
-        def mean(by_pair: Wide) -> Wide:
+        def mean(by_pair: Reals) -> Reals:
             return np.add.reduceat(share * by_pair, first)
 
-        chance = P.data.astype(np.longdouble)
+        chance = P.data.astype(real)
         chance *= np.repeat(share * kept / np.add.reduceat(chance, P.indptr[:-1]), np.diff(P.indptr))
         lengths = np.add.reduceat(np.diff(P.indptr), first)
-        precision = _WIDE.eps * (2 * lengths.astype(np.longdouble) + roundings)
+        precision = np.finfo(real).eps * (2 * lengths.astype(real) + roundings)
         free = np.logical_and.reduceat((lump == 0) & (steady == 0), first)
-        error = precision * mean(abs(lump) + abs(steady) * time) + _WIDE.tiny * ~free
+        error = precision * mean(abs(lump) + abs(steady) * time) + np.finfo(real).tiny * ~free
         reward = sign * mean(lump + steady * time) + error
         return cls(
             mdp.n_states, state[first], reward, free, mean(time), mean(lost), precision, lengths, P.indices, chance
         )
+
+    def cast(self, vector: Reals) -> Reals:
+        """Return a copy of `vector` in the type of these rows."""
+        return vector.astype(self.chance.dtype)
 
     @cached_property
     def origin(self) -> Ints:
@@ -95,7 +98,7 @@ class Choices:
         """Return the same rows with each state replaced by its `leader`."""
         return replace(self, state=leader[self.state], successor=leader[self.successor])
 
-    def total(self, by_transition: Wide) -> Wide:
+    def total(self, by_transition: Reals) -> Reals:
         """Return each row's sum."""
         return np.add.reduceat(by_transition, self.starts[:-1])
 
@@ -103,16 +106,18 @@ class Choices:
         """Return whether each row has a flagged transition."""
         return np.logical_or.reduceat(by_transition, self.starts[:-1])
 
-    def excess(self, reward: Wide, vector: Wide) -> Wide:
+    def excess(self, reward: Reals, vector: Reals) -> Reals:
         """Return `reward + Σ chance · vector[successor] − vector[state]` by row, strictly rounded up unless exactly 0.
 
         It sums differences of `vector`, so its error follows the row's own steps and no other state's size.
         """
-        steps = vector[self.successor] - vector[self.origin]
+        steps = vector.take(self.successor)
+        steps -= np.repeat(vector[self.state], self.lengths)
         moves, drained = self.any(steps != 0), self.lost * vector[self.state]
         steps *= self.chance
         error = self.precision * (abs(reward) + abs(drained) + self.total(abs(steps)))
-        return reward + self.total(steps) - drained + error + _WIDE.tiny * (moves | (reward != 0) | (drained != 0))
+        underflow = np.finfo(steps.dtype).tiny * (1 + abs(vector).max())
+        return reward + self.total(steps) - drained + error + underflow * (moves | (reward != 0) | (drained != 0))
 
     def end_components(self, allowed: Flags) -> tuple[Ints, Flags]:
         """Return each state's leader, and the `allowed` rows that a policy can take infinitely often.

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, identity
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import bicgstab, splu
 
-from anchormdp.analysis.verification.choices import Choices, Wide
+from anchormdp.analysis.verification.choices import Choices, Reals
 from anchormdp.core.arrays import Flags, Floats, Ints
 
 # These steer the search only. What it finds is checked.
@@ -16,13 +16,13 @@ _ROUNDS, _SWEEPS, _KRYLOV_STEPS = 50, 16, 300
 _FEW_STATES = 1000  # up to which elimination is quick however it fills in
 
 
-def correction(choices: Choices, excess: Wide, limit: Floats) -> Wide | None:
+def correction(choices: Choices, excess: Reals, limit: Floats) -> Reals | None:
     """Return a w from 0 to `limit` with `excess + Σ chance · w[successor] ≤ w[state]` in every row, if one is found.
 
     The least such w is the value of collecting excesses with the right to stop at any time.
     """
     if (excess <= 0).all():
-        return np.zeros(choices.n_states, np.longdouble)
+        return np.zeros(choices.n_states, excess.dtype)
     moves = np.where(choices.successor != choices.origin, choices.chance, 0)
     leaving = choices.lost + choices.total(moves)
     # A row that stays put is taken until it leaves, or for ever.
@@ -31,7 +31,7 @@ def correction(choices: Choices, excess: Wide, limit: Floats) -> Wide | None:
     if not (np.isfinite(unit) and (per_visit <= limit[choices.state]).all()):
         return None
 
-    def holds(w: Wide) -> bool:
+    def holds(w: Reals) -> bool:
         return bool(((w >= 0) & (w <= limit)).all() and (choices.excess(excess, w) <= 0).all())
 
     if choices.lost.all() and holds(w := np.full(choices.n_states, (excess / choices.lost).max() * 1.001)):

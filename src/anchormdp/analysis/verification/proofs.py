@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from anchormdp.analysis.verification.choices import Choices, Wide
+from anchormdp.analysis.verification.choices import Choices, Reals
 from anchormdp.analysis.verification.correction import correction
 from anchormdp.core.arrays import EPS, UNDERFLOW, Flags, Floats, Ints
 from anchormdp.core.policies import Policy
@@ -54,13 +54,13 @@ def prove_average(choices: Choices, bound: Floats, allowance: Floats, bias: Floa
     """Prove a bound on the gain: no end component earns more than its own, and no way out leads to a higher one."""
     _require(bound > -np.inf)
     choices, vector = _claimed(choices, bound)
-    wide_bias = bias.astype(np.longdouble)
+    relative = choices.cast(bias)
 
-    def net_reward(rows: Choices, gain: Wide) -> Wide:
+    def net_reward(rows: Choices, gain: Reals) -> Reals:
         owed = gain[rows.state] * rows.time
         return rows.reward - owed + rows.precision * (abs(rows.reward) + abs(owed))
 
-    if np.ptp(bound) == 0 and (choices.excess(net_reward(choices, vector + allowance.min() / 2), wide_bias) <= 0).all():
+    if np.ptp(bound) == 0 and (choices.excess(net_reward(choices, vector + allowance.min() / 2), relative) <= 0).all():
         return  # one gain for all states needs no graph
     leader, inside = choices.end_components(np.ones(len(choices.state), bool))
     raised = _levelled(vector, leader)
@@ -68,7 +68,7 @@ def prove_average(choices: Choices, bound: Floats, allowance: Floats, bias: Floa
     loops, exits = choices.only(inside), choices.only(~inside).merged(leader)
     net = net_reward(loops, raised + allowance / 2)
     needs_bias = np.isin(leader, leader[loops.state[net > 0]])  # elsewhere no reward is above the bound
-    _absorb(loops, net, np.where(needs_bias, wide_bias, 0), np.full(len(bound), np.inf))
+    _absorb(loops, net, np.where(needs_bias, relative, 0), np.full(len(bound), np.inf))
     _absorb(exits, np.zeros_like(exits.reward), raised, allowance / 2)
 
 
@@ -113,32 +113,32 @@ def _prove_dead(choices: Choices, dead: Flags, idle: Floats) -> None:
     leader, resting = loops.end_components(loops.free)
     _require_rows(loops, ~resting | (idle[loops.state] == -np.inf))
     paying = loops.only(~resting).merged(leader)
-    _absorb(paying, paying.reward, np.zeros(len(dead), np.longdouble), np.full(len(dead), np.inf))
+    _absorb(paying, paying.reward, choices.cast(np.zeros(len(dead))), np.full(len(dead), np.inf))
 
 
-def _claimed(choices: Choices, bound: Floats) -> tuple[Choices, Wide]:
+def _claimed(choices: Choices, bound: Floats) -> tuple[Choices, Reals]:
     """Return the rows of the states whose bound says anything, and the bound with 0 for each infinity."""
     _require(~np.isnan(bound))
     if (unknown := bound == np.inf).any():
         choices = choices.only(~unknown[choices.state])
         _require_rows(choices, ~choices.any(unknown[choices.successor]))
-    return choices, np.where(np.isinf(bound), 0.0, bound).astype(np.longdouble)
+    return choices, choices.cast(np.where(np.isinf(bound), 0.0, bound))
 
 
-def _levelled(vector: Wide, leader: Ints) -> Wide:
+def _levelled(vector: Reals, leader: Ints) -> Reals:
     """Return each state's greatest entry among those with its leader."""
     greatest = vector.copy()
     np.maximum.at(greatest, leader, vector)
     return greatest[leader]
 
 
-def _left_of(allowance: Floats, spent: Wide, leader: Ints) -> Floats:
+def _left_of(allowance: Floats, spent: Reals, leader: Ints) -> Floats:
     """Return the least allowance that is left among the states with each one's leader."""
     _require(spent <= allowance)
     return -_levelled(spent - allowance, leader).astype(float)
 
 
-def _absorb(choices: Choices, reward: Wide, vector: Wide, allowance: Floats) -> None:
+def _absorb(choices: Choices, reward: Reals, vector: Reals, allowance: Floats) -> None:
     """Prove that no step lifts `vector`, once it is raised by at most `allowance`."""
     excess = choices.excess(reward, vector)
     if correction(choices, excess, allowance) is None:
