@@ -136,12 +136,12 @@ def test_a_far_state_leaves_the_others_their_own_accuracy():
 def test_a_simulator_that_changes_in_mid_run_is_an_error():
     drawn = []
 
-    def step(state, action, rng, n):
-        drawn.append(n)
-        return (rng.random(n) < (0.1 if sum(drawn) < 20_000 else 0.9)).astype(int)
+    def step(state, action, rng):
+        drawn.append(state)
+        return int(rng.random() < (0.1 if len(drawn) < 20_000 else 0.9))
 
     with pytest.raises(am.ModelError, match="lower bound passed the upper"):
-        am.learn(am.Simulator(step, states=2, actions=1, reward=[0, 1], batched=True), tol=1e-3)
+        am.learn(am.Simulator(step, states=2, actions=1, reward=[0, 1]), tol=1e-3)
 
 
 def test_differing_gains_stall_with_valid_bounds_and_both_causes():
