@@ -16,7 +16,7 @@ import anchormdp as am
 from anchormdp import gallery
 from anchormdp.kernels.elimination import dot
 from anchormdp.kernels.operator import CpuOperator
-from anchormdp.kernels.threads import over, thread_count
+from anchormdp.kernels.threads import parallel_map, thread_count
 
 CORES = thread_count()
 
@@ -48,7 +48,7 @@ def bandwidth():
     pieces = [(start, start + 5_000_000) for start in range(0, len(left), 5_000_000)]
 
     def reading():
-        return 2 * left.nbytes / best_time(lambda: over(pieces, lambda a, b: dot(left[a:b], right[a:b])), 6)
+        return 2 * left.nbytes / best_time(lambda: parallel_map(pieces, lambda a, b: dot(left[a:b], right[a:b])), 6)
 
     plain, found = reading(), {}
     models = {

@@ -10,7 +10,7 @@ import numpy as np
 import anchormdp as am
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.driver import Run
-from anchormdp.learning.sampler import Sampler
+from anchormdp.learning.sources.sampler import Sampler
 
 
 def sampler_of(source, seed=0, **limits):

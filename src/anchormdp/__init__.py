@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from anchormdp.formats import load, load_solution, save
     from anchormdp.learning.comparison import compare
     from anchormdp.learning.learn import learn
-    from anchormdp.learning.simulator import Simulator
+    from anchormdp.learning.sources.simulator import Simulator
     from anchormdp.model.mdp import MDP
     from anchormdp.planning.solve import solve
     from anchormdp.reports import plot, report
@@ -30,7 +30,7 @@ _HOMES = {
     "ModelError": "core.errors",
     "NotConverged": "core.errors",
     "Policy": "core.policies",
-    "Simulator": "learning.simulator",
+    "Simulator": "learning.sources.simulator",
     "Solution": "core.solution",
     "action_losses": "analysis.actions",
     "compare": "learning.comparison",

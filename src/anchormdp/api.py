@@ -9,7 +9,7 @@ from anchormdp.core.solution import Solution
 from anchormdp.model.mdp import MDP
 
 if TYPE_CHECKING:
-    from anchormdp.learning.simulator import Simulator
+    from anchormdp.learning.sources.simulator import Simulator
 
 
 def evaluate(source: MDP | Simulator, policy: PolicyLike, **settings: Any) -> Solution:

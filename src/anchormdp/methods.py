@@ -1,8 +1,8 @@
 """Every method with its settings, for `method=`. A method's name stands for it with its defaults."""
 
-from anchormdp.learning.auto import Auto
-from anchormdp.learning.perturbed import Perturbed
-from anchormdp.learning.savia import Savia, SaviaPlus
+from anchormdp.learning.methods.auto import Auto
+from anchormdp.learning.methods.perturbed import Perturbed
+from anchormdp.learning.methods.savia import Savia, SaviaPlus
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.methods.accelerated import Accelerated, Momentum, SafeAccelerated, SafeMomentum
 from anchormdp.planning.methods.anchored import Anchored

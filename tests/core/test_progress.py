@@ -5,7 +5,7 @@ import pytest
 
 from anchormdp import ModelError
 from anchormdp.core import progress
-from anchormdp.core.driver import Progress
+from anchormdp.core.monitor import Progress
 from anchormdp.core.solution import Record
 
 

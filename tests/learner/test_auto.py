@@ -9,8 +9,8 @@ from scipy.sparse import block_diag
 from traps import TRAPS, failures, model_of
 
 import anchormdp as am
-from anchormdp.learning.auto import Auto
-from anchormdp.learning.auto.chain import Chain, _hub_last
+from anchormdp.learning.methods.auto import Auto
+from anchormdp.linalg.chain import Chain, _hub_last
 
 STAY, GO = [1, 0], [0, 1]
 

@@ -8,11 +8,11 @@ from scipy.optimize import minimize
 from scipy.special import rel_entr
 
 from anchormdp.kernels.confidence import tilt
-from anchormdp.learning.auto.ball import Ball
-from anchormdp.learning.auto.bets import Ledger, reward_bound
-from anchormdp.learning.auto.chain import Chain, Edges
-from anchormdp.learning.auto.tally import Tally
-from anchormdp.learning.draws import Draws
+from anchormdp.learning.certificate.betting import BettingSequence, reward_bound
+from anchormdp.learning.certificate.confidence_sets import KLConfidenceSet
+from anchormdp.learning.certificate.counts import Tally
+from anchormdp.learning.certificate.draws import Draws
+from anchormdp.linalg.chain import Chain, Edges
 
 
 def draws_of(table):
@@ -64,7 +64,7 @@ def test_the_ball_ever_misses_less_often_than_its_risk(row):
             grown = (*counts[:k], counts[k] + 1, *counts[k + 1 :])
             following[grown] = following.get(grown, 0) + chance * row[k]
         tally = tally_of(np.array(list(following)))
-        ball = Ball(tally, risk)
+        ball = KLConfidenceSet(tally, risk)
         outside = tally.by_pair(rel_entr(ball.centre, np.array(row)[tally.successor])) > ball.radius
         missed += np.array(list(following.values()))[outside].sum()
         alive = {counts: chance for (counts, chance), out in zip(following.items(), outside, strict=True) if not out}
@@ -74,7 +74,7 @@ def test_the_ball_ever_misses_less_often_than_its_risk(row):
 def test_the_ball_covers_a_row_of_which_most_is_never_seen():
     row = np.append(0.7, np.full(3000, 1e-4))
     tally = tally_of(np.random.default_rng(0).multinomial(300, row, size=200))
-    unseen_pays = Ball(tally, 0.01).tilt((tally.successor > 0) * 1.0, np.ones(200))
+    unseen_pays = KLConfidenceSet(tally, 0.01).tilt((tally.successor > 0) * 1.0, np.ones(200))
     assert (unseen_pays.bound >= 0.3).all()
     assert np.median(unseen_pays.bound) < 0.99
 
@@ -84,7 +84,7 @@ def test_the_ledger_holds_along_references_that_chase_the_noise():
     rng, runs, risk = np.random.default_rng(0), 3000, 0.5
     row, pairs = rng.dirichlet(np.ones(12)), np.arange(runs)
     table = rng.multinomial(5, row, size=runs)
-    ledger, missed = Ledger(np.zeros((1, 12)), np.zeros((1, runs)), *np.zeros((3, runs))), np.zeros(runs, bool)
+    ledger, missed = BettingSequence(np.zeros((1, 12)), np.zeros((1, runs)), *np.zeros((3, runs))), np.zeros(runs, bool)
     for size in (5, 10, 30, 100, 300, 1000, 3000):
         ledger = ledger.along((row - table[0] / table[0].sum()) * size**0.5)
         batch = rng.multinomial(size, row, size=runs)

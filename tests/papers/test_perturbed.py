@@ -7,7 +7,7 @@ from random_models import assert_brackets, awkward_model
 from sampling_aids import essence, stock_batch, stock_room
 
 import anchormdp as am
-from anchormdp.learning.perturbed import Perturbed
+from anchormdp.learning.methods.perturbed import Perturbed
 
 
 @dataclass(frozen=True)

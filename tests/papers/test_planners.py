@@ -8,18 +8,18 @@ from random_models import assert_brackets, awkward_model
 
 import anchormdp as am
 from anchormdp.core.criterion import Criterion
-from anchormdp.learning.perturbed.empirical import solve_as_far_as_possible
+from anchormdp.learning.methods.perturbed.empirical import solve_as_far_as_possible
 from anchormdp.planning.bellman import Bellman
 from anchormdp.planning.methods import choose_planner
 from anchormdp.planning.methods.accelerated import Accelerated
 from anchormdp.planning.methods.anchored import Anchored, anchored_iterates
-from anchormdp.planning.problem import pose
+from anchormdp.planning.problem import build_problem
 
 FAST = ["accelerated", "momentum", "safe-accelerated", "safe-momentum"]
 
 
 def iterates(name, model, discount, count):
-    backups = choose_planner(name).iterate(Bellman(pose(model, Criterion(discount))), np.zeros(model.n_states))
+    backups = choose_planner(name).iterate(Bellman(build_problem(model, Criterion(discount))), np.zeros(model.n_states))
     return [backup.vector for backup in islice(backups, count)]
 
 
@@ -31,7 +31,7 @@ def test_anchoring_meets_its_bound_at_every_k(name, seed, cycle):
     q0 = seed * np.random.default_rng(seed).normal(size=model.n_pairs)
     distance = np.ptp(q0 - (model.reward + P @ best.bias))
     history = am.solve(model, method=Anchored(q0), tol=1e-12, max_iterations=300).history
-    for k, (Q, _) in enumerate(islice(anchored_iterates(Bellman(pose(model, Criterion())), q0), 300)):
+    for k, (Q, _) in enumerate(islice(anchored_iterates(Bellman(build_problem(model, Criterion())), q0), 300)):
         residual = np.ptp(model.reward + P @ np.maximum.reduceat(Q, first) - Q)
         assert history[k].gap - 1e-9 <= residual <= 4 / (k + 1) * distance
         if k % 30 == 0:
@@ -43,7 +43,7 @@ def test_anchoring_meets_its_bound_at_every_k(name, seed, cycle):
 def test_anchored_iterates_are_those_printed(dense, discount):
     model, P, R = dense()
     Q = q0 = np.random.default_rng(1).normal(size=R.shape)
-    mine = anchored_iterates(Bellman(pose(model, Criterion(discount))), q0.ravel())
+    mine = anchored_iterates(Bellman(build_problem(model, Criterion(discount))), q0.ravel())
     for k, (found, _) in enumerate(islice(mine, 40), 1):
         if discount is None:
             assert np.ptp(found - Q.ravel()) < 1e-12

@@ -4,7 +4,7 @@ import pytest
 
 import anchormdp as am
 from anchormdp.experiments import FIGURES, reproduce
-from anchormdp.learning.savia import Savia, SaviaPlus
+from anchormdp.learning.methods.savia import Savia, SaviaPlus
 from anchormdp.planning.methods.value_iteration import ValueIteration
 
 pytest.importorskip("matplotlib")

@@ -12,8 +12,8 @@ from random_models import assert_brackets, awkward_model
 from sampling_aids import Counted, essence, stock, stock_batch, stock_room, stock_with_cost
 
 import anchormdp as am
-from anchormdp.learning import pacing
-from anchormdp.learning.savia import Savia, SaviaPlus
+from anchormdp.learning.methods import pacing
+from anchormdp.learning.methods.savia import Savia, SaviaPlus
 
 
 def recorded_run(P, R, method, **settings):

@@ -6,7 +6,7 @@ from exact import ExactModel
 from random_models import assert_brackets
 
 import anchormdp as am
-from anchormdp.core.driver import Stop
+from anchormdp.core.steps import Stop
 from anchormdp.planning.methods.auto import Auto
 from anchormdp.planning.methods.value_iteration import ValueIteration
 

@@ -11,11 +11,11 @@ import anchormdp as am
 from anchormdp import gallery
 from anchormdp.kernels import threads
 from anchormdp.kernels.operator import take_rows
+from anchormdp.linalg import chain_solver
+from anchormdp.linalg.chain_solver import Blocks, ChainSolver
 from anchormdp.model.structure import strong_components
-from anchormdp.planning import linear
-from anchormdp.planning.bellman import on_device, shaped
-from anchormdp.planning.layout import along
-from anchormdp.planning.linear import Blocks, ChainSolver
+from anchormdp.planning.bellman import on_device, residual_problem
+from anchormdp.planning.ordering import along
 from anchormdp.planning.problem import Problem
 
 
@@ -99,7 +99,7 @@ def test_sweep(mdp, operator):
 def test_residuals_are_enclosed_tightly_however_large_the_vector(asked, widest):
     mdp = ragged(12, 3, [1, 3, 12])
     vector = 1e9 + np.random.default_rng(3).normal(size=12)
-    found = shaped(Problem(mdp.rows, mdp.reward, 1 - 2**-30, 2**-30), vector, widest=asked)
+    found = residual_problem(Problem(mdp.rows, mdp.reward, 1 - 2**-30, 2**-30), vector, widest=asked)
     most, width = found.reward, found.uncertainty
     for pair, row in enumerate(mdp.P.toarray()):
         ahead = sum(Fraction(p) * Fraction(v) for p, v in zip(row, vector, strict=True)) / sum(map(Fraction, row))
@@ -151,7 +151,7 @@ def test_a_band_is_eliminated_exactly(seed):
 def test_factors_keep_near_their_limit(monkeypatch):
     mdp = gallery.garnet(20_000)
     chain, solver = take_rows(mdp.rows, mdp.space.state_ptr[:-1]), ChainSolver(0.9, None, lambda: None)
-    monkeypatch.setattr(linear, "MOST_FILL", 200_000)
+    monkeypatch.setattr(chain_solver, "MOST_FILL", 200_000)
     solver.drop = 1e-4
     solver.factor(chain, strong_components(chain), 0.1)
     assert solver.factors.ptr[-1] < 500_000

@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 import anchormdp as am
 from anchormdp import gallery
 from anchormdp.model.structure import end_components, strong_components
-from anchormdp.planning import routes
+from anchormdp.planning import strategy
 from anchormdp.planning.bellman import Bellman
-from anchormdp.planning.layout import mesh_numbering
+from anchormdp.planning.ordering import mesh_numbering
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import merge_groups, regroup
 
@@ -104,7 +104,7 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_a_renumbered_solve_answers_in_the_models_own_numbers(case, monkeypatch):
     (build, settings), copies = CASES[case], []
-    monkeypatch.setattr(routes, "regroup", lambda *given: copies.append(1) or regroup(*given))
+    monkeypatch.setattr(strategy, "regroup", lambda *given: copies.append(1) or regroup(*given))
     plain, extra = build()
     mdp, number = shuffled(plain, **extra)
     amounts = {"cost" if plain.minimize else "reward": plain.reward}

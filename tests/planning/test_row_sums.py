@@ -11,7 +11,7 @@ import anchormdp as am
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.driver import Run
 from anchormdp.planning.accuracy import Accuracy
-from anchormdp.planning.problem import pose
+from anchormdp.planning.problem import build_problem
 from anchormdp.planning.total import discounted_as_total
 
 SPOKES = 512
@@ -53,7 +53,7 @@ def test_timed_models(miss, hub, rate):
 def test_a_discount_as_a_chance_of_ending(miss):
     mdp, criterion = wheel(miss), Criterion(0.5)
     run = Run(space=mdp.space, criterion=criterion, method="", tol=1e-12)
-    problem = pose(mdp, criterion, np.r_[1.0, 0, np.ones(SPOKES)])
+    problem = build_problem(mdp, criterion, np.r_[1.0, 0, np.ones(SPOKES)])
     found = attempt(run.drive, discounted_as_total(problem, run, Accuracy(run.tol, problem.reward)))
     assert_brackets(found, discounted(Fraction(1, 2)))
 

@@ -12,8 +12,7 @@ from distributed import LocalCluster
 from sampling_aids import Rounds, Traveller, essence, stock_room, stock_with_cost
 
 import anchormdp as am
-from anchormdp.learning import cluster
-from anchormdp.learning.drawing import parcels
+from anchormdp.learning.sampling import cluster, worker_cache
 
 COSTS = {"cost_range": (0, 5)}
 
@@ -51,7 +50,7 @@ def test_the_result_is_the_same_and_each_worker_gets_the_simulator_once(client, 
         essence(am.learn(stock_room(Traveller(tmp_path), **COSTS), method=Rounds(), executor=executor)) == undisturbed
     )
     assert sorted(map(int, (tmp_path / "arrivals").read_text().split())) == sorted(client.run(os.getpid).values())
-    assert not any(client.run(lambda: len(parcels._parcels)).values())
+    assert not any(client.run(lambda: len(worker_cache._parcels)).values())
 
 
 def test_the_command_line_joins_a_scheduler(address, tmp_path):

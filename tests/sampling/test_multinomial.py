@@ -10,8 +10,8 @@ from scipy import stats
 from scipy.sparse import csr_array
 
 import anchormdp as am
-from anchormdp.kernels.chance import log_mass_ratio
-from anchormdp.learning.drawing.streams import Blocks, Stream, stream_key
+from anchormdp.kernels.multinomial import log_mass_ratio
+from anchormdp.learning.sampling.streams import Blocks, Stream, stream_key
 
 COPIES = 100_000
 

@@ -13,8 +13,8 @@ import pytest
 from sampling_aids import Counted, Rounds, essence, stock, stock_batch, stock_room, stock_with_cost
 
 import anchormdp as am
-from anchormdp.learning import checkpoint
-from anchormdp.learning.perturbed import Perturbed
+from anchormdp.learning.methods.perturbed import Perturbed
+from anchormdp.learning.resume import checkpoint
 
 PROBE = 256  # draws that a plain simulator replays on resuming
 pytestmark = pytest.mark.filterwarnings("ignore:Interrupted", "ignore:.*fork:DeprecationWarning")

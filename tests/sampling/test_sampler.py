@@ -70,7 +70,7 @@ def walk(cell, move, rng):
 )
 def test_a_compiled_step_gives_what_the_plain_one_does(step, declared, monkeypatch):
     plain = am.learn(am.Simulator(step, block_size=50, **declared), method=Rounds())
-    monkeypatch.setattr("anchormdp.learning.drawing.calls.Caller.plain", None)
+    monkeypatch.setattr("anchormdp.learning.sampling.calls.Caller.plain", None)
     compiled = am.Simulator(numba.njit(step), block_size=50, **declared)
     for workers in (1, 2, 8):
         assert (am.learn(compiled, method=Rounds(), workers=workers).details["seen"] == plain.details["seen"]).all()

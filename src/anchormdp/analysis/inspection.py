@@ -11,12 +11,12 @@ import numpy as np
 from anchormdp.analysis.starts import Start, start_weights
 from anchormdp.core.arrays import Flags, Ints
 from anchormdp.core.errors import ModelError, NotConverged
-from anchormdp.core.export import plain
 from anchormdp.core.wording import aligned, count, printable
 from anchormdp.kernels import graphs
 from anchormdp.kernels.rows import Rows, signed
 from anchormdp.model.mdp import MDP
 from anchormdp.model.structure import EndComponents, distances_to, end_components
+from anchormdp.presentation.export import plain
 
 _MEANINGS = {
     "communicating": "some policy leads from any state to any other",

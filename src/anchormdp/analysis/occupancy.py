@@ -11,12 +11,12 @@ from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import PolicyLike, pair_weights
 from anchormdp.kernels.flows import net_outflow
-from anchormdp.kernels.rewiring import leaving_mass
+from anchormdp.kernels.row_transforms import leaving_mass
 from anchormdp.kernels.rows import Rows, as_rows, signed
+from anchormdp.linalg.chain_solver import ChainSolver
 from anchormdp.model.mdp import MDP
 from anchormdp.model.structure import Components, closed_components, strong_components
-from anchormdp.planning.linear import ChainSolver
-from anchormdp.planning.problem import pose
+from anchormdp.planning.problem import build_problem
 
 _LEAK = 1e-200  # every step ends the run with this chance, so that visits stay finite. Elimination never subtracts.
 _ACCURACY = 1e-13  # of an iterative solve: the flow out of balance, as a share of all flow
@@ -35,7 +35,7 @@ def occupancy(mdp: MDP, policy: PolicyLike, *, start: Start = None) -> Floats:
     if not isinstance(mdp, MDP):
         raise ModelError("occupancy needs a known model. A solution from learn has it in columns['occupancy'].")
     weights = start_weights(mdp, start)
-    chain = pose(mdp, Criterion(), pair_weights(mdp, policy)).rows  # in equal steps, so visits measure time
+    chain = build_problem(mdp, Criterion(), pair_weights(mdp, policy)).rows  # in equal steps, so visits measure time
     components = strong_components(chain)
     closed = closed_components(chain, components)[components.of]
     recurrent = closed & reachable(chain, weights > 0)

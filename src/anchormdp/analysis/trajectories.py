@@ -18,8 +18,8 @@ from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.policies import Policy, PolicyLike
 from anchormdp.core.solution import Solution
 from anchormdp.kernels.walks import pick, walk
-from anchormdp.learning.drawing.lookup import Lookup
-from anchormdp.learning.simulator import Simulator
+from anchormdp.learning.sampling.lookup import Lookup
+from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.model.mdp import MDP
 
 if TYPE_CHECKING:

@@ -119,7 +119,7 @@ def _has_samples(solution: am.Solution) -> bool:
     """Return whether a learning run got past its opening test of the simulator."""
     if not solution.memory:
         return False
-    from anchormdp.learning.checkpoint import resumed
+    from anchormdp.learning.resume.checkpoint import resumed
 
     snapshot = resumed(solution)
     return snapshot.drawn > snapshot.probe.samples

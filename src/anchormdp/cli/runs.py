@@ -124,7 +124,7 @@ def _run_settings(goal: Goal, sampling: Sampling, reading: Reading) -> Iterator[
     if (address := keywords.pop("scheduler", None)) is None:
         yield keywords
     else:
-        from anchormdp.learning.cluster import join
+        from anchormdp.learning.sampling.cluster import join
 
         with join(address) as executor:
             yield keywords | {"executor": executor}

@@ -5,78 +5,95 @@ from __future__ import annotations
 import math
 import time
 import warnings
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints, interval_widths
+from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import NotConverged
+from anchormdp.core.limits import Limits
+from anchormdp.core.monitor import Monitor, Progress, ProgressCallback
 from anchormdp.core.solution import Record, Solution, Status
 from anchormdp.core.space import Space
+from anchormdp.core.steps import Answer, Step, Steps, Stop
 
 _USER_LIMITS = ("max_iterations", "max_samples", "max_seconds", "finished", "interrupted")
 _HISTORY_LENGTH = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answer:
-    """A policy with its bounds, as methods see them: maximised, and with the policy as pair numbers."""
+class Question:
+    """What a run is asked, and what its result says whatever the method finds."""
 
-    pairs: Ints
-    lower: Floats
-    upper: Floats
-    value: Floats | None = None  # the middle of the interval, unless the method knows better
-    bias: Floats | None = None
+    space: Space
+    criterion: Criterion
+    method: str
+    delta: float | None = None  # None where the bounds are certain
+    evaluated: bool = False  # whether the policy is given
+    value_range: tuple[float, float] = (-math.inf, math.inf)  # what the rewards allow, if the bounds may pass it
     notes: tuple[str, ...] = ()
-    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # passed on as they are, as is `details`
     details: Mapping[str, Any] = field(default_factory=dict)
+    look_up: Callable[[Ints, Ints], Ints] = np.take  # a caller may bring one that uses every core
+
+    def monitor(self, limits: Limits, progress: ProgressCallback | None = None) -> Monitor:
+        """Return the monitor of a new run."""
+        first = Step.unbounded(self.space.state_ptr[:-1], self.criterion.horizon, limits.tol)
+        return Monitor(limits, first, self.criterion.minimize, progress)
 
 
-class Step(NamedTuple):
-    """What a method knows after one more iteration."""
-
-    lower: float  # the least lower bound of any state
-    upper: float  # the greatest upper bound of any state
-    gap: float  # no interval of `answer()` is wider
-    tol: float  # the user's, or else the default at the answer's present scale
-    answer: Callable[[], Answer]  # called for the step that is returned; later steps must not change it
-    may_stop: bool = True  # False while a method's own rule says to go on, whatever the gap
-
-    @classmethod
-    def of(cls, answer: Answer, tol: float, *, may_stop: bool = True) -> Step:
-        gap = float(interval_widths(answer.lower, answer.upper).max())
-        return cls(float(answer.lower.min()), float(answer.upper.max()), gap, tol, lambda: answer, may_stop)
-
-    def supersedes(self, earlier: Step) -> bool:
-        """Return whether this step is the better answer: narrower, within `tol`, or the end of a method's own plan."""
-        completes = self.may_stop and (self.gap <= self.tol or not earlier.may_stop)
-        return completes or self.gap <= earlier.gap
-
-
-Steps = Generator[Step, None, None]
+def drive(steps: Steps, question: Question, monitor: Monitor) -> Solution:
+    """Return the solution after taking steps until the gap is within `tol`, a limit is met, or the method ends."""
+    status: Status = "finished"
+    advice = ""
+    try:
+        with closing(steps):
+            for step in steps:
+                monitor.accept(step)
+    except Stop as stop:  # kept past this block, it and this frame would hold each other, and the run's arrays
+        status, advice = stop.status, stop.advice
+    except KeyboardInterrupt:
+        status = "interrupted"
+    solution = solution_so_far(question, monitor, status, advice)
+    monitor.release()
+    if solution.status == "interrupted":
+        warnings.warn(f"Interrupted at a gap of {solution.gap:.3g}. The bounds are valid.", stacklevel=3)
+    if not solution.converged and solution.status not in _USER_LIMITS:
+        reached = f"The gap is {solution.gap:.3g}, above tol = {solution.tol:.3g}."
+        raise NotConverged(f"{reached} {advice}".strip(), solution)
+    return solution
 
 
-class Progress(NamedTuple):
-    """What a `progress=` callback is told."""
-
-    record: Record
-    tol: float
-    seconds: float
-    seconds_left: float | None
-    message: str
-
-
-class Stop(Exception):
-    """Raised inside a method to end the run with the best answer so far."""
-
-    def __init__(self, status: Status, advice: str = "") -> None:
-        super().__init__(status, advice)
-        self.status, self.advice = status, advice
+def solution_so_far(question: Question, monitor: Monitor, status: Status, advice: str = "") -> Solution:
+    """Return the best step's answer, in the user's own sign and numbering."""
+    step, record, minimize = monitor.best, monitor.record, question.criterion.minimize
+    answer, converged = step.answer(), step.converged and status != "failed"
+    status = "finished" if status == "converged" else status  # only the gap can say that, never a method
+    lower, value, upper = _in_users_sign(answer, question.value_range, minimize)
+    return Solution(
+        space=question.space,
+        criterion=question.criterion,
+        policy=question.look_up(question.space.action, answer.pairs).astype(np.int64, copy=False),
+        value=value,
+        lower=lower,
+        upper=upper,
+        bias=0 - answer.bias if minimize and answer.bias is not None else answer.bias,
+        tol=step.tol,
+        status="converged" if converged else status,
+        method=step.method or question.method,
+        iterations=monitor.iterations,
+        samples=monitor.samples,
+        delta=question.delta,
+        evaluated=question.evaluated,
+        history=(*monitor.history, *([] if monitor.history[-1:] == [record] else [record])),
+        notes=(*question.notes, *answer.notes, *([advice] if advice and not converged else [])),
+        columns=answer.columns,
+        details={**question.details, **answer.details},
+    )
 
 
 @dataclass(kw_only=True)

@@ -14,7 +14,7 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.wording import at_most, count, interval, printable, time_span
 
 if TYPE_CHECKING:
-    from anchormdp.core.driver import Progress
+    from anchormdp.core.monitor import Progress
 
     Callback = Callable[[Progress], object]
 

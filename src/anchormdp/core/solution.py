@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from anchormdp.core import export
 from anchormdp.core.arrays import EPS, Floats, Ints, interval_widths, read_only
 from anchormdp.core.checks import check_count
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
-from anchormdp.core.grid import Grid
 from anchormdp.core.policies import Policy
 from anchormdp.core.space import Labelled, Space
-from anchormdp.core.summary import Summary
+from anchormdp.presentation import export
+from anchormdp.presentation.grid import Grid
+from anchormdp.presentation.summary import Summary
 
 if TYPE_CHECKING:
     import polars as pl

@@ -14,7 +14,7 @@ from anchormdp.gallery import grid
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.bellman import Bellman
 from anchormdp.planning.methods.anchored import anchored_iterates
-from anchormdp.planning.problem import pose
+from anchormdp.planning.problem import build_problem
 from anchormdp.planning.solve import solve
 
 _STEPS = 1000
@@ -32,7 +32,7 @@ def _cycle(length: int) -> MDP:
 
 
 def _residuals(title: str, model: MDP) -> Panel:
-    bellman, start = Bellman(pose(model, Criterion())), np.zeros(model.n_pairs)
+    bellman, start = Bellman(build_problem(model, Criterion())), np.zeros(model.n_pairs)
 
     def backed_up(Q: Floats) -> Floats:
         return bellman.pair_values(np.maximum.reduceat(Q, model.space.state_ptr[:-1]))

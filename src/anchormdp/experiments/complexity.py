@@ -10,7 +10,7 @@ from anchormdp.core.errors import NotConverged
 from anchormdp.experiments.panels import Panel, Row
 from anchormdp.gallery import span_family
 from anchormdp.learning.learn import learn
-from anchormdp.learning.savia import Savia, SaviaPlus
+from anchormdp.learning.methods.savia import Savia, SaviaPlus
 
 _TOLS = (0.128, 0.064, 0.032, 0.016, 0.008, 0.004)
 _SPANS = (2, 4, 8, 16, 32, 64)

@@ -12,9 +12,9 @@ from anchormdp.core.criterion import Criterion
 from anchormdp.core.driver import Run
 from anchormdp.experiments.panels import Panel, Row
 from anchormdp.gallery import grid
-from anchormdp.learning.perturbed.empirical import Watched, empirical_model, solve_as_far_as_possible
-from anchormdp.learning.perturbed.theorem import perturbation_level
-from anchormdp.learning.sampler import Sampler
+from anchormdp.learning.methods.perturbed.empirical import Watched, empirical_model, solve_as_far_as_possible
+from anchormdp.learning.methods.perturbed.theorem import perturbation_level
+from anchormdp.learning.sources.sampler import Sampler
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.solve import evaluate_model, solve

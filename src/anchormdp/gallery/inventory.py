@@ -15,7 +15,7 @@ from anchormdp.gallery.tabulation import column, tabulate
 from anchormdp.model.mdp import MDP
 
 if TYPE_CHECKING:
-    from anchormdp.learning.simulator import Simulator
+    from anchormdp.learning.sources.simulator import Simulator
 
 _NEGLIGIBLE = 1e-12  # a tail of demand this unlikely is counted as the last value before it
 
@@ -90,7 +90,7 @@ def perishable_simulator(
     waste: float = 2.0,
 ) -> Simulator:
     """The `perishable` model as a batched black box, which draws each day's demand and reports that day's cost."""
-    from anchormdp.learning.simulator import Simulator
+    from anchormdp.learning.sources.simulator import Simulator
 
     shop = _Shop.of(lifetime, max_order, demand, max_demand, unit, holding, shortage, waste)
     _, costs = shop.day(shop.states.parts.T[..., None], np.arange(len(shop.law)))

@@ -13,7 +13,7 @@ from anchormdp.kernels.locality import near_share
 from anchormdp.kernels.relay import LEAST_WORK, Relay
 from anchormdp.kernels.rows import Rows, signed
 from anchormdp.kernels.screen import Screen, worth_screening
-from anchormdp.kernels.threads import over, split, thread_count
+from anchormdp.kernels.threads import parallel_map, split, thread_count
 
 Vector = Any  # an array of the operator's `xp`, on its device
 
@@ -86,9 +86,9 @@ class CpuOperator:
         given = None if vector is None else read_only(vector)
         arguments = self.rows, self.reward, self.discount, given, improved, pairs
         if self._screen and vector is not None:
-            parts = over(self._pieces, sweeps.screened_backup, *arguments, *self._screen.move_to(vector))
+            parts = parallel_map(self._pieces, sweeps.screened_backup, *arguments, *self._screen.move_to(vector))
         else:
-            parts = over(self._pieces, sweeps.backup, *arguments, None if vector is None else self._shortcuts)
+            parts = parallel_map(self._pieces, sweeps.backup, *arguments, None if vector is None else self._shortcuts)
         if self._screen:
             self._screen.favourites = pairs
         low, high, size = parts[0] if len(parts) == 1 else (np.min(parts, axis=0)[0], *np.max(parts, axis=0)[1:])
@@ -113,7 +113,9 @@ class CpuSweeper:
         if self._relay:
             parts = self._relay.sweep(gain, step, momentum)
         else:
-            parts = over(self._pieces, sweeps.sweep, *self._model, gain, step, momentum, vector, out, self._shortcuts)
+            parts = parallel_map(
+                self._pieces, sweeps.sweep, *self._model, gain, step, momentum, vector, out, self._shortcuts
+            )
         lows, highs = zip(*parts, strict=True)
         return min(lows), max(highs)
 
@@ -126,5 +128,5 @@ def take_rows(rows: Rows, pairs: Ints, state_ptr: Ints | None = None) -> Rows:
     copying.row_offsets(rows.indptr, pairs, offsets)
     state_ptr = np.arange(len(offsets), dtype=pointer) if state_ptr is None else state_ptr.astype(pointer)
     copy = Rows(state_ptr, offsets, np.empty(offsets[-1], rows.indices.dtype), np.empty(offsets[-1]))
-    over(split(offsets), copying.copy_rows, rows, pairs, copy)
+    parallel_map(split(offsets), copying.copy_rows, rows, pairs, copy)
     return copy

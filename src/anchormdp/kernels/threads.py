@@ -54,7 +54,7 @@ def launch(function: Callable[..., _Result], *arguments: object) -> Future[_Resu
     return refused
 
 
-def over(pieces: Sequence[Piece], function: Callable[..., _Result], *arguments: object) -> list[_Result]:
+def parallel_map(pieces: Sequence[Piece], function: Callable[..., _Result], *arguments: object) -> list[_Result]:
     """`function(start, stop, *arguments)` for each piece, in any order. The caller's thread takes part."""
     if len(pieces) == 1:
         return [function(*pieces[0], *arguments)]
@@ -87,12 +87,12 @@ def look_up(table: Ints, places: Ints) -> Ints:
     def fill(start: int, stop: int) -> None:
         found[start:stop] = table.take(places[start:stop])
 
-    over([(start, start + step) for start in range(0, len(places), step)], fill)
+    parallel_map([(start, start + step) for start in range(0, len(places), step)], fill)
     return found
 
 
 @contextmanager
-def meanwhile(
+def in_background(
     work: int, pulse: Pulse, function: Callable[..., _Result], *arguments: object
 ) -> Iterator[Callable[[], _Result]]:
     """Start `function` on another core, if its `work` is worth one. Yields the call that waits for its result.

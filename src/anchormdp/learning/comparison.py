@@ -13,18 +13,18 @@ from anchormdp.core.arrays import Floats
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.columns import label_series
 from anchormdp.core.errors import ModelError, NotConverged, did_you_mean
-from anchormdp.core.export import plain
 from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.policies import PolicyLike, pair_weights
 from anchormdp.core.solution import Solution
-from anchormdp.core.summary import Summary
 from anchormdp.core.wording import Digits, aligned, confidence, count, printable
 from anchormdp.model.mdp import MDP
+from anchormdp.presentation.export import plain
+from anchormdp.presentation.summary import Summary
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from anchormdp.learning.simulator import Simulator
+    from anchormdp.learning.sources.simulator import Simulator
 
 _NO_TIME = 1e-9
 
@@ -166,8 +166,8 @@ def _by_sampling(
 
     The streams are keyed by the whole field, so that a later comparison of the leaders draws other samples.
     """
-    from anchormdp.learning.digests import digest
     from anchormdp.learning.evaluation import check_simulator, evaluate_for
+    from anchormdp.learning.sampling.digests import digest
     from anchormdp.learning.training import DELTA
 
     for keyword in ("resume", "checkpoint"):

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 
 from anchormdp.core.arrays import Floats
-from anchormdp.core.driver import Steps
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.policies import PolicyLike, pair_weights
 from anchormdp.core.solution import Solution
-from anchormdp.learning.auto import Auto
-from anchormdp.learning.digests import digest, origin_of
+from anchormdp.core.steps import Steps
 from anchormdp.learning.learn import learn
-from anchormdp.learning.simulator import Simulator
-from anchormdp.learning.task import Task
+from anchormdp.learning.methods.auto import Auto
+from anchormdp.learning.methods.task import Task
+from anchormdp.learning.sampling.digests import digest, origin_of
+from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.training import DELTA, train
 
 _NEEDS_A_MODEL = {"horizon", "discount_rate"}

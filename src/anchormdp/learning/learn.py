@@ -6,13 +6,13 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any
 
-from anchormdp.core.driver import Progress
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.files import PathLike
+from anchormdp.core.monitor import Progress
 from anchormdp.core.solution import Solution
-from anchormdp.learning.checkpoint import resumed
-from anchormdp.learning.simulator import Simulator
-from anchormdp.learning.task import Learner
+from anchormdp.learning.methods.task import Learner
+from anchormdp.learning.resume.checkpoint import resumed
+from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.training import train
 from anchormdp.model.mdp import MDP
 
@@ -97,10 +97,10 @@ def _learner(method: Any) -> Learner:
             known = ", ".join(map(repr, _LEARNERS))
             raise ModelError(f"learn has no method {method!r}. Choose from {known}.{did_you_mean(method, _LEARNERS)}")
         module, name = _LEARNERS[method]
-        return getattr(import_module(f"anchormdp.learning.{module}"), name)()
+        return getattr(import_module(f"anchormdp.learning.methods.{module}"), name)()
     if isinstance(method, type):
         raise ModelError(f"method is the class {method.__name__}. Pass an instance: {method.__name__}().")
     proposes = callable(getattr(method, "propose", method))
     if not proposes and callable(getattr(method, "steps", None)):
         return method
-    return import_module("anchormdp.learning.custom").adapt(method)
+    return import_module("anchormdp.learning.methods.custom").adapt(method)

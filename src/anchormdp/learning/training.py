@@ -13,24 +13,26 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_count
 from anchormdp.core.criterion import Criterion
-from anchormdp.core.driver import Progress, Run, Steps
+from anchormdp.core.driver import Run
 from anchormdp.core.errors import ModelError, NotConverged
 from anchormdp.core.files import PathLike
+from anchormdp.core.monitor import Progress
 from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
+from anchormdp.core.steps import Steps
 from anchormdp.core.wording import count
-from anchormdp.learning import fingerprint
-from anchormdp.learning.checkpoint import Saver, Snapshot
-from anchormdp.learning.drawing.counts import Counts
-from anchormdp.learning.drawing.dispatch import Dispatcher, Request
-from anchormdp.learning.drawing.journal import Journal
-from anchormdp.learning.drawing.probe import replay, spot_check
-from anchormdp.learning.drawing.workers import hire
 from anchormdp.learning.errors import CheckpointError, LearningFailed, OutOfMemory
-from anchormdp.learning.resuming import earlier_runs, origin_of, refusal
-from anchormdp.learning.sampler import Position, Sampler, stop_if_done
-from anchormdp.learning.simulator import Simulator, refuse_timed
-from anchormdp.learning.task import Learner, Task
+from anchormdp.learning.methods.task import Learner, Task
+from anchormdp.learning.resume import fingerprint
+from anchormdp.learning.resume.checkpoint import Saver, Snapshot
+from anchormdp.learning.resume.earlier_runs import earlier_runs, origin_of, refusal
+from anchormdp.learning.sampling.counts import Counts
+from anchormdp.learning.sampling.dispatch import Dispatcher, Request
+from anchormdp.learning.sampling.journal import Journal
+from anchormdp.learning.sampling.probe import replay, spot_check
+from anchormdp.learning.sampling.workers import make_workers
+from anchormdp.learning.sources.sampler import Position, Sampler, stop_if_done
+from anchormdp.learning.sources.simulator import Simulator, refuse_timed
 from anchormdp.model.mdp import MDP
 
 DELTA = 0.05
@@ -91,7 +93,7 @@ def train(
         run.progress = stack.enter_context(reporter(progress))
         dispatcher = None
         if isinstance(source, Simulator):
-            dispatcher = Dispatcher(stack.enter_context(closing(hire(source, workers, executor))))
+            dispatcher = Dispatcher(stack.enter_context(closing(make_workers(source, workers, executor))))
         seed, purpose = (earlier[origin].seed, earlier[origin].purpose) if origin else (seed or 0, purpose)
         training = _Training(source, pairs, run, problem, seed, purpose, dispatcher, checkpoint)
         if origin:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Ints
-from anchormdp.kernels import graphs, rewiring
+from anchormdp.kernels import graphs, row_transforms
 from anchormdp.kernels.rows import Rows, per_pair, signed
 
 
@@ -84,7 +84,7 @@ def end_components(
 def sorted_states(label: Ints, labels: int) -> tuple[Ints, Ints]:
     """The states by label and then by number, and where each label starts among them."""
     order, starts = np.empty_like(label), np.zeros(labels + 2, label.dtype)
-    rewiring.sort_states(label, starts, order)
+    row_transforms.sort_states(label, starts, order)
     return order, starts[:-1]
 
 

@@ -13,7 +13,7 @@ from anchormdp.core.space import Space
 from anchormdp.kernels.assembly import STAY, copy_rows, weigh_rows
 from anchormdp.kernels.rounding import FREE_MISS
 from anchormdp.kernels.rows import Rows, as_rows
-from anchormdp.kernels.threads import Piece, over, split
+from anchormdp.kernels.threads import Piece, parallel_map, split
 from anchormdp.model.row_sums import rescaling_notes
 
 
@@ -47,7 +47,7 @@ class RawRows:
     def means(self, values: Floats) -> Floats:
         """Each row's expectation of `values`, which has one entry for each of `data`."""
         means = np.empty(len(self.begin))
-        over(split(self.room), weigh_rows, self.begin, self.end, self.data, _view(values, np.float64), means)
+        parallel_map(split(self.room), weigh_rows, self.begin, self.end, self.data, _view(values, np.float64), means)
         return means
 
 
@@ -91,7 +91,7 @@ def _copy(raw: RawRows, space: Space, totals: Floats, describe: Callable[[int], 
     indptr = np.zeros(space.n_pairs + 1, index_type(size))
     indices, data = np.empty(size, index_type(space.n_states + 1)), np.empty(size)
     source = (raw.begin, raw.end, raw.indices, raw.data, space.n_states, raw.room)
-    results = over(pieces, copy_rows, *source, indptr, indices, data, totals)
+    results = parallel_map(pieces, copy_rows, *source, indptr, indices, data, totals)
     for pair, _ in results:
         if pair >= 0:
             raise ModelError(_fault(raw, pair, space, "rate" if len(totals) else "probability", describe(pair)))

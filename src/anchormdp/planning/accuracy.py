@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints, interval_widths
-from anchormdp.core.driver import Answer, Run, Step, Steps, Stop
+from anchormdp.core.driver import Run
 from anchormdp.core.errors import ModelError
+from anchormdp.core.steps import Answer, Step, Steps, Stop
 from anchormdp.planning.scales import UNLIMITED, Range, constant_free_scale, typical_size
 
 DIGITS = 1e-6  # of a state's value

@@ -15,7 +15,7 @@ from anchormdp.core.errors import ModelError
 from anchormdp.kernels import residuals
 from anchormdp.kernels.operator import CpuOperator, Operator, Vector
 from anchormdp.kernels.rows import Rows, signed
-from anchormdp.kernels.threads import over, split
+from anchormdp.kernels.threads import parallel_map, split
 from anchormdp.planning.problem import Problem
 
 
@@ -101,7 +101,7 @@ class Bellman:
         A vector too large for its last digits to show in a residual gets a second set of digits this way.
         """
         base = self.operator.download(vector)
-        problem = shaped(self.problem, base, widest=self.goal / 16)
+        problem = residual_problem(self.problem, base, widest=self.goal / 16)
         other = Bellman(problem, self.operator.with_reward(problem.reward))
         other.origin = base if self.origin is None else self.origin + base
         other.origin_error = 0.0 if self.origin is None else self.origin_error + EPS * abs(other.origin)
@@ -132,7 +132,7 @@ def on_device(problem: Problem, device: str) -> Bellman:
     return Bellman(problem)
 
 
-def shaped(problem: Problem, vector: Floats, *, widest: float | None = None) -> Problem:
+def residual_problem(problem: Problem, vector: Floats, *, widest: float | None = None) -> Problem:
     """The problem whose rewards are the residuals at `vector`, rounded up. Its values are less by `vector`.
 
     Twice the precision is spent on a residual that would otherwise be uncertain by `widest` or more.
@@ -140,7 +140,7 @@ def shaped(problem: Problem, vector: Floats, *, widest: float | None = None) -> 
     rows, most, width = problem.rows, np.empty(len(problem.reward)), np.empty(len(problem.reward))
     terms = float(problem.discount), float(problem.leak), float(problem.blur)
     model = rows, read_only(problem.reward), terms
-    over(split(rows.indptr, rows.state_ptr), residuals.enclose, *model, read_only(vector), widest, most, width)
+    parallel_map(split(rows.indptr, rows.state_ptr), residuals.enclose, *model, read_only(vector), widest, most, width)
     if problem.uncertainty is not None:
         width += problem.uncertainty * (1 + 8 * EPS)
     return replace(problem, reward=most, uncertainty=width)

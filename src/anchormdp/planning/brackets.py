@@ -7,16 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, Ints, read_only
-from anchormdp.kernels import ending
+from anchormdp.kernels import shortest_path
 from anchormdp.kernels.copying import longest_row
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import per_pair
 from anchormdp.kernels.threads import Pulse
 from anchormdp.model.structure import Components, strong_components
-from anchormdp.planning.bellman import Backup, shaped
+from anchormdp.planning.bellman import Backup, residual_problem
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import regroup
-from anchormdp.planning.stopping import Stopping
+from anchormdp.planning.shortest_path import Stopping
 
 _FIRST_BONUS = 1e-7  # of the slack, per step: enough for runs of millions of steps
 
@@ -33,7 +33,7 @@ def upper_bound(problem: Problem, components: Components, estimate: Floats, slac
     if not loose.any():
         return ceiling
     base = np.where(loose, estimate, ceiling)
-    rest, label = replace(shaped(problem, base), uncertainty=None), np.where(loose, np.cumsum(loose), 0)
+    rest, label = replace(residual_problem(problem, base), uncertainty=None), np.where(loose, np.cumsum(loose), 0)
     if not loose[1:].all():
         rest = regroup(rest, label, per_pair(problem.rows, loose), np.zeros(1, np.int64)).problem
         components = strong_components(rest.rows)
@@ -53,7 +53,7 @@ def lower_bound(problem: Problem, pairs: Ints, estimate: Floats, slack: Floats, 
 
 def _ceiling(problem: Problem, components: Components, target: Floats) -> Floats:
     ceiling, precision = np.empty(len(target)), EPS * (2 * (longest_row(problem.rows.indptr) + problem.blur) + 12)
-    ending.ceilings(problem.rows, read_only(problem.reward), precision, *components, target, ceiling)
+    shortest_path.ceilings(problem.rows, read_only(problem.reward), precision, *components, target, ceiling)
     return ceiling
 
 
@@ -65,7 +65,7 @@ def _correction(stopping: Stopping, problem: Problem, slack: Floats) -> Floats |
 
     def holds(backup: Backup) -> bool:
         likely = backup.high <= 2 * bonus.max() + 2 * backup.rounding and backup.vector[0] == 0
-        return likely and shaped(problem, backup.vector).reward[1:].max() < 0
+        return likely and residual_problem(problem, backup.vector).reward[1:].max() < 0
 
     best, share, least = None, _FIRST_BONUS, 0.0
     for _ in range(5):

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats
-from anchormdp.core.driver import Answer, Step
+from anchormdp.core.steps import Answer, Step
 from anchormdp.planning.accuracy import Accuracy, check_overflow, proven_size
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.scales import Range

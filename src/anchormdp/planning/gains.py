@@ -10,9 +10,9 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels.rows import signed
+from anchormdp.linalg.chain_solver import Blocks
 from anchormdp.model.structure import EndComponents, sorted_states
-from anchormdp.planning.bellman import Bellman, shaped
-from anchormdp.planning.linear import Blocks
+from anchormdp.planning.bellman import Bellman, residual_problem
 from anchormdp.planning.policy_search import PolicySearch
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import regroup
@@ -47,7 +47,7 @@ def component_gains(
         # Less the gains found so far, one huge gain does not set the rounding for all the components.
         centred = replace(current, reward=current.reward - np.repeat(upper, pairs_in), uncertainty=None)
         vector, choice = _settle(centred, blocks, tick)
-        current, total = shaped(current, vector, widest=0.0), total + vector
+        current, total = residual_problem(current, vector, widest=0.0), total + vector
         assert current.uncertainty is not None
         lower = blocks.least(current.reward[choice] - current.uncertainty[choice])
         upper = np.maximum.reduceat(current.reward, first_pairs)

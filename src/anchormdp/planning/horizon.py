@@ -9,15 +9,16 @@ from dataclasses import replace
 import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, read_only
-from anchormdp.core.driver import Answer, Run, Steps, Stop
+from anchormdp.core.driver import Run
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import Policy, PolicyLike, chosen_pairs
+from anchormdp.core.steps import Answer, Steps, Stop
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.accuracy import OVERFLOW, Accuracy
 from anchormdp.planning.bellman import on_device
 from anchormdp.planning.induction import Stage, attempts, horizon_accuracy
 from anchormdp.planning.planner import Planner
-from anchormdp.planning.problem import pose
+from anchormdp.planning.problem import build_problem
 
 MOST_DECISIONS = 10**9  # steps times states: the policy has an entry for each
 MOST_STEP_VALUES = 5 * 10**7  # steps times states for which every value is kept: 400 MB
@@ -43,7 +44,7 @@ def horizon_steps(
             "decisions. Over so long a horizon, use the average or a discount."
         )
     run.method = f"{planner.name}: backward induction"
-    accuracy = horizon_accuracy(pose(mdp, run.criterion), terminal, run)
+    accuracy = horizon_accuracy(build_problem(mdp, run.criterion), terminal, run)
     given = None if policy is None else _plan_for(mdp, policy, horizon)
     if given is not None and given.weights is not None:
         run.details["pair_probabilities"] = given.weights
@@ -93,7 +94,7 @@ def _stages(mdp: MDP, policy: Policy | None, device: str, run: Run) -> Callable[
 
     def stage(step: int) -> Stage:
         weights = None if policy is None else policy.pair_weights(step)
-        bellman = on_device(pose(mdp, run.criterion, weights), device)
+        bellman = on_device(build_problem(mdp, run.criterion, weights), device)
         return bellman, None if weights is None else chosen_pairs(mdp.space, weights)
 
     if policy is None or policy.steps is None:

@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, Ints
-from anchormdp.core.driver import Answer, Run
+from anchormdp.core.driver import Run
+from anchormdp.core.steps import Answer
 from anchormdp.kernels.rows import signed
 from anchormdp.planning.accuracy import Accuracy
-from anchormdp.planning.bellman import Bellman, shaped
+from anchormdp.planning.bellman import Bellman, residual_problem
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.scales import Range, reward_range, summed
 
@@ -39,7 +40,7 @@ def attempts(answer: Answer, stage: Callable[[int], Stage], terminal: Floats, ru
         bellman, given = stage(step)
         first_pairs = signed(bellman.rows.state_ptr)[:-1]
         pairs = answer.pairs[step] if given is None else first_pairs
-        above, below = shaped(bellman.problem, upper), shaped(bellman.problem, lower)
+        above, below = residual_problem(bellman.problem, upper), residual_problem(bellman.problem, lower)
         assert below.uncertainty is not None
         upper = _sum_rounded_up(upper, np.maximum.reduceat(above.reward, first_pairs))
         lower = 0 - _sum_rounded_up(-lower, _sum_rounded_up(below.uncertainty[pairs], -below.reward[pairs]))

@@ -6,7 +6,8 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from anchormdp.core.driver import Answer, Run, Step, Steps, Stop
+from anchormdp.core.driver import Run
+from anchormdp.core.steps import Answer, Step, Steps, Stop
 from anchormdp.kernels.operator import Vector
 from anchormdp.planning.accuracy import DIGITS, OVERFLOW, Accuracy
 from anchormdp.planning.bellman import Backup, Bellman

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats
-from anchormdp.core.driver import Answer, Steps
+from anchormdp.core.steps import Answer, Steps
 
 
 def with_known_values(steps: Steps, known: Flags, values: Floats) -> Steps:

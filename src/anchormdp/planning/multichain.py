@@ -13,18 +13,19 @@ from itertools import starmap
 import numpy as np
 
 from anchormdp.core.arrays import EPS, Flags, Floats, Ints
-from anchormdp.core.driver import Answer, Run, Steps
+from anchormdp.core.driver import Run
+from anchormdp.core.steps import Answer, Steps
 from anchormdp.kernels.residuals import to_regrets
 from anchormdp.kernels.rows import per_pair
-from anchormdp.kernels.threads import meanwhile
+from anchormdp.kernels.threads import in_background
 from anchormdp.model.structure import Components, EndComponents
 from anchormdp.planning.accuracy import Accuracy, check_overflow
-from anchormdp.planning.bellman import Backup, Bellman, shaped
+from anchormdp.planning.bellman import Backup, Bellman, residual_problem
 from anchormdp.planning.brackets import lower_bound, upper_bound
 from anchormdp.planning.gains import Gains, component_gains
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import Quotient, merge_groups
-from anchormdp.planning.stopping import Estimate, Stopping
+from anchormdp.planning.shortest_path import Estimate, Stopping
 
 _PRICE_RISES = 3
 _COARSE_BIAS = "Floating point cannot solve the bias's equation to within tol on this model. The bounds hold."
@@ -48,7 +49,7 @@ def multichain_steps(
     def answer(attempt: int, estimate: Estimate) -> Answer:
         value, slack = estimate.value, estimate.slack
         above = quotient.paying(gains.upper), destinations.components, value, slack
-        with meanwhile(len(problem.rows.data), run.pulse, upper_bound, *above) as bound:
+        with in_background(len(problem.rows.data), run.pulse, upper_bound, *above) as bound:
             return routes.best(estimate, 30.0**attempt, bound)
 
     return accuracy.narrowest(starmap(answer, enumerate(estimates)))
@@ -66,7 +67,7 @@ def _best_guesses(gains: Gains) -> Floats:
 
 def _regrets(problem: Problem, best: Backup) -> Floats:
     """The gain that each pair gives up, where that is more than rounding."""
-    loss = shaped(problem, best.vector).reward
+    loss = residual_problem(problem, best.vector).reward
     to_regrets(problem.rows.state_ptr, best.pairs, best.span, loss)
     return loss
 
@@ -111,7 +112,9 @@ class _Routes:
             value, slacks = np.zeros(quotient.problem.n_states), np.full(quotient.problem.n_states, slack)
             value[quotient.label], slacks[quotient.label] = gain, allowed
         inner = gains.bias * (group >= 0)
-        reward = quotient.carried(shaped(self._problem, inner).reward) if inner.any() else quotient.problem.reward
+        reward = (
+            quotient.carried(residual_problem(self._problem, inner).reward) if inner.any() else quotient.problem.reward
+        )
         excess = reward - per_pair(quotient.problem.rows, value)
         excess[quotient.stops] = 0.0
         on_the_way = replace(quotient.problem, reward=excess, uncertainty=None)
@@ -119,7 +122,7 @@ class _Routes:
         choice = best.pairs.copy()
         choice[quotient.groups] = quotient.stops
         below = quotient.paying(gains.lower[final]), choice, value, slacks
-        with meanwhile(len(self._problem.rows.data), self._run.pulse, lower_bound, *below) as bound:
+        with in_background(len(self._problem.rows.data), self._run.pulse, lower_bound, *below) as bound:
             price = min(price, _least_price(on_the_way, best, regret, value, slack))
             bias = inner + (best.vector + price * value)[quotient.label]
             bias -= bias[0]
@@ -152,7 +155,7 @@ def _best_on_the_way(
 
 def _least_price(problem: Problem, best: Backup, regret: Floats, gain: Floats, slack: float) -> float:
     """The least price at which no pair that gives up gain is greedy. The bias charges it as a multiple of the gain."""
-    advantage = shaped(problem, best.vector).reward
+    advantage = residual_problem(problem, best.vector).reward
     visible = regret > 100 * EPS * abs(gain).max()  # a smaller loss would be rounded away, with the rest of the bias
     tempting = np.flatnonzero((advantage > max(slack / 10, 8 * EPS * best.size)) & visible)
     return 2 * (advantage[tempting] / regret[tempting]).max(initial=0.0)

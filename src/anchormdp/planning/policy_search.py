@@ -15,10 +15,10 @@ from anchormdp.core.arrays import EPS, Floats, Ints, read_only
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import signed
 from anchormdp.kernels.sweeps import ordered_backup, shortcuts_for
+from anchormdp.linalg.chain_solver import Blocks, ChainSolver
 from anchormdp.model.structure import closed_components, distances_to, steer, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
-from anchormdp.planning.layout import along, breadth_first, is_mesh
-from anchormdp.planning.linear import Blocks, ChainSolver
+from anchormdp.planning.ordering import along, breadth_first, is_mesh
 
 _FAST_RATE = 0.5  # passes that shrink their step by this much beat a solve
 _MOST_PASSES = 60

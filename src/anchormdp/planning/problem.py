@@ -14,7 +14,7 @@ from anchormdp.core.policies import chosen_pairs
 from anchormdp.core.space import Space
 from anchormdp.kernels.copying import longest_row
 from anchormdp.kernels.operator import take_rows
-from anchormdp.kernels.rewiring import leaving_mass, slow_down
+from anchormdp.kernels.row_transforms import leaving_mass, slow_down
 from anchormdp.kernels.rows import Rows, as_rows, empty_rows, signed, trimmed
 from anchormdp.model.mdp import MDP
 
@@ -52,7 +52,7 @@ def row_sum_roundings(rows: Rows) -> int:
     return int(longest_row(rows.indptr)) + 2
 
 
-def pose(mdp: MDP, criterion: Criterion, weights: Floats | None = None) -> Problem:
+def build_problem(mdp: MDP, criterion: Criterion, weights: Floats | None = None) -> Problem:
     """The problem with the model's own pairs or, given a policy's `weights`, with one pair per state.
 
     Its values include the terminal amounts. Over a horizon they do so if the last step's values include them.

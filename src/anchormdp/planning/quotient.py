@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints, index_type
-from anchormdp.kernels import rewiring
+from anchormdp.kernels import row_transforms
 from anchormdp.kernels.rows import empty_rows, signed, trimmed
-from anchormdp.kernels.threads import over, split
+from anchormdp.kernels.threads import parallel_map, split
 from anchormdp.model.structure import Components, sorted_states
 from anchormdp.planning.problem import Problem
 
@@ -47,7 +47,7 @@ def merge_groups(problem: Problem, group: Ints, kept: Flags, components: Compone
     index = components.order.dtype
     label, groups = np.empty(problem.n_states, np.int64), np.zeros(int(group.max()) + 1, np.int64)
     starts = np.zeros(components.size + 2, index)
-    rewiring.number_in_order(components.order, components.starts, group, label, groups, starts[1:])
+    row_transforms.number_in_order(components.order, components.starts, group, label, groups, starts[1:])
     of = np.repeat(np.arange(components.size + 1, dtype=index), np.diff(signed(starts)))
     return regroup(problem, label, kept, np.r_[0, groups]), Components(of, np.arange(len(of), dtype=index), starts)
 
@@ -60,10 +60,10 @@ def regroup(problem: Problem, label: Ints, kept: Flags, stopping: Ints | None = 
     may_stop[stopping] = True
     state_ptr = np.full(size + 1, len(source), index_type(len(old.data) + len(stopping)))
     rows = empty_rows(state_ptr, len(old.data) + len(stopping))
-    rewiring.list_pairs(old, *sorted_states(label_index, size), kept, may_stop, rows, source)
-    merged = max(over(split(rows.indptr), rewiring.relabel, old, source, label_index, rows))
+    row_transforms.list_pairs(old, *sorted_states(label_index, size), kept, may_stop, rows, source)
+    merged = max(parallel_map(split(rows.indptr), row_transforms.relabel, old, source, label_index, rows))
     if merged:
-        rewiring.close_gaps(rows)
+        row_transforms.close_gaps(rows)
     smaller = replace(
         problem,
         rows=trimmed(rows),

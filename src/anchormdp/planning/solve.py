@@ -11,11 +11,13 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.criterion import Criterion
-from anchormdp.core.driver import Progress, Run, Steps
+from anchormdp.core.driver import Run
 from anchormdp.core.errors import ModelError
+from anchormdp.core.monitor import Progress
 from anchormdp.core.policies import PolicyLike, chosen_pairs, pair_weights
 from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
+from anchormdp.core.steps import Steps
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.threads import look_up
 from anchormdp.model.mdp import MDP
@@ -24,8 +26,8 @@ from anchormdp.planning.horizon import horizon_steps
 from anchormdp.planning.known_values import with_known_values
 from anchormdp.planning.methods import choose_planner
 from anchormdp.planning.planner import Planner
-from anchormdp.planning.problem import Problem, pose
-from anchormdp.planning.routes import planning_steps
+from anchormdp.planning.problem import Problem, build_problem
+from anchormdp.planning.strategy import planning_steps
 from anchormdp.planning.vectors import StateValues, start_vector, state_vector, with_amounts
 
 _RUNS_END = "Under this policy every run ends, so the average is zero. For the total until the end, use discount=1."
@@ -124,7 +126,7 @@ def _plan(
             steps = horizon_steps(mdp, policy, criterion.sign * final, planner, device, run)
             return run.drive(_exact_at_ends(steps, mdp, criterion))
         weights = None if policy is None else pair_weights(mdp, policy)
-        problem = pose(mdp, criterion, weights)
+        problem = build_problem(mdp, criterion, weights)
         steps = planning_steps(problem, planner, start_vector(mdp, start, criterion, problem), device, run)
         steps = _exact_at_ends(steps, mdp, criterion)
         solution = run.drive(steps if weights is None else _of_policy(steps, mdp, weights, run))

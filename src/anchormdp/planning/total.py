@@ -9,10 +9,11 @@ from typing import NoReturn
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints
-from anchormdp.core.driver import Answer, Run, Steps
+from anchormdp.core.driver import Run
 from anchormdp.core.errors import ModelError
+from anchormdp.core.steps import Answer, Steps
 from anchormdp.kernels.rows import as_rows, signed
-from anchormdp.kernels.threads import meanwhile
+from anchormdp.kernels.threads import in_background
 from anchormdp.model.structure import (
     Components,
     EndComponents,
@@ -28,7 +29,7 @@ from anchormdp.planning.gains import component_gains
 from anchormdp.planning.known_values import with_known_values
 from anchormdp.planning.problem import Problem, row_sum_roundings
 from anchormdp.planning.quotient import Quotient, merge_groups
-from anchormdp.planning.stopping import Stopping
+from anchormdp.planning.shortest_path import Stopping
 
 
 def total_steps(problem: Problem, run: Run, accuracy: Accuracy) -> Steps:
@@ -119,7 +120,9 @@ def _bracket(
 
     def answers() -> Iterator[Answer]:
         for value, slack, _, best in stopping.estimates(ending, lambda size: accuracy.tol(size) / 2.5):
-            with meanwhile(len(ending.rows.data), run.pulse, upper_bound, ending, components, value, slack) as bound:
+            with in_background(
+                len(ending.rows.data), run.pulse, upper_bound, ending, components, value, slack
+            ) as bound:
                 lower, upper = lower_bound(ending, best.pairs, value, slack, run.pulse)[label], bound()[label]
             if limits is not None:
                 lower, upper = lower.clip(*limits), upper.clip(*limits)

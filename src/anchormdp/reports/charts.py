@@ -11,8 +11,8 @@ import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats
 from anchormdp.core.solution import Solution
-from anchormdp.core.summary import Summary
 from anchormdp.core.wording import printable
+from anchormdp.presentation.summary import Summary
 from anchormdp.reports.view import View
 
 # Told apart with any common colour blindness: Okabe and Ito's set, then three of Paul Tol's.

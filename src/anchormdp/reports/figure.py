@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from anchormdp.learning.simulator import Simulator
+    from anchormdp.learning.sources.simulator import Simulator
     from anchormdp.model.mdp import MDP
 
 _KINDS = ("policy", "value", "bias", "occupancy", "bounds")

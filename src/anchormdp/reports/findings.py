@@ -14,16 +14,16 @@ from anchormdp.analysis.occupancy import occupancy
 from anchormdp.analysis.starts import start_weights
 from anchormdp.api import evaluate
 from anchormdp.core.arrays import EPS, Flags, Floats, Ints
-from anchormdp.core.export import plain
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
-from anchormdp.core.summary import Summary
 from anchormdp.core.wording import Digits, confidence, infinity, printable
 from anchormdp.learning.training import DELTA
 from anchormdp.model.mdp import MDP
+from anchormdp.presentation.export import plain
+from anchormdp.presentation.summary import Summary
 
 if TYPE_CHECKING:
-    from anchormdp.learning.simulator import Simulator
+    from anchormdp.learning.sources.simulator import Simulator
 
 _LEAST_SAMPLES = 100_000
 

@@ -17,8 +17,8 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.files import PathLike, atomic_write
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution, check_solution
-from anchormdp.core.summary import Summary, html_table
 from anchormdp.core.wording import Digits, count, infinity, printable
+from anchormdp.presentation.summary import Summary, html_table
 from anchormdp.reports import charts
 from anchormdp.reports.findings import Saving, saving_over, start_state, time_shares
 from anchormdp.reports.svg import svg
@@ -26,7 +26,7 @@ from anchormdp.reports.view import View
 
 if TYPE_CHECKING:
     from anchormdp.core.arrays import Floats
-    from anchormdp.learning.simulator import Simulator
+    from anchormdp.learning.sources.simulator import Simulator
     from anchormdp.model.mdp import MDP
 
 _OPEN_ROWS = 15

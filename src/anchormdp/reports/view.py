@@ -10,9 +10,9 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.errors import ModelError
-from anchormdp.core.grid import Grid
 from anchormdp.core.solution import Solution
 from anchormdp.core.wording import printable
+from anchormdp.presentation.grid import Grid
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import polars as pl
 from anchormdp.core.arrays import Flags, Ints, read_only
 from anchormdp.core.errors import is_near_miss
 from anchormdp.kernels.interning import intern_hashes, look_up_hashes
-from anchormdp.kernels.threads import over
+from anchormdp.kernels.threads import parallel_map
 
 BLANKS = " \t\n\r\v\f\0\x85\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"  # taken off a label's ends
 
@@ -138,7 +138,7 @@ class _Hashed:
         """Return the number of each cell, or -1."""
         numbers = np.empty(len(column), np.int32)
         pieces = [(start, min(start + _PIECE, len(column))) for start in range(0, len(column), _PIECE)]
-        over(pieces, look_up_hashes, self._hashes(column), self._table, numbers)
+        parallel_map(pieces, look_up_hashes, self._hashes(column), self._table, numbers)
         return numbers
 
     def _intern(self, column: pl.Series) -> None:

@@ -8,8 +8,8 @@ from typing import ClassVar
 
 from anchormdp.kernels.operator import Vector
 from anchormdp.planning.bellman import Backup, Bellman
-from anchormdp.planning.layout import Shuffled, mesh_numbering
 from anchormdp.planning.methods.policy_iteration import eliminates_exactly, improve_policies, rests_differ
+from anchormdp.planning.ordering import Shuffled, mesh_numbering
 from anchormdp.planning.sweeping import Sweeping
 
 # All in sweeps on the CPU.

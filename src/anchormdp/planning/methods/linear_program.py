@@ -11,12 +11,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from anchormdp.core.arrays import Floats
-from anchormdp.core.driver import Stop
+from anchormdp.core.steps import Stop
 from anchormdp.kernels.operator import Vector
 from anchormdp.kernels.rows import signed
+from anchormdp.linalg.chain_solver import Blocks
 from anchormdp.model.structure import owners
 from anchormdp.planning.bellman import Backup, Bellman
-from anchormdp.planning.linear import Blocks
 from anchormdp.planning.methods.policy_iteration import SeveralGains, improve_policies
 from anchormdp.planning.policy_search import PolicySearch
 

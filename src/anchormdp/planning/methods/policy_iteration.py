@@ -8,15 +8,15 @@ from typing import ClassVar
 import numpy as np
 
 from anchormdp.core.arrays import Floats, read_only
-from anchormdp.kernels.ending import estimate
 from anchormdp.kernels.graphs import absorbing_rewards
 from anchormdp.kernels.operator import Vector, take_rows
 from anchormdp.kernels.rows import per_pair
+from anchormdp.kernels.shortest_path import estimate
+from anchormdp.linalg.chain_solver import Blocks, ChainSolver
 from anchormdp.model.structure import Components, EndComponents, closed_components, end_components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.gains import component_gains
-from anchormdp.planning.layout import Shuffled, mesh_numbering
-from anchormdp.planning.linear import Blocks, ChainSolver
+from anchormdp.planning.ordering import Shuffled, mesh_numbering
 from anchormdp.planning.policy_search import PolicySearch
 
 _CHEAP_GRAPH = 40  # nonzeros per state, up to which a search of the whole graph costs less than a step

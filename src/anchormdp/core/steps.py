@@ -1,0 +1,75 @@
+"""What a method hands to the driver: its answer after each iteration, or a reason to stop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats, Ints, interval_widths
+from anchormdp.core.solution import Status
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer:
+    """A policy with its bounds, as methods see them: maximised, and with the policy as pair numbers."""
+
+    pairs: Ints
+    lower: Floats
+    upper: Floats
+    value: Floats | None = None  # the middle of the interval, unless the method knows better
+    bias: Floats | None = None
+    notes: tuple[str, ...] = ()
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # passed on as they are, as is `details`
+    details: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Step(NamedTuple):
+    """What a method knows after one more iteration."""
+
+    lower: float  # the least lower bound of any state
+    upper: float  # the greatest upper bound of any state
+    gap: float  # no interval of `answer()` is wider
+    tol: float  # the user's, or else the default at the answer's present scale
+    answer: Callable[[], Answer]  # called for the step that is returned; later steps must not change it
+    may_stop: bool = True  # False while a method's own rule says to go on, whatever the gap
+    method: str = ""  # how the step was found, where that says more than the method's name
+
+    @classmethod
+    def of(cls, answer: Answer, tol: float, *, may_stop: bool = True) -> Step:
+        gap = float(interval_widths(answer.lower, answer.upper).max())
+        return cls(float(answer.lower.min()), float(answer.upper.max()), gap, tol, lambda: answer, may_stop)
+
+    @classmethod
+    def unbounded(cls, pairs: Ints, horizon: int | None, tol: float | None) -> Step:
+        """Return the step that stands until there is a better one: this policy, and nothing proved of it."""
+
+        def answer() -> Answer:
+            infinite = np.full(pairs.shape[-1], np.inf)
+            shape = (horizon, len(infinite)) if horizon else infinite.shape
+            return Answer(pairs=np.broadcast_to(pairs, shape), lower=-infinite, upper=infinite)
+
+        return cls(-math.inf, math.inf, math.inf, tol or 0.0, answer)
+
+    @property
+    def converged(self) -> bool:
+        return self.gap <= self.tol
+
+    def supersedes(self, earlier: Step) -> bool:
+        """Return whether this step is the better answer: narrower, within `tol`, or the end of a method's own plan."""
+        completes = self.may_stop and (self.converged or not earlier.may_stop)
+        return completes or self.gap <= earlier.gap
+
+
+Steps = Generator[Step, None, None]
+
+
+class Stop(Exception):
+    """Raised inside a method to end the run with the best answer so far."""
+
+    def __init__(self, status: Status, advice: str = "") -> None:
+        super().__init__(status, advice)
+        self.status, self.advice = status, advice

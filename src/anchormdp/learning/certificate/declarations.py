@@ -1,0 +1,67 @@
+"""What is known of a system without drawing from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.core.space import END, Space
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Declarations:
+    """The assumptions that the bounds rest on. Amounts are rewards to be maximised."""
+
+    space: Space
+    reward: Floats | None = None  # by pair: the expected reward, if it is known
+    reward_range: Range | None = None  # otherwise, the least and the most that one step can pay
+    duration_range: Range | None = None  # the least and the most that one step can last, if steps differ
+    support: tuple[Ints, Ints] | None = None  # sparse rows of possible successors; an empty row declares nothing
+    min_probability: float | None = None  # no possible transition is less likely
+    terminal_value: Floats | None = None  # by state: what ending there is worth
+    starts: Ints | None = None  # the states that accuracy is owed from; all, if None
+    discovery: Ints | None = None  # by pair: its place in the order found; None where all were listed beforehand
+    unseen_ends: Range | None = None  # what a terminal state not found yet may be worth, if there can be one
+
+    @cached_property
+    def terminal(self) -> Flags:
+        """By state: whether the run ends there. Its one pair stays and pays nothing."""
+        space = self.space
+        if isinstance(space.actions, range) or END not in space.actions:
+            return np.zeros(space.n_states, bool)
+        return space.action[space.state_ptr[:-1]] == space.actions.index(END)
+
+    @cached_property
+    def owed(self) -> Flags:
+        """By state: whether accuracy is owed from there."""
+        owed = np.full(self.space.n_states, self.starts is None)
+        if self.starts is not None:
+            owed[self.starts] = True
+        return owed
+
+    @cached_property
+    def uncertain(self) -> Flags:
+        """By pair: whether a draw could tell anything."""
+        uncertain = ~self.terminal[self.space.state]
+        if self.support is not None and self.reward is not None and self.duration_range is None:
+            uncertain &= np.diff(self.support[0]) != 1
+        return uncertain
+
+    @property
+    def listed(self) -> bool:
+        """Whether the states and actions were fixed before any draw."""
+        return self.discovery is None
+
+    def end_values(self, sign: float) -> Floats:
+        """Return what ending in each state is worth, times `sign`."""
+        return np.zeros(self.space.n_states) if self.terminal_value is None else sign * self.terminal_value
+
+
+def most(ends: Range, sign: float) -> float:
+    """Return the largest value that `sign` times a number in this range can have."""
+    return max(sign * ends[0], sign * ends[1])

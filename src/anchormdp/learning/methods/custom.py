@@ -1,0 +1,75 @@
+"""A learner of the user's own: it proposes a policy, and fresh samples certify it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from anchormdp.core.errors import ModelError
+from anchormdp.core.policies import chosen_pairs, pair_weights
+from anchormdp.core.steps import Answer, Step, Steps
+from anchormdp.learning.methods.auto import Auto
+from anchormdp.learning.methods.task import Learner, Task
+from anchormdp.learning.sampling.digests import origin_of
+from anchormdp.learning.sources.sampler import Sampler
+
+
+def adapt(method: Any) -> Learner:
+    """`method`, or its `propose`, takes the sampler, the discount or None, and a generator, and returns a policy."""
+    if not callable(getattr(method, "propose", method)):
+        raise ModelError(
+            f"method is {method!r}. It must be a method's name, a function propose(sampler, discount, rng) that "
+            "returns a policy, or an object with such a `propose`."
+        )
+    return _Certified(str(getattr(method, "name", getattr(method, "__name__", type(method).__name__))), method)
+
+
+class ProposalSampler:
+    """The part of a `Sampler` that a user's learner gets. Nothing done to it reaches what the bounds rest on."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        self._sampler = sampler
+        self.space = replace(sampler.space)  # with caches of its own
+        self.reward, self.reward_range, self.support = sampler.reward, sampler.reward_range, sampler.support
+        self.draw, self.mean = sampler.draw, sampler.mean
+
+    @property
+    def samples(self) -> int:
+        return self._sampler.samples
+
+    @property
+    def remaining(self) -> int | None:
+        return self._sampler.remaining
+
+
+@dataclass(frozen=True)
+class _Certified:
+    name: str
+    method: Any
+
+    def steps(self, task: Task) -> Steps:
+        run, memory = task.run, task.memory
+        if "proposal" not in memory:
+            before, propose = run.samples, getattr(self.method, "propose", self.method)
+            policy = propose(ProposalSampler(task.sampler), run.criterion.discount, task.rng("proposal"))
+            proposal = np.array(pair_weights(run.space, policy))  # the learner may go on to change its own array
+            memory.update(proposal=proposal, learner_samples=np.array(run.samples - before))
+            if origin := origin_of(policy):
+                memory["proposal_origin"] = np.array(origin)
+            yield _itemised(task, run.unbounded(chosen_pairs(run.space, proposal)))
+        if "proposal_origin" in memory:
+            task.sampler.keep_apart_from(memory["proposal_origin"])
+        yield from Auto().steps(task, memory["proposal"], lambda step: _itemised(task, step))
+
+
+def _itemised(task: Task, step: Step) -> Step:
+    """The step, with the samples split into the learner's and the rest."""
+
+    def answer() -> Answer:
+        found, own = step.answer(), int(task.memory["learner_samples"])
+        split = {"learner_samples": own, "certifying_samples": task.run.samples - own}
+        return replace(found, details={**found.details, **split})
+
+    return step._replace(answer=answer)

@@ -1,0 +1,57 @@
+"""What the papers' learners assume of a task, and the accuracy that they aim at."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from anchormdp.core.errors import ModelError
+from anchormdp.core.steps import Stop
+from anchormdp.learning.methods.task import Task
+from anchormdp.learning.methods.tolerance import ValueScale
+
+
+class KnownRewardTask:
+    """A task whose rewards are known. `discount` is 1 for the average criterion, as is `horizon`."""
+
+    def __init__(self, task: Task) -> None:
+        run, reward = task.run, task.sampler.reward
+        if reward is None:
+            raise ModelError(
+                f"The method {run.method!r} needs known rewards, and this simulator's are random. "
+                'Give the simulator reward= or cost=, or use method="auto".'
+            )
+        assert run.delta is not None
+        self._run, self.reward, self.delta = run, reward, run.delta
+        self.discount = 1.0 if run.criterion.discount is None else run.criterion.discount
+        self.horizon = 1 / (1 - self.discount or 1)
+        best = np.maximum.reduceat(reward, run.space.state_ptr[:-1])
+        self._range = self.horizon * float(best.min()), self.horizon * float(best.max())  # of the optimal values
+        paid = abs(reward[reward != 0])
+        scale = ValueScale.of(best, 0 * best, np.ones(len(best)), self.horizon, paid.min() if len(paid) else 1.0)
+        self._scale = scale._replace(floor=scale.floor / 10) if self.discount == 1 else scale  # occupancy is unknown
+
+    def tol(self, lower: ArrayLike, upper: ArrayLike) -> float:
+        """Return the user's `tol`, or else the default for states with these bounds."""
+        return self._run.tol or self._scale.tol(*np.atleast_1d(lower, upper))
+
+    def expected_tol(self) -> float:
+        """What `tol` will come to, for a method that must size its samples first."""
+        least, most = self._range
+        if (last := self._run.last) is not None and math.isfinite(last.gap):
+            least, most = np.clip([last.lower + last.gap / 2, last.upper - last.gap / 2], least, most).tolist()
+            return self.tol(least, most)
+        return self.tol(most, least)
+
+
+def exact_size(size: float, largest: int) -> int:
+    """A sample size per pair, rounded up, unless it is past the `largest` whose counts are exact."""
+    if not size <= largest:
+        raise Stop(
+            "precision",
+            f"The method asks for {size:.3g} samples of each pair at once, more than can be counted exactly. "
+            'Raise tol, or use method="auto".',
+        )
+    return max(math.ceil(size), 1)

@@ -1,0 +1,70 @@
+"""Blocks drawn since a learner's last step, kept in case the run is cut short.
+
+A resumed learner asks for them again. A kept block is used only where it is the very block that would be drawn, so
+the journal saves calls and can change no result.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from anchormdp.core.arrays import Ints
+from anchormdp.learning.sampling.counts import Counts
+
+_MOST_BYTES = 2**28  # of earlier requests; they are drawn again if need be
+_LEAST_BYTES = 2**20  # worth merging
+_PART_BYTES = 2**11  # what a part costs beside its arrays' contents
+
+
+class Tally:
+    """One request's blocks so far."""
+
+    def __init__(self, start: Counts, n_states: int) -> None:
+        self.parts, self._n_states = [start], n_states
+        self._room = _LEAST_BYTES
+
+    def add(self, counts: Counts) -> None:
+        self.parts.append(counts)
+        self._room -= counts.nbytes + _PART_BYTES
+        if self._room < 0:
+            self._room = max(self.total().nbytes, _LEAST_BYTES)
+
+    def total(self) -> Counts:
+        filled = [part for part in self.parts if len(part.pair)]
+        self.parts = [Counts.joined(filled or self.parts).by_pair(self._n_states)]
+        return self.parts[0]
+
+
+class Journal:
+    def __init__(self, kept: Counts, n_states: int) -> None:
+        self.unclaimed = kept  # from an earlier run
+        self._n_states = n_states
+        self._tallies: list[Tally] = []
+        self._bytes = 0
+
+    def open(self, pairs: Ints, first: Ints, sizes: Ints, vector: int, block_size: int) -> Tally:
+        """A tally for a request, which starts with the kept blocks that answer it."""
+        if self._tallies:
+            self._bytes += self._tallies[-1].total().nbytes + _PART_BYTES
+            if self._bytes > _MOST_BYTES:
+                self._tallies, self._bytes = [], 0
+        kept = claimed = self.unclaimed
+        if len(kept.pair):
+            row = np.searchsorted(pairs, kept.pair).clip(max=len(pairs) - 1)
+            fits = (kept.size == sizes[row]) | ((kept.size < sizes[row]) & (kept.size % block_size == 0))
+            fits &= (pairs[row] == kept.pair) & (first[row] == kept.block) & (kept.vector == vector)
+            claimed, self.unclaimed = kept.rows(fits), kept.rows(~fits)
+            claimed = _once_each(claimed)
+        self._tallies.append(Tally(claimed, self._n_states))
+        return self._tallies[-1]
+
+    def contents(self) -> Counts:
+        return Counts.joined([*(tally.total() for tally in self._tallies), self.unclaimed])
+
+
+def _once_each(claimed: Counts) -> Counts:
+    """Runs with different requests may each have kept a pair's first blocks. The longest run of them is used."""
+    order = np.lexsort((-claimed.size, claimed.pair))
+    longest = np.zeros(len(order), bool)
+    longest[order[np.diff(claimed.pair[order], prepend=-1) > 0]] = True
+    return claimed.rows(longest)

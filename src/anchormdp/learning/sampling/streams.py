@@ -1,0 +1,59 @@
+"""One random stream for each block of each pair."""
+
+from __future__ import annotations
+
+import ctypes
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random.bit_generator import ISpawnableSeedSequence
+
+from anchormdp.core.arrays import Ints
+from anchormdp.kernels.multinomial import start_streams
+
+_WORDS = 5  # of an SFC64 in memory: three words, the counter, and half a word left over from a 32-bit draw
+COUNTER, UNUSED = 3, 1  # the counter's place, and its value before the first draw
+
+
+def stream_key(seed: int, purpose: str) -> Ints:
+    """Different purposes get unrelated streams, so a policy is not judged on the samples that it came from."""
+    return np.random.SeedSequence(seed, spawn_key=(2**16, *purpose.encode())).generate_state(3, np.uint64)
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Units of work: `size[i]` draws of `pair[i]`, from that pair's stream number `block[i]`."""
+
+    key: Ints
+    pair: Ints
+    block: Ints
+    size: Ints
+
+    def __len__(self) -> int:
+        return len(self.pair)
+
+    def __getitem__(self, part: slice) -> Blocks:
+        return Blocks(self.key, self.pair[part], self.block[part], self.size[part])
+
+    def states(self) -> Ints:
+        """For each block, what `Stream.state` is set to."""
+        states = np.zeros((len(self), _WORDS), np.uint64)
+        start_streams(self.key, self.pair, self.block, states)
+        return states
+
+
+class Stream(ISpawnableSeedSequence):
+    """A `Generator` with a view of its state. Writing there is a hundred times quicker than making a new one."""
+
+    def __init__(self) -> None:
+        bits = np.random.SFC64(self)  # type: ignore[arg-type]
+        self.rng = np.random.Generator(bits)
+        self.state = np.asarray((ctypes.c_uint64 * _WORDS).from_address(bits.ctypes.state_address)).view(np.uint64)
+
+    def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
+        return np.zeros(n_words, dtype)
+
+    def spawn(self, n_children: int) -> Any:
+        """What `rng.spawn` calls. The children depend on the present block alone."""
+        return np.random.SeedSequence(self.rng.bit_generator.random_raw(4)).spawn(n_children)

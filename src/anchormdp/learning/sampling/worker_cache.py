@@ -1,0 +1,89 @@
+"""Getting a simulator to each worker once. Tasks then name it by a token."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import signal
+import threading
+import time
+from typing import TYPE_CHECKING
+
+from anchormdp.learning.errors import SimulatorError
+from anchormdp.learning.sampling.stepper import Outcome, Stepper
+from anchormdp.learning.sampling.streams import Blocks
+
+if TYPE_CHECKING:
+    from anchormdp.learning.sources.simulator import Simulator
+
+_MOST_UNCLAIMED = 8  # simulators kept by a worker that is never told when a run ends
+
+
+class _Parcel:
+    def __init__(self, content: Simulator | bytes) -> None:
+        self._content = content
+        self._stepper: Stepper | None = None
+        self._lock = threading.Lock()
+
+    def open(self) -> Stepper:
+        with self._lock:
+            if self._stepper is None:
+                self._stepper = Stepper(_unpack(self._content) if isinstance(self._content, bytes) else self._content)
+            return self._stepper
+
+
+_parcels: dict[str, _Parcel] = {}
+_unclaimed: list[str] = []
+
+
+def pack(simulator: Simulator) -> bytes:
+    import cloudpickle
+
+    try:
+        return cloudpickle.dumps(simulator)
+    except Exception as error:
+        raise SimulatorError(
+            f"The simulator cannot be sent to another process: {error}. Let the step open files, locks and "
+            "connections itself, or pass executor=ThreadPoolExecutor(...)."
+        ) from error
+
+
+def _unpack(packed: bytes) -> Simulator:
+    try:
+        return pickle.loads(packed)
+    except Exception as error:
+        raise SimulatorError(
+            f"A worker cannot load the simulator: {error}. Install the same modules and versions on every worker."
+        ) from error
+
+
+def deliver(token: str, content: Simulator | bytes) -> None:
+    _parcels.setdefault(token, _Parcel(content))
+
+
+def discard(token: str) -> None:
+    _parcels.pop(token, None)
+
+
+def work(token: str, blocks: Blocks, seconds: float, packed: bytes | None) -> Outcome | None:
+    """The task that executors run. None asks for the simulator to be sent along."""
+    if packed is not None and token not in _parcels:
+        deliver(token, packed)
+        _unclaimed.append(token)
+        if len(_unclaimed) > _MOST_UNCLAIMED:
+            discard(_unclaimed.pop(0))
+    parcel = _parcels.get(token)
+    return None if parcel is None else parcel.open().draw(blocks, seconds)
+
+
+def start_local_worker(token: str, packed: bytes, parent: int) -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+    deliver(token, packed)

@@ -1,0 +1,1 @@
+"""A policy's linear equations, and their transpose."""
