@@ -13,7 +13,8 @@ from anchormdp.core.arrays import Floats
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.driver import Run
 from anchormdp.core.errors import ModelError
-from anchormdp.core.monitor import Progress
+from anchormdp.core.limits import Limits
+from anchormdp.core.monitor import Progress, ProgressCallback
 from anchormdp.core.policies import PolicyLike, chosen_pairs, pair_weights
 from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
@@ -99,6 +100,25 @@ def _plan(
     criterion = Criterion(
         discount, discount_rate, horizon, sojourn, mdp.minimize if minimize is None else bool(minimize)
     )
+    with reporter(progress) as callback:
+        options: dict[str, Any] = {"method": method, "start": start, "terminal": terminal, "device": device}
+        return plan(mdp, criterion, Limits(**limits), callback, policy=policy, **options)
+
+
+def plan(
+    mdp: MDP,
+    criterion: Criterion,
+    limits: Limits,
+    progress: ProgressCallback | None = None,
+    *,
+    policy: PolicyLike | None = None,
+    method: str | Planner = "auto",
+    start: Solution | StateValues | None = None,
+    terminal: StateValues | None = None,
+    device: str = "cpu",
+) -> Solution:
+    """Return the best policy with its bounds or, given a `policy`, the bounds on its value."""
+    horizon = criterion.horizon
     if terminal is not None and horizon is None:
         raise ModelError("terminal values need a horizon. Give horizon= as well.")
     if criterion.kind == "average" and mdp.terminal_value is not None and mdp.terminal_value.any():
@@ -107,16 +127,16 @@ def _plan(
             "For the total until the end, give discount=1; or give a smaller discount, or a horizon."
         )
     planner = choose_planner(method)
-    with reporter(progress) as callback, np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
         run = Run(
             space=mdp.space,
             criterion=criterion,
             method=planner.name,
             evaluated=policy is not None,
-            progress=callback,
+            progress=progress,
             look_up=look_up,
             notes=list(mdp.notes),
-            **limits,
+            **vars(limits),
         )
         if mdp.duration is not None:
             run.details["timed"] = True
