@@ -14,7 +14,7 @@ from anchormdp.core.criterion import Criterion
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.solution import Record
 from anchormdp.core.space import Space
-from anchormdp.core.wording import at_most, confidence, interval
+from anchormdp.presentation.formatting import at_most, confidence, interval
 
 Shelf = namedtuple("Shelf", "fresh value")
 

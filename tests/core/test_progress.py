@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from anchormdp import ModelError
-from anchormdp.core import progress
 from anchormdp.core.monitor import Progress
 from anchormdp.core.solution import Record
+from anchormdp.presentation import progress
 
 
 class Terminal(io.StringIO):

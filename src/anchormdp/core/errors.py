@@ -1,4 +1,4 @@
-"""The errors that users catch, and the test for a mistyped name that their messages share."""
+"""The errors for bad input, and the hint at a mistyped name that their messages share."""
 
 from __future__ import annotations
 
@@ -7,10 +7,6 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from anchormdp.core.solution import Solution
 
 _MOST_COMPARED = 50_000
 _SIGNED_NUMBER = r"(?:(?<!\w)-)?\d+(?:\.\d+)?"
@@ -19,22 +15,27 @@ _WORD = re.compile(rf"{_SIGNED_NUMBER}|[^\W\d_]+|{_SYMBOL}")
 
 
 class ModelError(ValueError):
-    """Bad input. The message names the place, the value found and the remedy."""
+    """Bad input. The message names the place, the value found and the remedy.
 
-
-class NotConverged(RuntimeError):
-    """The run ended short of `tol`, and not at a limit that the user set. `solution` has valid bounds."""
-
-    def __init__(self, message: str, solution: Solution) -> None:
-        super().__init__(message)
-        self.solution = solution
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (str(self), self.solution)
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> try:
+    ...     am.solve(am.gallery.forest(), discount=1.5)
+    ... except am.ModelError as error:
+    ...     print(error)
+    discount is 1.5. It must be ...
+    """
 
 
 class MissingExtra(ImportError):
     """An optional dependency is not installed."""
+
+
+def __getattr__(name: str):  # type: ignore[no-untyped-def]  # MOVED
+    if name != "NotConverged":
+        raise AttributeError(name)
+    return __import__("anchormdp").NotConverged
 
 
 def is_near_miss(first: object, second: object) -> bool:

@@ -28,7 +28,7 @@ class TupleLabels(Sequence[tuple[int, ...]]):
 
     @classmethod
     def like(cls, example: Any, parts: Ints) -> TupleLabels:
-        """Labels of the same kind of tuple as `example`."""
+        """Return labels of the same kind of tuple as `example`."""
         labels = cls(parts, getattr(example, "_fields", ()))
         if labels.fields and type(example) is not _kind(labels.fields):
             labels._kind = type(example)
@@ -36,7 +36,7 @@ class TupleLabels(Sequence[tuple[int, ...]]):
 
     @classmethod
     def product(cls, shape: Sequence[int], fields: Sequence[str] = ()) -> TupleLabels:
-        """Every tuple below `shape`, with the last part changing fastest."""
+        """Return every tuple below `shape`, with the last part changing fastest."""
         return cls(np.indices(shape, np.int32).reshape(len(shape), -1).T, fields)
 
     def __len__(self) -> int:
@@ -74,7 +74,7 @@ class TupleLabels(Sequence[tuple[int, ...]]):
         raise ValueError(f"{label!r} is not among the labels")
 
     def label(self, parts: Sequence[Any]) -> tuple[Any, ...]:
-        """These parts as a tuple of the labels' own kind."""
+        """Return these parts as a tuple of the labels' own kind."""
         return tuple.__new__(self._kind or _kind(self.fields), parts) if self.fields else tuple(parts)
 
     def _matches(self, label: object) -> Ints:
@@ -106,7 +106,7 @@ class LabelIndex:
 
 
 def state_parts(states: Sequence[Hashable]) -> dict[str, Sequence[Any]]:
-    """Each part of the states by name, if all of them are tuples of one length; otherwise nothing."""
+    """Return each part of the states by name, if all of them are tuples of one length; otherwise nothing."""
     first = states[0]
     if not isinstance(first, tuple):
         return {}
@@ -129,7 +129,7 @@ def _text(label: Hashable) -> str:
 
 
 def same_labels(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> bool:
-    """Whether two lists name the same things in the same order, also where a file has turned one into text."""
+    """Return whether two lists name the same things in the same order, also where a file has turned one into text."""
     return ours == theirs or (
         len(ours) == len(theirs) and all(a == b or str(a) == str(b) for a, b in zip(ours, theirs, strict=True))
     )

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from anchormdp.core import policy_forms as forms
 from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
-from anchormdp.core.policy_tables import PolicyTable, is_table, policy_frame
+from anchormdp.core.policy_tables import PolicyTable, is_table
 from anchormdp.core.space import Labelled, Space
 from anchormdp.core.wording import count
 
@@ -27,7 +27,7 @@ class HoldsPolicy(Protocol):
     def to_policy(self) -> Policy: ...
 
 
-PolicyLike = HoldsPolicy | PolicyTable | Mapping[Any, Any] | Callable[[Any], Any] | Sequence[Any] | ArrayLike
+PolicyLike = HoldsPolicy | PolicyTable | Mapping[Any, object] | Callable[[Any], object] | Sequence[object] | ArrayLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,11 +36,31 @@ class Policy(Labelled):
 
     Make one with `Policy.of` or `Solution.to_policy`. It knows its labels, so it serves any model that has them,
     in whatever order.
+
+    Attributes
+    ----------
+    space : Space
+        The state-action pairs. `states` and `actions` give the label of each state and action number.
+    numbers : ndarray of int
+        The number of each state's likeliest action. A plan has a row per step.
+    weights : ndarray or None
+        For a random policy, the probability of each state-action pair. A plan has a row per step.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> model = am.MDP.from_pairs([0, 0], [[1], [1]], [1, 2], states=["shop"], action=["wait", "sell"])
+    >>> policy = am.Policy.of(model, {"shop": {"wait": 0.25, "sell": 0.75}})
+    >>> policy.action("shop"), policy.probabilities("shop")
+    ('sell', {'wait': 0.25, 'sell': 0.75})
+    >>> plan = am.Policy.of(model, [policy, {"shop": "wait"}])
+    >>> plan.steps, plan.action("shop", step=1)
+    (2, 'wait')
     """
 
     space: Space
-    numbers: Ints  # the likeliest action's number by state; by step and state in a plan
-    weights: Floats | None = None  # of a random policy: probabilities by pair; by step and pair in a plan
+    numbers: Ints
+    weights: Floats | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "numbers", read_only(self.numbers))
@@ -54,13 +74,24 @@ class Policy(Labelled):
     def of(cls, system: Labelled | Space, policy: PolicyLike, *, horizon: int | None = None) -> Policy:
         """Return `policy`, given in any form, as a `Policy` over the states and actions of a model or a simulator.
 
-        - A `Policy`, a `Solution` or a table is matched by label.
-        - A mapping or a function gives, by label, an action or a mapping from actions to probabilities.
-        - An array gives an action number by state, or a probability by state and action number.
-        - A list of any of these is a plan by step. Where whole numbers on two axes could be either, they are a plan
-          if they have a row for each step of `horizon`, and otherwise probabilities.
+        Parameters
+        ----------
+        system : MDP, Simulator or Space
+            What the policy is checked against.
+        policy : Policy, Solution, data frame, mapping, function, array or list
+            States in which no choice matters may be left out.
 
-        States in which no choice matters may be left out.
+            - A `Policy`, a `Solution` or a table is matched by label.
+            - A mapping or a function gives, by label, an action or a mapping from actions to probabilities.
+            - An array gives an action number by state, or a probability by state and action number.
+            - A list of any of these is a plan by step.
+        horizon : int, optional
+            Whole numbers on two axes could be a plan or probabilities. With this many rows, they are a plan.
+
+        Returns
+        -------
+        Policy
+            In the numbering of `system`.
         """
         reader = forms.RuleReader(system)
         if isinstance(policy, HoldsPolicy):
@@ -85,7 +116,18 @@ class Policy(Labelled):
         return self.weights is not None
 
     def at(self, step: int) -> Policy:
-        """Return the rule for one step, counted from 0, as a policy that is the same at all times."""
+        """Return the decision rule of one step.
+
+        Parameters
+        ----------
+        step : int
+            The step, counted from 0.
+
+        Returns
+        -------
+        Policy
+            The stationary policy that follows this rule at all times.
+        """
         if self.steps is None:
             return self
         if not 0 <= step < self.steps:
@@ -93,11 +135,37 @@ class Policy(Labelled):
         return Policy(self.space, self.numbers[step], None if self.weights is None else self.weights[step])
 
     def action(self, state: Hashable, step: int = 0) -> Hashable:
-        """Return the label of the action to take in a labelled state; the likeliest, if the policy is random."""
+        """Return the action to take in a state.
+
+        Parameters
+        ----------
+        state : hashable
+            The state's label.
+        step : int, default 0
+            The step of a plan.
+
+        Returns
+        -------
+        hashable
+            The action's label; the likeliest, if the policy is random.
+        """
         return self.actions[int(self.at(step).numbers[self.space.state_number(state)])]
 
     def probabilities(self, state: Hashable, step: int = 0) -> dict[Hashable, float]:
-        """Return the probability of each action that the policy may take in a labelled state."""
+        """Return the probability of each action that the policy may take in a state.
+
+        Parameters
+        ----------
+        state : hashable
+            The state's label.
+        step : int, default 0
+            The step of a plan.
+
+        Returns
+        -------
+        dict
+            The positive probabilities, by action label.
+        """
         weights, number = self.at(step).weights, self.space.state_number(state)
         if weights is None:
             return {self.action(state, step): 1.0}
@@ -119,8 +187,16 @@ class Policy(Labelled):
         return step, self.space.state[pair], self.space.action[pair], weights[step, pair]
 
     def to_frame(self) -> pl.DataFrame:
-        """Return a table of `state` and `action`, with `step` for a plan and `probability` for a random policy."""
-        return policy_frame(self.space, self.choices(), by_step=self.steps is not None, random=self.is_random)
+        """Return the policy as a table.
+
+        Returns
+        -------
+        polars.DataFrame
+            `state` and `action`, with `step` for a plan and `probability` for a random policy.
+        """
+        from anchormdp.presentation.frames import policy_frame
+
+        return policy_frame(self, {})
 
     def to_policy(self) -> Policy:
         """Return the policy itself."""
@@ -154,7 +230,7 @@ class Policy(Labelled):
 
 
 def pair_weights(system: Labelled | Space, policy: PolicyLike) -> Floats:
-    """Return the probability with which a policy that is the same at all times takes each pair in its state.
+    """Return the probability with which a stationary policy takes each pair in its state.
 
     Pass the model and not only its space, so that the policy may leave out states whose actions are all alike.
     """

@@ -1,4 +1,4 @@
-"""Reading one step's rule, in any of the forms that users write, as a probability for each pair."""
+"""Reading one step's decision rule, in any of the forms that users write, as a probability for each pair."""
 
 from __future__ import annotations
 

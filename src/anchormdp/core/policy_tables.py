@@ -1,25 +1,19 @@
-"""A policy as rows: a state and an action, with a step in a plan and a probability in a random policy."""
+"""Reading a policy from rows of a state and an action, with a step in a plan and a probability in a random policy."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from anchormdp.core.arrays import Floats, Ints
-from anchormdp.core.columns import label_series, labels_at
 from anchormdp.core.errors import ModelError, did_you_mean
-from anchormdp.core.forks import check_polars_usable
-from anchormdp.core.labels import as_label, state_parts
+from anchormdp.core.labels import as_label
 from anchormdp.core.space import END, Space
-
-if TYPE_CHECKING:
-    import polars as pl
 
 Rule = dict[Hashable, dict[Hashable, float]]  # by state, the probability of each action
 
-_ROLES = ("state", "action", "probability", "step")
+COLUMNS = ("state", "action", "probability", "step")
 
 
 @dataclass(frozen=True)
@@ -36,7 +30,7 @@ class PolicyTable:
     def from_frame(cls, frame: Any) -> PolicyTable:
         """Return the columns of a pandas or Polars frame."""
         names = {str(name).lower(): name for name in frame.columns}
-        columns: list[Any] = [as_label(frame[names[role]].to_list()) if role in names else None for role in _ROLES]
+        columns: list[Any] = [as_label(frame[names[role]].to_list()) if role in names else None for role in COLUMNS]
         return cls(*columns)
 
     def rules(self, space: Space) -> Iterator[Rule]:
@@ -76,28 +70,6 @@ class PolicyTable:
 def is_table(policy: Any) -> bool:
     """Return whether this is a data frame with the columns state and action."""
     return hasattr(policy, "columns") and {"state", "action"} <= {str(name).lower() for name in policy.columns}
-
-
-def policy_frame(
-    space: Space,
-    choices: tuple[Ints, Ints, Ints, Floats],
-    *,
-    by_step: bool,
-    random: bool,
-    more: Mapping[str, pl.Series] | None = None,
-) -> pl.DataFrame:
-    """Return a row for each of a policy's `choices`. Each part of a tuple state has a column, and `more` come last."""
-    check_polars_usable()
-    import polars as pl
-
-    (step, state, action, probability), more = choices, more or {}
-    states = {"state": label_series(space.states)}
-    for name, part in state_parts(space.states).items():
-        states[f"state_{name}" if name.lower() in {*_ROLES, *more} else name] = label_series(part)
-    if by_step or random:
-        states = {name: series.gather(state) for name, series in states.items()}
-    columns = ({"step": pl.Series(step)} if by_step else {}) | states | {"action": labels_at(space.actions, action)}
-    return pl.DataFrame(columns | ({"probability": pl.Series(probability)} if random else {}) | dict(more))
 
 
 def _unknown(kind: str, given: Hashable, labels: Sequence[Hashable]) -> str:

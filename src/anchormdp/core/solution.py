@@ -1,4 +1,7 @@
-"""The one result type."""
+"""`Solution`, the result of every run, and `NotConverged`, the error that carries one.
+
+The methods that show a solution import `presentation`, a higher layer, only when they are called.
+"""
 
 from __future__ import annotations
 
@@ -15,12 +18,11 @@ from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import Policy
 from anchormdp.core.space import Labelled, Space
-from anchormdp.presentation import export
-from anchormdp.presentation.grid import Grid
-from anchormdp.presentation.summary import Summary
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from anchormdp.presentation.grid import Grid
 
 Status = Literal[
     "converged",
@@ -61,31 +63,93 @@ class StepValues(NamedTuple):
 class Solution(Labelled):
     """A policy, and for each state an interval that holds both the policy's value and the optimum.
 
-    From `evaluate` the interval holds the policy's value alone. From a simulator it holds with probability
-    `1 - delta`. It is valid at every stop, and may be infinite at an early one.
+    `solve`, `learn` and `evaluate` return one. From `evaluate` the interval holds the policy's value alone. From a
+    simulator it holds with probability `1 - delta`. It is valid at every stop, and may be infinite at an early one.
+    A solution is frozen, and its arrays run over `states`.
+
+    Attributes
+    ----------
+    space : Space
+        The state-action pairs. `states` and `actions` give the label of each state and action number.
+    criterion : Criterion
+        What was optimised.
+    policy : ndarray of int
+        Each state's action number, the likeliest if the policy is random. A finite horizon has a row per step.
+        It is -1 throughout where `has_policy` is false.
+    pair_probabilities : ndarray or None
+        For a random policy, the probability of each state-action pair; in a plan, by step and pair. The bounds hold
+        for these, and not for `policy`. They can also be read as `details["pair_probabilities"]`.
+    value : ndarray
+        The gain, or the discounted or total value.
+    lower, upper : ndarray
+        The ends of each state's interval.
+    bias : ndarray or None
+        Relative values, under the average criterion.
+    tol : float
+        The widest interval that counts as converged.
+    status : str
+        Why the run ended, such as "converged" or "max_seconds".
+    method : str
+        The method that ran.
+    iterations, samples : int
+        The work that it did.
+    delta : float or None
+        The probability that the bounds fail. None where they are certain.
+    evaluated : bool
+        Whether the policy was given, so that the bounds say nothing of the optimum.
+    history : tuple of Record
+        The bounds over the course of the run.
+    notes : tuple of str
+        What a reader of the result should know.
+    columns : mapping of str to ndarray
+        Further results by state, such as the samples drawn there.
+    details : mapping
+        The method's own results: numbers, text and arrays.
+    memory : mapping of str to ndarray, or None
+        The learner's state, from which `learn(resume=...)` goes on.
+
+    Examples
+    --------
+    One state, with two actions that pay 1 and 2 at every step:
+
+    >>> import anchormdp as am
+    >>> model = am.MDP.from_pairs([0, 0], [[1], [1]], [1, 2], states=["shop"], action=["wait", "sell"])
+    >>> best = am.solve(model, discount=0.5)
+    >>> best.action("shop"), best.converged
+    ('sell', True)
+    >>> bool(best.lower[0] <= 2 / (1 - 0.5) <= best.upper[0])
+    True
+    >>> best.to_frame().columns
+    ['state', 'action', 'value', 'lower', 'upper']
     """
 
     space: Space
     criterion: Criterion
-    policy: Ints  # action numbers by state; by step and state over a finite horizon; -1 in an unfinished plan
+    policy: Ints
+    pair_probabilities: Floats | None = None
     value: Floats
     lower: Floats
     upper: Floats
-    bias: Floats | None = None  # relative values, for the average criterion
+    bias: Floats | None = None
     tol: float
     status: Status
     method: str
     iterations: int
     samples: int = 0
-    delta: float | None = None  # None where the bounds are certain
-    evaluated: bool = False  # whether the policy was given, so that the bounds say nothing of the optimum
+    delta: float | None = None
+    evaluated: bool = False
     history: tuple[Record, ...] = ()
-    notes: tuple[str, ...] = ()  # what a reader of the result should know
-    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # further per-state results
-    details: Mapping[str, Any] = field(default_factory=dict)  # a method's own results: numbers, text and arrays
-    memory: Mapping[str, np.ndarray] | None = None  # what `learn(resume=...)` goes on from
+    notes: tuple[str, ...] = ()
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)
+    details: Mapping[str, Any] = field(default_factory=dict)
+    memory: Mapping[str, np.ndarray] | None = None
 
     def __post_init__(self) -> None:
+        # Saved files and the manual have a random policy under `details`, so the two are kept the same.
+        weights = self.details.get("pair_probabilities") if self.pair_probabilities is None else self.pair_probabilities
+        if weights is not None:
+            object.__setattr__(self, "pair_probabilities", read_only(np.asarray(weights)))
+            object.__setattr__(self, "details", {**self.details, "pair_probabilities": self.pair_probabilities})
         if not self.has_policy:
             object.__setattr__(self, "policy", np.broadcast_to(np.int64(-1), self.policy.shape))
         for name in ("policy", "value", "lower", "upper", "bias"):
@@ -116,6 +180,7 @@ class Solution(Labelled):
 
     @property
     def converged(self) -> bool:
+        """Whether the run reached the accuracy that was asked for."""
         return self.status == "converged"
 
     @property
@@ -124,46 +189,134 @@ class Solution(Labelled):
         return bool(self.details.get("timed"))
 
     def action(self, state: Hashable, step: int = 0) -> Hashable:
-        """The label of the action to take in a labelled state. `step` matters over a finite horizon only."""
+        """Return the action to take in a state.
+
+        Parameters
+        ----------
+        state : hashable
+            The state's label.
+        step : int, default 0
+            The step, counted from 0. It matters over a finite horizon only.
+
+        Returns
+        -------
+        hashable
+            The action's label; the likeliest, if the policy is random.
+        """
         return self.to_policy().action(state, step)
 
     def to_policy(self) -> Policy:
-        """Return the policy with its labels, probabilities and steps."""
+        """Return the policy with its labels, probabilities and steps.
+
+        Returns
+        -------
+        Policy
+
+        Raises
+        ------
+        ModelError
+            If `has_policy` is false.
+        """
         if not self.has_policy:
             raise ModelError(
                 f"There is no plan: the run ended ({self.status}) before it had worked back to the first of the "
                 f"{self.criterion.horizon:,} steps. Solve again, and let it finish."
             )
-        return Policy(self.space, self.policy, self.details.get("pair_probabilities"))
+        return Policy(self.space, self.policy, self.pair_probabilities)
 
     def to_frame(self) -> pl.DataFrame:
-        """The policy as a table: `state`, the parts of a tuple state, `action`, `value`, the bounds, and `columns`.
+        """Return the policy as a table.
 
-        A finite horizon has a row per `step` and state, and a random policy a row per action with its `probability`.
+        Returns
+        -------
+        polars.DataFrame
+            `state`, the parts of a tuple state, `action`, `value`, the bounds, and `columns`. A finite horizon has a
+            row per `step` and state, and a random policy a row per action with its `probability`.
         """
-        return export.to_frame(self)
+        from anchormdp.presentation.frames import solution_frame
+
+        return solution_frame(self)
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain data that `json.dumps` accepts. `action` holds each state's action by label. Infinities are None."""
-        return export.to_dict(self)
+        """Return the solution as plain data.
+
+        Returns
+        -------
+        dict
+            What `json.dumps` accepts. `action` holds each state's action by label. Infinities are None.
+        """
+        from anchormdp.presentation.export import to_dict
+
+        return to_dict(self)
 
     def to_grid(self) -> Grid:
-        """The policy, values, bounds and bias, with an axis for each part of the tuple states."""
+        """Return the solution's arrays with an axis for each part of the tuple states.
+
+        Returns
+        -------
+        Grid
+            With `axes`, `policy`, `value`, `lower`, `upper` and `bias`.
+        """
+        from anchormdp.presentation.grid import Grid
+
         return Grid.of(self)
 
     def summary(self, rows: int = 20) -> str:
-        """The result in words, and the policy in at most `rows` states."""
+        """Return the text that `print` shows.
+
+        Parameters
+        ----------
+        rows : int, default 20
+            The number of states to list.
+
+        Returns
+        -------
+        str
+            The result in words, and a table of the policy.
+        """
+        from anchormdp.presentation.summary import Summary
+
         return Summary(self, check_count("rows", rows, least=0)).text()
 
     def __repr__(self) -> str:
         return self.summary()
 
     def _repr_html_(self) -> str:
+        from anchormdp.presentation.summary import Summary
+
         return Summary(self).html()
 
 
+class NotConverged(RuntimeError):
+    """A run ended short of `tol`, and not at a limit that the user set.
+
+    Parameters
+    ----------
+    message : str
+        The gap that was reached, and what might close it.
+    solution : Solution
+        The best answer found, kept as the attribute `solution`. Its bounds are valid.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> try:
+    ...     am.solve(am.gallery.forest(), discount=0.9, tol=1e-30)
+    ... except am.NotConverged as error:
+    ...     print(error.solution.converged, error.solution.gap < 1e-6)
+    False True
+    """
+
+    def __init__(self, message: str, solution: Solution) -> None:
+        super().__init__(message)
+        self.solution = solution
+
+    def __reduce__(self) -> tuple[type[NotConverged], tuple[str, Solution]]:
+        return type(self), (str(self), self.solution)
+
+
 def check_solution(solution: Solution, system: Labelled | None = None) -> None:
-    """Refuse what is no solution, and a `system` that is neither a model nor a simulator."""
+    """Raise ModelError unless `solution` is a Solution and `system`, if given, is a model or a simulator."""
     if not isinstance(solution, Solution):
         raise ModelError(f"The solution is given as a {type(solution).__name__}. Check the order of the arguments.")
     if system is not None and not isinstance(system, Labelled):

@@ -71,7 +71,7 @@ class Space:
         return {self.actions[number]: number for number in np.unique(self.action).tolist()}
 
     def find_state(self, label: Hashable) -> int | None:
-        """The number of the state with this label, if there is one."""
+        """Return the number of the state with this label, if there is one."""
         if isinstance(self.states, range) and isinstance(label, Integral):
             return self.states.index(int(label)) if int(label) in self.states else None
         return self._state_numbers.get(label) if isinstance(label, Hashable) else None
@@ -83,7 +83,7 @@ class Space:
         return number
 
     def action_number(self, label: Hashable) -> int | None:
-        """The number of the action with this label, if any state has one."""
+        """Return the number of the action with this label, if any state has one."""
         return self._action_numbers.get(label) if isinstance(label, Hashable) else None
 
     def match_states(self, labels: Sequence[Hashable]) -> Ints:
@@ -100,21 +100,21 @@ class Space:
         return self.state_ptr[states + 1] - self.state_ptr[states] == 1
 
     def actions_of(self, state: int) -> list[Hashable]:
-        """The labels of the actions of a state, given by its number."""
+        """Return the labels of the actions of a state, given by its number."""
         return [self.actions[a] for a in self.action[self.state_ptr[state] : self.state_ptr[state + 1]].tolist()]
 
     def labels(self, pair: int) -> tuple[Hashable, Hashable]:
-        """The state and the action of a pair."""
+        """Return the labels of the state and the action of a pair."""
         state = int(np.searchsorted(self.state_ptr, pair, side="right")) - 1
         return self.states[state], self.actions[int(self.action[pair])]
 
     def describe(self, pair: int) -> str:
-        """A pair as messages name it."""
+        """Return the words by which a message names a pair."""
         return "state {!r}, action {!r}".format(*self.labels(pair))
 
 
 class Labelled:
-    """What a model, a simulator and a solution each tell of their `Space`."""
+    """The base class of whatever has a `Space`: a model, a simulator, a policy or a solution."""
 
     space: Space
 
@@ -142,7 +142,7 @@ class Labelled:
 
 
 def number_actions(distinct: Iterable[Hashable]) -> tuple[list[int], Sequence[Hashable]]:
-    """Number distinct action labels. Returns the number of each, and the label of each number.
+    """Return the number of each of these distinct action labels, and the label of each number.
 
     Whole numbers from zero up, also written as text, are their own numbers. Other labels count in order.
     """

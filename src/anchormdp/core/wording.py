@@ -1,80 +1,15 @@
-"""Numbers and labels as people read them. A printed interval is rounded outward, so that it stays true."""
+"""Counts, durations and labels as messages write them."""
 
-import math
-from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
-from typing import NamedTuple
-
-_WIDE_ENOUGH = Context(prec=800)  # any double, to any place that another double can ask for
-
-
-class Digits(NamedTuple):
-    """A decimal place to which numbers are rounded."""
-
-    place: int  # the power of ten of the last digit
-
-    @classmethod
-    def showing(cls, width: float, scale: float) -> "Digits":
-        """Two digits of `width`; six of `scale` where the width is zero or infinite."""
-        unit = width if 0 < width < math.inf else 1e-4 * abs(scale) if 0 < abs(scale) < math.inf else 1.0
-        return cls(Decimal(unit).adjusted() - 1)
-
-    @classmethod
-    def brief(cls, lower: float, upper: float, most: int = 4) -> "Digits":
-        """Two digits of an interval's width, but no more than `most` of its ends."""
-        scale = max((abs(end) for end in (lower, upper) if math.isfinite(end)), default=0.0)
-        return cls.showing(max(0.0 if lower == upper else upper - lower, scale * 10.0 ** (2 - most)), scale)
-
-    def near(self, number: float) -> str:
-        return self._round(number, ROUND_HALF_EVEN)
-
-    def down(self, number: float) -> str:
-        return self._round(number, ROUND_FLOOR)
-
-    def up(self, number: float) -> str:
-        return self._round(number, ROUND_CEILING)
-
-    def interval(self, lower: float, upper: float) -> str:
-        return f"[{self.down(lower)}, {self.up(upper)}]"
-
-    def between(self, lower: float, upper: float) -> str:
-        return f"between {self.down(lower)} and {self.up(upper)}"
-
-    def _round(self, number: float, rounding: str) -> str:
-        if not math.isfinite(number):
-            return str(float(number))
-        rounded = Decimal(float(number)).quantize(Decimal(1).scaleb(self.place), rounding, _WIDE_ENOUGH)
-        if not rounded:
-            return "0"
-        return f"{rounded:f}" if -6 <= rounded.adjusted() < 15 else f"{rounded.normalize(_WIDE_ENOUGH):e}"
-
-
-def interval(lower: float, upper: float) -> str:
-    """One interval, to as many digits as it deserves."""
-    return Digits.brief(lower, upper, most=8).interval(lower, upper)
-
-
-def infinity(number: float) -> str:
-    """Return the words for a value that is proved infinite."""
-    return "infinite" if number > 0 else "minus infinity"
-
-
-def at_most(width: float) -> str:
-    """A width to two digits, rounded up. The shortest decimal that gives the double stands for it."""
-    return f"{float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(repr(float(width)))):g}"
-
-
-def confidence(delta: float) -> str:
-    """The probability 1 - delta as a percentage, never rounded."""
-    percent = _WIDE_ENOUGH.subtract(100, Decimal(repr(delta)).scaleb(2))
-    return f"{percent.normalize(_WIDE_ENOUGH):f}%"
+from anchormdp.presentation.formatting import Digits, aligned, confidence  # noqa: F401  MOVED
 
 
 def count(number: int, noun: str) -> str:
-    """Such as '1 state', '12,000 samples' or '1.8e+14 samples'."""
+    """Return a number with its noun, such as '1 state', '12,000 samples' or '1.8e+14 samples'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}" if number < 10**12 else f"{number:.3g} {noun}s"
 
 
 def time_span(seconds: float) -> str:
+    """Return a duration in the largest unit of which it holds at least two."""
     for unit, length in (("days", 86_400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:,.0f} {unit}"
@@ -82,17 +17,8 @@ def time_span(seconds: float) -> str:
 
 
 def printable(label: object, longest: int | None = None) -> str:
-    """Text with its control characters written out, so that a label cannot steer a terminal."""
+    """Return a label as text with its control characters written out, so that a label cannot steer a terminal."""
     if isinstance(label, tuple) and hasattr(label, "_fields"):  # a named tuple reads better without its type
         label = ", ".join(f"{name}={part}" for name, part in zip(label._fields, label, strict=True))
     text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(label))
     return text if longest is None or len(text) <= longest else text[: longest - 3] + "..."
-
-
-def aligned(rows: list[list[str]], left: int) -> list[str]:
-    """Rows of cells as lines of columns. The first `left` columns are flush left, the others flush right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return [
-        "  ".join(c.ljust(widths[i]) if i < left else c.rjust(widths[i]) for i, c in enumerate(row)).rstrip()
-        for row in rows
-    ]

@@ -1,1 +1,1 @@
-"""Results as text, tables and plain data."""
+"""Results as text, tables and plain data, and the display of progress."""

@@ -1,46 +1,23 @@
-"""A solution as a data frame, and as plain data for JSON."""
+"""A solution as plain data for JSON."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.policies import Policy
-from anchormdp.core.policy_tables import policy_frame
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from anchormdp.core.solution import Solution
+from anchormdp.core.solution import Solution
 
 
 def per_state(solution: Solution) -> dict[str, np.ndarray]:
     """Return the numeric columns of the policy table."""
     bias = {} if solution.bias is None else {"bias": solution.bias}
     return {"value": solution.value, "lower": solution.lower, "upper": solution.upper, **bias, **solution.columns}
-
-
-def to_frame(solution: Solution) -> pl.DataFrame:
-    """Return the policy's table, with each row's value and bounds."""
-    check_polars_usable()
-    import polars as pl
-
-    policy, figures = solution.to_policy(), per_state(solution)
-    if (by_step := solution.by_step) is not None:
-        figures |= by_step._asdict()
-    step, state, *_ = choices = policy.choices()
-    columns = {name: pl.Series(array.ravel()) for name, array in figures.items()}
-    size = policy.numbers.size  # what is known of the first step alone is missing in the rows of later ones
-    columns = {name: series.extend_constant(None, size - len(series)) for name, series in columns.items()}
-    if policy.is_random:
-        columns = {name: series.gather(step * policy.n_states + state) for name, series in columns.items()}
-    return policy_frame(policy.space, choices, by_step=policy.steps is not None, random=policy.is_random, more=columns)
 
 
 def to_dict(solution: Solution) -> dict[str, Any]:
@@ -75,7 +52,7 @@ def _policy_entries(policy: Policy) -> dict[str, Any]:
 
 
 def plain(entry: Any) -> Any:
-    """What JSON can hold: lists for arrays and tuples, null for what is not finite, and text for other objects."""
+    """Return what JSON can hold: lists for arrays and tuples, None for what is not finite, and text for the rest."""
     if entry is None or isinstance(entry, int | str):
         return entry
     if isinstance(entry, float):

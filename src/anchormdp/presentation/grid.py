@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,9 +14,7 @@ from numpy.typing import ArrayLike
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import state_parts
-
-if TYPE_CHECKING:
-    from anchormdp.core.solution import Solution
+from anchormdp.core.solution import Solution
 
 _MOST_CELLS = 10**8
 
@@ -73,7 +71,7 @@ class Grid:
 
 
 def _ordered(part: Sequence[Any]) -> list[Any]:
-    """Distinct values: rising if they are numbers, also whole ones written as text; otherwise as they come."""
+    """Return the distinct values: sorted if they are numbers or numerals, and otherwise in order of appearance."""
     distinct = list(dict.fromkeys(part))
     if all(isinstance(x, int | Real) or (isinstance(x, str) and x.removeprefix("-").isdecimal()) for x in distinct):
         distinct.sort(key=float)

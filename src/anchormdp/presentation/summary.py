@@ -6,16 +6,14 @@ import textwrap
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from anchormdp.core.wording import Digits, aligned, at_most, confidence, count, printable
+from anchormdp.core.policies import Policy
+from anchormdp.core.solution import Solution
+from anchormdp.core.wording import count, printable
 from anchormdp.presentation.export import per_state
-
-if TYPE_CHECKING:
-    from anchormdp.core.policies import Policy
-    from anchormdp.core.solution import Solution
+from anchormdp.presentation.formatting import Digits, aligned, at_most, confidence
 
 _LONGEST_LABEL = 48
 _WIDTH = 100
@@ -63,7 +61,7 @@ class Summary:
 
     @property
     def unit(self) -> str:
-        """What an average is taken over, with a leading space."""
+        """The unit of an average, such as ' per step'. Empty under the other criteria."""
         if self.solution.criterion.kind != "average":
             return ""
         return " per unit of time" if self.solution.timed else " per step"
@@ -139,7 +137,7 @@ class Summary:
         return [name for name in self.numbers if name not in hidden]
 
     def table(self) -> list[list[str]]:
-        """A header, then the first and last states."""
+        """Return a header, then the rows of the first and last states."""
         names, n_states, tail = self.shown, len(self.solution.states), self.rows // 4
         header = ["state", "action", *map(printable, names)]
         if n_states <= self.rows + 1:
@@ -190,7 +188,7 @@ class Summary:
 
 
 def html_table(rows: list[list[str]]) -> str:
-    """A header and rows of text as a table."""
+    """Return a header and rows of text as an HTML table."""
     head = "".join(f"<th>{escape(cell)}</th>" for cell in rows[0])
     body = "".join("<tr>" + "".join(f"<td>{escape(cell)}</td>" for cell in row) + "</tr>" for row in rows[1:])
     return f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"

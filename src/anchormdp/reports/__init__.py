@@ -1,6 +1,1 @@
-"""Plots, and the HTML report."""
-
-from anchormdp.reports.figure import plot
-from anchormdp.reports.page import report
-
-__all__ = ["plot", "report"]
+"""Plots and the HTML report, both drawn by Matplotlib."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -16,10 +17,11 @@ from anchormdp.api import evaluate
 from anchormdp.core.arrays import EPS, Flags, Floats, Ints
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
-from anchormdp.core.wording import Digits, confidence, infinity, printable
+from anchormdp.core.wording import printable
 from anchormdp.learning.training import DELTA
 from anchormdp.model.mdp import MDP
 from anchormdp.presentation.export import plain
+from anchormdp.presentation.formatting import Digits, confidence, infinity
 from anchormdp.presentation.summary import Summary
 
 if TYPE_CHECKING:
@@ -29,14 +31,14 @@ _LEAST_SAMPLES = 100_000
 
 
 def time_shares(solution: Solution, model: MDP | Simulator | None) -> Floats | None:
-    """The policy's long-run occupancy: exact on a known model, or else the learner's estimate, if there is one."""
+    """Return the policy's long-run occupancy: exact on a known model, or else the learner's estimate, if any."""
     if isinstance(model, MDP) and solution.to_policy().steps is None:
         return occupancy(model, solution)
     return solution.columns.get("occupancy")
 
 
 def start_state(model: MDP | Simulator | None) -> int:
-    """The state for which a value is quoted, where values differ by state."""
+    """Return the state for which a value is quoted, where values differ by state."""
     return 0 if model is None else int(start_weights(model).argmax())
 
 
@@ -106,15 +108,24 @@ class Saving:
         return f"Neither is shown to be better: the {self.noun} is {digits.between(self.lower, self.upper)}."
 
 
-def saving_over(baseline: PolicyLike, solution: Solution, model: MDP | Simulator, **sampling: Any) -> Saving:
-    """Evaluate both policies under the solution's criterion. `sampling` holds further settings for a simulator."""
+def saving_over(
+    baseline: PolicyLike,
+    solution: Solution,
+    model: MDP | Simulator,
+    sampling: Mapping[str, object] | None = None,
+    **moved: Any,
+) -> Saving:
+    """Return bounds on what the solution's policy saves over a baseline, by evaluating both under its criterion.
+
+    `sampling` holds further arguments of `evaluate`, for a simulator.
+    """
     solution = on_model(solution, model)
     settings, delta = criterion_settings(solution), None
     if not isinstance(model, MDP):
         # A poor rule can be far harder to bound than the policy was to learn, so its cost is tied to that.
         samples = max(solution.samples * (2 if solution.converged else 1), _LEAST_SAMPLES)
         delta = solution.delta or DELTA
-        settings |= {"tol": solution.tol or None, "max_samples": samples} | sampling | {"delta": delta / 2}
+        settings |= {"tol": solution.tol or None, "max_samples": samples} | {**(sampling or moved), "delta": delta / 2}
     ours, theirs = (despite_shortfall(partial(evaluate, model, rule, **settings)) for rule in (solution, baseline))
     if not agree(ours, solution):  # which is how a simulator shows that it is not the one that was learned from
         solution = from_elsewhere(ours)

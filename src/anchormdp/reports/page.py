@@ -17,7 +17,8 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.files import PathLike, atomic_write
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution, check_solution
-from anchormdp.core.wording import Digits, count, infinity, printable
+from anchormdp.core.wording import count, printable
+from anchormdp.presentation.formatting import Digits, infinity
 from anchormdp.presentation.summary import Summary, html_table
 from anchormdp.reports import charts
 from anchormdp.reports.findings import Saving, saving_over, start_state, time_shares

@@ -1,0 +1,26 @@
+# The public names. Type checkers and editors read this file, and so does __init__.py.
+from . import gallery as gallery
+from . import methods as methods
+from .analysis.actions import action_losses as action_losses
+from .analysis.actions import optimal_actions as optimal_actions
+from .analysis.inspection import inspect as inspect
+from .analysis.occupancy import occupancy as occupancy
+from .analysis.trajectories import simulate as simulate
+from .analysis.verification import verify as verify
+from .api import evaluate as evaluate
+from .core.errors import ModelError as ModelError
+from .core.policies import Policy as Policy
+from .core.solution import NotConverged as NotConverged
+from .core.solution import Solution as Solution
+from .formats import load as load
+from .formats import load_solution as load_solution
+from .formats import save as save
+from .learning.comparison import compare as compare
+from .learning.learn import learn as learn
+from .learning.sources.simulator import Simulator as Simulator
+from .model.mdp import MDP as MDP
+from .planning.solve import solve as solve
+from .reports.figure import plot as plot
+from .reports.page import report as report
+
+__version__: str

@@ -1,0 +1,79 @@
+"""A comparison of policies as text, as a data frame and as plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats
+from anchormdp.core.forks import check_polars_usable
+from anchormdp.core.wording import count, printable
+from anchormdp.presentation.columns import label_series
+from anchormdp.presentation.export import plain
+from anchormdp.presentation.formatting import Digits, aligned, confidence
+from anchormdp.presentation.summary import Summary
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from anchormdp.learning.comparison import Comparison
+
+_COLUMNS = ("value", "lower", "upper", "difference", "difference_lower", "difference_upper")
+
+
+def comparison_text(comparison: Comparison) -> str:
+    """Return a line for each policy, with its value and its difference from the first."""
+    first, by_state = comparison[comparison.baseline], _by_state(comparison)
+    state = comparison.start if by_state else 0
+    table = [["policy", "value", "interval", f"less {printable(comparison.baseline, 30)}", "interval", ""]]
+    for name, solution in comparison.items():
+        value, lower, upper, *change = (np.ravel(x)[state] for x in _figures(comparison, name, by_state).values())
+        digits = Digits.brief(lower, upper, most=7)
+        cells = ["", ""] if name == comparison.baseline else [digits.near(change[0]), digits.interval(*change[1:])]
+        ending = "" if solution.converged else f"NOT CONVERGED ({solution.status})"
+        table.append([printable(name, 40), digits.near(value), digits.interval(lower, upper), *cells, ending])
+    place = f", from state {printable(first.states[state])}" if by_state else ""
+    lines = [f"{Summary(first).quantity}{place}", *aligned(table, left=1)]
+    if comparison.delta is not None:
+        odds = f"with probability {confidence(comparison.delta)} ({count(comparison.samples, 'sample')})"
+        lines.append(f"The intervals all hold together {odds}.")
+    return "\n".join(lines)
+
+
+def comparison_frame(comparison: Comparison) -> pl.DataFrame:
+    """Return a row for each policy, or for each policy and state where values differ by state."""
+    check_polars_usable()
+    import polars as pl
+
+    by_state = _by_state(comparison)
+    states = {"state": label_series(comparison[comparison.baseline].states)} if by_state else {}
+    return pl.concat(
+        pl.DataFrame({"policy": str(name), **states, **_figures(comparison, name, by_state)}) for name in comparison
+    )
+
+
+def comparison_dict(comparison: Comparison) -> dict[str, Any]:
+    """Return plain data for JSON. Where values differ by state, the figures are lists in the order of `states`."""
+    first, by_state = comparison[comparison.baseline], _by_state(comparison)
+    rows = {
+        name: {**_figures(comparison, name, by_state), "status": solution.status, "samples": solution.samples}
+        for name, solution in comparison.items()
+    }
+    totals = {name: getattr(comparison, name) for name in ("baseline", "delta", "samples", "converged")}
+    states = {"states": first.states} if by_state else {}
+    return plain({"criterion": str(first.criterion), **totals, **states, "policies": rows})
+
+
+def _by_state(comparison: Comparison) -> bool:
+    return not all(Summary(solution).has_one_gain for solution in comparison.values())
+
+
+def _figures(comparison: Comparison, name: Hashable, by_state: bool) -> dict[str, Floats | float]:
+    """Return a policy's value and its difference from the first, each with its bounds."""
+    figures: list[Floats | float] = []
+    for part in (comparison[name], comparison.difference(name)):
+        value, lower, upper = part.value, part.lower, part.upper
+        figures += (value, lower, upper) if by_state else (value[0], lower.min(), upper.max())
+    return dict(zip(_COLUMNS, figures, strict=True))
