@@ -9,7 +9,6 @@ from exact import ExactModel
 from random_models import awkward_model
 
 import anchormdp as am
-from anchormdp.model.terminal import with_terminal
 
 SEEDS = range(60)
 CRITERIA = {
@@ -118,12 +117,12 @@ def test_small_excesses_do_not_add_up_unseen(ending, criterion):
 @pytest.mark.parametrize("criterion", [{"discount": 1}, {"discount": 0.9}, {"horizon": 3, "terminal": 1}])
 def test_terminal_amounts(criterion):
     walk = am.MDP.from_pairs([0, 0, 1, 2], [[0.5, 0.4, 0.1], [0, 0.5, 0.5], [0, 1, 0], [0, 0, 1]], [-1, 0, 0, 0])
-    mdp = with_terminal(walk, {1: 10, 2: -10})
+    mdp = walk.replace(terminal={1: 10, 2: -10})
     for found in (am.solve(mdp, **criterion), am.evaluate(mdp, lambda state: {0: 0.3, 1: 0.7}, **criterion)):
         assert am.verify(mdp, found)
         for amounts in ({1: 10.01, 2: -10}, {1: 10, 2: 0}, [1, 2]):
-            assert not am.verify(with_terminal(walk, amounts), found)
-    assert not am.verify(mdp, am.solve(with_terminal(walk, [1, 2])))
+            assert not am.verify(walk.replace(terminal=amounts), found)
+    assert not am.verify(mdp, am.solve(walk.replace(terminal=[1, 2])))
 
 
 def test_dead_ends():

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.files import PathLike, atomic_write
-from anchormdp.formats.archives import unpacked_name
-from anchormdp.formats.reading import Options, reading
+from anchormdp.formats.reading import Options, reading, unpacked_name
 
 if TYPE_CHECKING:
     from anchormdp.core.policy_tables import Rule
@@ -60,10 +58,7 @@ def load(
     with reading(path):
         inner = unpacked_name(path)  # only the checkers' files may be compressed
         reader = _choose(inner if inner.suffix.lower() in _CHECKERS else path, _MODEL_READERS, "Models are read from")
-        if reader != "npz":
-            return _module(reader).read_model(path, options)
-        saved = _module(reader).read_model(path, replace(options, reward=None, minimize=None))
-        return _module("ends").end_saved_model(saved, options)
+        return _module(reader).read_model(path, options)
 
 
 def load_solution(path: PathLike, *, max_bytes: int | None = None) -> Solution:

@@ -14,9 +14,9 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from anchormdp.core.archive import write_arrays
+from anchormdp.core.archive import read_array, write_arrays
 from anchormdp.core.errors import ModelError
-from anchormdp.formats.reading import check_declared, damaged
+from anchormdp.formats.reading import damaged
 
 VERSION = 2  # the newest that is read; a file states the oldest version that holds all of it
 _READERS = {"model": "load", "solution": "load_solution"}
@@ -33,7 +33,7 @@ def write_document(file: BinaryIO, kind: str, content: Mapping[str, Any], versio
 
 
 def read_document(archive: ZipFile, kind: str) -> dict[str, Any]:
-    header = json.loads(_read_array(archive, "header").tobytes()) if "header.npy" in archive.namelist() else {}
+    header = json.loads(read_array(archive, "header").tobytes()) if "header.npy" in archive.namelist() else {}
     if header.get("format") != "anchormdp":
         raise ModelError("anchormdp did not write this archive. Pass its arrays to MDP.from_arrays or MDP.from_pairs.")
     if header["version"] > VERSION:
@@ -108,7 +108,7 @@ def _decode(node: Any, archive: ZipFile) -> Any:
         case {"tuple": parts}:
             return tuple(_decode(parts, archive))
         case {"array": member}:
-            return _read_array(archive, member)
+            return read_array(archive, member)
         case {"mapping": items}:
             return dict(_decode(items, archive))
         case {"range": ends}:
@@ -120,16 +120,3 @@ def _decode(node: Any, archive: ZipFile) -> Any:
         case dict():
             raise damaged(f"its header has the unknown entry {str(node)[:80]}")
     return node
-
-
-def _read_array(archive: ZipFile, name: str) -> np.ndarray:
-    """An array, whose stated shape is checked against its member's size before any memory is taken."""
-    member = archive.getinfo(f"{name}.npy")
-    with archive.open(member) as file:
-        first = np.lib.format.read_magic(file) == (1, 0)
-        shape, _, dtype = (np.lib.format.read_array_header_1_0 if first else np.lib.format.read_array_header_2_0)(file)
-        if dtype.hasobject:
-            raise ModelError(f"Its array {name!r} holds pickled objects, which could run code and are never read.")
-        check_declared(f"bytes of {name!r}", math.prod(shape) * dtype.itemsize, member.file_size - file.tell())
-        file.seek(0)
-        return np.lib.format.read_array(file, allow_pickle=False)

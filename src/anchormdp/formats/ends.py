@@ -11,8 +11,9 @@ import numpy as np
 from anchormdp.core.arrays import Ints, read_only
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.formats.reading import Options
-from anchormdp.model.mdp import MDP
-from anchormdp.model.terminal import Ends, Terminal, with_terminal
+from anchormdp.model.mdp import MDP, as_mdp
+from anchormdp.model.replacement import with_terminal
+from anchormdp.model.terminal import Ends, Terminal
 
 UNCOUNTED = "Only the terminal amounts count. To add the file's rewards, name them with reward=."
 _MOST_SHOWN = 12
@@ -61,7 +62,7 @@ def end_saved_model(mdp: MDP, options: Options) -> MDP:
         zeros = read_only(np.zeros(mdp.n_pairs))
         mdp = replace(mdp, reward=zeros, reward_rate=None, rate_parts=None, terminal_value=None)
         mdp = replace(mdp, minimize=False, must_end=False, notes=(*mdp.notes, UNCOUNTED))
-    return with_terminal(replace(mdp, minimize=options.costs(mdp.minimize)), ends)
+    return as_mdp(with_terminal(replace(mdp, minimize=options.costs(mdp.minimize)), ends))
 
 
 def _as_states(

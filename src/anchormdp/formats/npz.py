@@ -14,7 +14,7 @@ from anchormdp.core.criterion import Criterion
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.solution import Record, Solution
 from anchormdp.core.space import Space
-from anchormdp.formats.archives import open_zip
+from anchormdp.formats.reading import open_zip
 from anchormdp.formats.documents import read_document, write_document
 from anchormdp.formats.reading import Options, check_declared, check_pointers, check_range, check_states, damaged
 
@@ -44,10 +44,14 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
 
 
 def read_model(path: Path, options: Options) -> MDP:
-    from anchormdp.model.assemble import annotated, finish
-    from anchormdp.model.transitions import RawRows, checked_probabilities
+    from anchormdp.formats.ends import end_saved_model
+    from anchormdp.model.arguments import StateSets
+    from anchormdp.model.assemble import checked, with_amounts
+    from anchormdp.model.data import ModelData
+    from anchormdp.model.mdp import as_mdp
+    from anchormdp.model.raw_rows import RawRows
+from anchormdp.model.transitions import checked_probabilities
 
-    options.choose_reward([])
     with open_zip(path, options) as archive:
         saved = _MODEL_DEFAULTS | read_document(archive, "model")
         space = _space(saved)
@@ -59,17 +63,13 @@ def read_model(path: Path, options: Options) -> MDP:
             check_range("initial", saved["initial"], space.n_states)
         raw = RawRows.of(saved["indptr"], saved["indices"], saved["data"])
         rows, rescaled = checked_probabilities(raw, space, options.normalize, space.describe)
-        mdp = finish(
-            space=space,
-            rows=rows,
-            minimize=options.costs(bool(saved["minimize"])),
-            continuous=bool(saved["continuous"]),
-            describe=space.describe,
-            **{name: saved[name] for name in (*_AMOUNTS, "initial")},
-        )
-        mdp = replace(mdp, averaged=bool(saved["averaged"]), must_end=bool(saved["must_end"]))
         _check_annotations(saved, space)
-        return annotated(mdp, saved["terminal_value"], dict(saved["labels"]), (*saved["notes"], *rescaled))
+        entries = {name: saved[name] for name in ("reward", "duration", "reward_rate", "initial")}
+        entries |= {name: bool(saved[name]) for name in ("minimize", "continuous", "averaged", "must_end")}
+        labels, notes = StateSets(dict(saved["labels"])), (*saved["notes"], *rescaled)
+        data = ModelData(space=space, rows=rows, labels=labels, notes=notes, **entries)
+        data = with_amounts(checked(data, saved["lump_rate"], space.describe), saved["terminal_value"])
+    return end_saved_model(as_mdp(data), options)
 
 
 def _check_annotations(saved: dict[str, Any], space: Space) -> None:

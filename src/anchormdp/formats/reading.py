@@ -8,7 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+from zipfile import ZipFile
 
+from anchormdp.core.archive import check_members
 from anchormdp.core.arrays import Ints
 from anchormdp.core.checks import check_count
 from anchormdp.core.errors import ModelError, did_you_mean
@@ -128,3 +130,17 @@ def reading(path: Path) -> Iterator[None]:
         raise ModelError(f"{path}: {error}") from error.__cause__
     except MemoryError:
         raise ModelError(f"{path}: There is not enough memory to read it. Use a machine with more.") from None
+
+
+def unpacked_name(path: Path) -> Path:
+    """Return the path without a final .gz or .xz."""
+    return path.with_suffix("") if path.suffix.lower() in (".gz", ".xz") else path
+
+
+@contextmanager
+def open_zip(path: Path, options: Options) -> Iterator[ZipFile]:
+    """Open an .npz file or a workbook, if its members are within the limit on size."""
+    with library_errors(Exception), ZipFile(path) as archive:  # bad bytes raise a dozen unrelated types
+        options.check_unpacked(sum(member.file_size for member in archive.infolist()), path)
+        check_members(archive, path.stat().st_size)
+        yield archive

@@ -12,7 +12,7 @@ from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.labels import TupleLabels
 from anchormdp.gallery.tabulation import branches, check_probability, column, tabulate
 from anchormdp.model.assemble import assemble
-from anchormdp.model.mdp import MDP
+from anchormdp.model.mdp import MDP, as_mdp
 
 Goal = Literal["restart", "absorb", "uniform", "ordinary"]
 
@@ -45,7 +45,7 @@ def grid(size: int = 21, slip: float = 0.2, goal: Goal = "restart") -> MDP:
         indptr[-4:] = indptr[-5] + len(cells) * np.arange(1, 5)
     reward = np.zeros((len(cells), 4))
     reward[last - size, _MOVES.index("down")] = reward[last - 1, _MOVES.index("right")] = 1
-    return assemble(
+    data = assemble(
         state=np.repeat(cells, 4),
         indptr=indptr,
         indices=successors,
@@ -55,6 +55,7 @@ def grid(size: int = 21, slip: float = 0.2, goal: Goal = "restart") -> MDP:
         actions=_MOVES,
         initial=np.array([0]),
     )
+    return as_mdp(data)
 
 
 def river_swim(n: int = 6) -> MDP:

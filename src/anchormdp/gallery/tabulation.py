@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from anchormdp.core.arrays import index_type
 from anchormdp.core.checks import check_number
 from anchormdp.model.assemble import assemble
-from anchormdp.model.mdp import MDP
+from anchormdp.model.mdp import MDP, as_mdp
 
 
 def tabulate(
@@ -51,7 +51,7 @@ def tabulate(
         initial=np.array([start]),
         **{name: flat(array) for name, array in by_pair.items()},
     )
-    return replace(mdp, notes=())  # weights that are normalised on purpose are nothing to remark on
+    return as_mdp(replace(mdp, notes=()))  # weights that are normalised on purpose are nothing to remark on
 
 
 def branches(*arrays: ArrayLike) -> np.ndarray:

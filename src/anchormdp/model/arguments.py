@@ -3,18 +3,36 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
 
 
+class Sparse(Protocol):
+    """A SciPy sparse array or matrix, in any format."""
+
+    def tocsr(self) -> object: ...
+
+
+Matrices: TypeAlias = ArrayLike | Sparse | Sequence[Sparse]
+States: TypeAlias = Hashable | Iterable[Hashable]  # one state, or several
+Shape: TypeAlias = int | Sequence[int] | Mapping[str, int]  # the size of each part of a state, which may be named
+
+# A user's function takes labels of the user's own type, or with vectorized=True arrays of them: hence Any.
+Actions: TypeAlias = int | Iterable[Hashable] | Callable[[Any], int | Iterable[Hashable]]
+Outcomes: TypeAlias = Callable[[Any, Any], Iterable[Sequence[object]]]  # (probability or rate, next state, amount)
+PairTest: TypeAlias = Callable[[Any, Any], ArrayLike]
+PairFunction: TypeAlias = Callable[[Any], ArrayLike] | Callable[[Any, Any], ArrayLike]  # of a state, or of a pair
+
+
 class Amounts(NamedTuple):
-    """What the pairs pay, under either of its names."""
+    """The rewards or costs as the user gave them, and which of the two they are."""
 
     reward: Any
     reward_rate: Any
@@ -91,3 +109,29 @@ def in_order(given: Iterable[Any]) -> list[Any]:
     if isinstance(given, np.ndarray):
         return list(map(tuple, given.tolist())) if given.ndim == 2 else given.tolist()
     return sorted(given, key=repr) if isinstance(given, set | frozenset) else list(given)
+
+
+def state_list(given: Any) -> list[Hashable]:
+    """States from a list, set or range of them. A tuple, a frozen set, a string or a number is one state."""
+    several = isinstance(given, Iterable) and not isinstance(given, tuple | frozenset | str | bytes)
+    return in_order(given) if several else [given]
+
+
+def ask(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a user's function. Its own error is raised, with a note of the state and action."""
+    try:
+        return function(*arguments)
+    except Exception as error:
+        error.add_note(call_note(function, arguments))
+        raise
+
+
+def call_note(function: Callable[..., Any], arguments: tuple[Any, ...]) -> str:
+    """Return the note that says for which state and action a user's function raised an error."""
+    return f"Raised by {getattr(function, '__name__', 'your function')} for {describe_call(arguments)}."
+
+
+def describe_call(arguments: tuple[Any, ...]) -> str:
+    """Return text such as "state 3, action 1"."""
+    with np.printoptions(threshold=6):
+        return ", ".join(f"{name} {value!r}" for name, value in zip(("state", "action"), arguments, strict=False))

@@ -14,9 +14,9 @@ from anchormdp.core.space import number_actions
 from anchormdp.model.arguments import Amounts, in_order, labels, numbers
 from anchormdp.model.assemble import assemble
 from anchormdp.model.chains import chain_rates, check_orientation
+from anchormdp.model.data import ModelData
 from anchormdp.model.matrices import Matrix, find_layout, is_sparse, is_stack
-from anchormdp.model.mdp import MDP
-from anchormdp.model.terminal import Ends, Terminal
+from anchormdp.model.terminal import Ends, Terminal, TerminalStates
 
 
 def from_arrays(
@@ -27,16 +27,17 @@ def from_arrays(
     duration: Any,
     states: Iterable[Hashable] | None,
     actions: Iterable[Hashable] | None,
-    terminal: Terminal,
+    terminal: TerminalStates | None,
     normalize: bool,
-) -> MDP:
-    _require_amounts(amounts, terminal)
+) -> ModelData:
+    """Return the arrays of `MDP.from_arrays`."""
+    _require_amounts(amounts, named := Terminal.of(terminal))
     P, layout = find_layout(P, layout)
     matrix = Matrix.of("P", P, layout)
     by_action, like_P = layout == "ass", P.shape if layout == "ssa" else matrix.shape
     S, A = matrix.shape[-1], 1 if layout == "ss" else matrix.shape[0 if by_action else 1]
     state_labels = labels("states", states, S)
-    ends = _ends(terminal, state_labels)
+    ends = _ends(named, state_labels)
     rates = chain_rates(P, ends.flags(S), state_labels) if layout == "ss" else None
     if rates is not None:
         matrix = rates
@@ -105,10 +106,11 @@ def from_pairs(
     duration: Any,
     states: Iterable[Hashable] | None,
     actions: Iterable[Hashable] | None,
-    terminal: Terminal,
+    terminal: TerminalStates | None,
     normalize: bool,
-) -> MDP:
-    _require_amounts(amounts, terminal)
+) -> ModelData:
+    """Return the arrays of `MDP.from_pairs`."""
+    _require_amounts(amounts, named := Terminal.of(terminal))
     matrix = Matrix.of("P", P)
     if len(matrix.shape) != 2:
         raise ModelError(f"P has shape {matrix.shape}. Give one row per pair, or use MDP.from_arrays.")
@@ -132,7 +134,7 @@ def from_pairs(
         states=state_labels,
         actions=action_labels,
         minimize=amounts.minimize,
-        terminal=_ends(terminal, state_labels),
+        terminal=_ends(named, state_labels),
         normalize=normalize,
         locate="row {}".format,
     )

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
-from anchormdp.core.space import Space
 from anchormdp.kernels.assembly import STAY
-from anchormdp.kernels.rows import Rows, signed
 from anchormdp.model.arguments import StateSets
-from anchormdp.model.mdp import MDP
+from anchormdp.model.data import ModelData
 from anchormdp.model.pairs import arrange_pairs, check_numbers, ended_pairs
+from anchormdp.model.raw_rows import RawRows, pick
 from anchormdp.model.terminal import Ends
-from anchormdp.model.transitions import RawRows, checked_probabilities, checked_rates, pick
+from anchormdp.model.transitions import checked_probabilities, checked_rates
 
 
 def assemble(
@@ -40,7 +40,7 @@ def assemble(
     lump_sum: Floats | None = None,
     terminal: Ends | None = None,
     labels: Mapping[str, Ints] | None = None,
-) -> MDP:
+) -> ModelData:
     """Check and copy compressed sparse rows, given in any order, and with successors in any order or repeated.
 
     Row i belongs to state number `state[i]` and has action number `action[i]` (by default, its place among that
@@ -79,50 +79,19 @@ def assemble(
         rows, notes = checked_probabilities(raw, space, normalize, describe)
     if duration is not None and terminal is not None:
         time_ends(duration, ended_pairs(space.action, space.actions))
-    mdp = finish(space, rows, reward, minimize, duration, reward_rate, lump_rate, rates, initial, describe)
-    return annotated(mdp, None if terminal is None else terminal.values(len(states)), labels, notes)
+    data = ModelData(space=space, rows=rows, reward=reward, minimize=minimize, continuous=rates, initial=initial)
+    data = replace(data, duration=duration, reward_rate=reward_rate, labels=StateSets(labels), notes=notes)
+    return with_amounts(checked(data, lump_rate, describe), None if terminal is None else terminal.values(len(states)))
 
 
-def reassemble(mdp: MDP, ends: Ends) -> MDP:
-    """Return the model with `ends` as further terminal states, and all else as it was."""
-    space, ended = mdp.space, ends.flags(mdp.n_states)
-    space, order = arrange_pairs(
-        space.state, space.action, space.states, space.actions, np.zeros(mdp.n_pairs, bool), ended
-    )
-    assert order is not None
-    raw = RawRows.of(signed(mdp.rows.indptr), signed(mdp.rows.indices), mdp.rows.data).take(order)
-    reward_rate, lump_rate, duration = (
-        None if values is None else pick(values, order, 0.0)
-        for values in (*(mdp.rate_parts or (mdp.reward_rate, None)), mdp.duration)
-    )
-    if duration is not None:
-        time_ends(duration, ended_pairs(space.action, space.actions))
-    (rows, _), reward = checked_probabilities(raw, space, False, space.describe), pick(mdp.reward, order, 0.0)
-    new = finish(
-        space, rows, reward, mdp.minimize, duration, reward_rate, lump_rate, mdp.continuous, mdp.initial, space.describe
-    )
-    values = np.zeros(mdp.n_states) if mdp.terminal_value is None else mdp.terminal_value.copy()
-    if ends.amounts is not None:
-        values[ends.states] = ends.amounts
-    return annotated(replace(new, averaged=mdp.averaged, must_end=mdp.must_end), values, mdp.labels, mdp.notes)
-
-
-def annotated(
-    mdp: MDP, terminal_value: Floats | None, labels: Mapping[str, Ints] | None, notes: tuple[str, ...]
-) -> MDP:
-    """Return the model with these terminal amounts by state, labels and notes, once they are checked."""
-    if terminal_value is not None and terminal_value.any():
-        for state in np.flatnonzero(~np.isfinite(terminal_value))[:1].tolist():
-            raise ModelError(
-                f"The terminal amount of state {mdp.states[state]!r} is {terminal_value[state]}. "
-                "It must be a finite number."
-            )
-        mdp = replace(mdp, terminal_value=read_only(terminal_value))
-    if labels:
-        mdp = replace(mdp, labels=StateSets(labels))
-        for name, states in mdp.labels.items():
-            check_numbers(f"A state with the label {name!r}", states, mdp.n_states)
-    return replace(mdp, notes=notes) if notes else mdp
+def with_amounts(data: ModelData, terminal_value: Floats | None) -> ModelData:
+    """Return the model with these terminal amounts by state, which must be finite. None leaves it as it is."""
+    if terminal_value is None or not terminal_value.any():
+        return data
+    for state in np.flatnonzero(~np.isfinite(terminal_value))[:1].tolist():
+        found = f"The terminal amount of state {data.states[state]!r} is {terminal_value[state]}"
+        raise ModelError(f"{found}. It must be a finite number.")
+    return replace(data, terminal_value=read_only(terminal_value))
 
 
 def time_ends(duration: Floats, ended: Ints) -> None:
@@ -131,21 +100,13 @@ def time_ends(duration: Floats, ended: Ints) -> None:
     duration[ended] = np.max(duration, where=np.isfinite(duration), initial=0) or 1.0
 
 
-def finish(
-    space: Space,
-    rows: Rows,
-    reward: Floats,
-    minimize: bool,
-    duration: Floats | None,
-    reward_rate: Floats | None,
-    lump_rate: Floats | None,
-    continuous: bool,
-    initial: Ints | None,
-    describe: Callable[[int], str],
-) -> MDP:
-    """Check the amounts that go with checked rows, and keep them. `lump_rate` is added to `reward_rate`."""
-    amount = "cost" if minimize else "reward"
-    for name, values in ((amount, reward), (f"{amount} rate", reward_rate), ("lump sum", lump_rate)):
+def checked(data: ModelData, lump_rate: Floats | None, describe: Callable[[int], str]) -> ModelData:
+    """Return the model with its amounts, start states and labels checked and read-only. Its rows are checked already.
+
+    `lump_rate`, the lump sums times their rates, is added to `reward_rate`.
+    """
+    amount, reward_rate, duration = "cost" if data.minimize else "reward", data.reward_rate, data.duration
+    for name, values in ((amount, data.reward), (f"{amount} rate", reward_rate), ("lump sum", lump_rate)):
         if values is not None and not (finite := np.isfinite(values)).all():
             pair = int(finite.argmin())
             raise ModelError(f"The {name} of {describe(pair)} is {values[pair]}. It must be a finite number.")
@@ -154,22 +115,16 @@ def finish(
             raise ModelError(f"The duration of {describe(pair)} is {duration[pair]}. It must be a positive number.")
     elif reward_rate is not None:
         raise ModelError(f"A {amount} rate is paid per unit of time, but the actions take no time. Give a duration.")
-    parts = None
+    parts, initial = None, data.initial
     if lump_rate is not None:
-        steady, none = np.broadcast_to(0.0, len(reward)) if reward_rate is None else reward_rate, not lump_rate.any()
-        parts = read_only(steady), np.broadcast_to(0.0, len(reward)) if none else read_only(lump_rate)
-        reward_rate = reward_rate if none and reward_rate is not None else steady + lump_rate
+        zeros, has_lumps = np.broadcast_to(0.0, data.n_pairs), lump_rate.any()
+        steady = zeros if reward_rate is None else reward_rate
+        parts = read_only(steady), read_only(lump_rate) if has_lumps else zeros
+        reward_rate = steady + lump_rate if has_lumps or reward_rate is None else reward_rate
     if initial is not None:
-        initial = read_only(np.array(initial, np.int64))
-        check_numbers("A start state", initial, space.n_states)
-    return MDP(
-        space=space,
-        rows=rows,
-        reward=read_only(reward),
-        minimize=bool(minimize),
-        duration=None if duration is None else read_only(duration),
-        reward_rate=None if reward_rate is None else read_only(reward_rate),
-        rate_parts=parts,
-        continuous=continuous,
-        initial=initial,
-    )
+        check_numbers("A start state", initial := np.array(initial, np.int64), data.n_states)
+    for name, states in data.labels.items():
+        check_numbers(f"A state with the label {name!r}", states, data.n_states)
+    arrays = {"reward": data.reward, "duration": duration, "reward_rate": reward_rate, "initial": initial}
+    frozen: dict[str, Any] = {name: read_only(array) for name, array in arrays.items() if array is not None}
+    return replace(data, minimize=bool(data.minimize), rate_parts=parts, **frozen)

@@ -9,7 +9,10 @@ import numpy as np
 
 from anchormdp.core.errors import ModelError
 from anchormdp.core.extras import require
-from anchormdp.model.mdp import MDP
+from anchormdp.model.arguments import Amounts
+from anchormdp.model.data import ModelData
+from anchormdp.model.functions import from_rules
+from anchormdp.model.rules import Rules
 
 _ENDED = "end"
 
@@ -20,7 +23,8 @@ BOOKKEEPING = frozenset(
 )
 
 
-def from_gymnasium(env: Any, restart: bool) -> MDP:
+def from_gymnasium(env: Any, restart: bool) -> ModelData:
+    """Return the arrays of `MDP.from_gymnasium`."""
     if isinstance(env, str):
         env = require("gymnasium", "gymnasium").make(env)
     inner = getattr(env, "unwrapped", env)
@@ -49,7 +53,7 @@ def from_gymnasium(env: Any, restart: bool) -> MDP:
     if ends and restart and not starts:
         raise ModelError(f"{inner} has no initial_state_distrib, so restart=True cannot tell where to start again.")
     listed = [*states, _ENDED] if ends and not restart else states
-    return MDP.from_function(transitions, actions=actions, states=listed, start=list(starts))
+    return from_rules(Rules(transitions, False, actions, states=listed, start=list(starts)), Amounts(None, None, False))
 
 
 def _check_wrappers(env: Any, inner: Any) -> None:

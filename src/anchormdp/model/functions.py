@@ -18,30 +18,29 @@ from anchormdp.core.labels import TupleLabels
 from anchormdp.core.progress import counter
 from anchormdp.core.space import END, Space, number_actions
 from anchormdp.model import plain, vectorized
-from anchormdp.model.arguments import Amounts, labels
-from anchormdp.model.assemble import annotated, assemble, time_ends
-from anchormdp.model.mdp import MDP
+from anchormdp.model.arguments import Amounts, labels, state_list
+from anchormdp.model.assemble import assemble, time_ends, with_amounts
+from anchormdp.model.data import ModelData
 from anchormdp.model.pairs import ended_pairs
-from anchormdp.model.rules import Found, Rules, action_list, state_list
+from anchormdp.model.rules import Found, Rules, action_list
 from anchormdp.model.terminal import Terminal
 
 
 def from_rules(
     rules: Rules,
     amounts: Amounts,
-    extent: tuple[Any, Any, Any],
-    in_batches: bool,
-    max_states: int | None,
-    progress: bool | None,
+    in_batches: bool = False,
+    max_states: int | None = None,
+    progress: bool | None = None,
     duration: Any = None,
     normalize: bool = False,
-) -> MDP:
-    """`extent` holds the arguments start, states and shape."""
-    start, states, shape = extent
-    rules = _settled(rules, in_batches)
+) -> ModelData:
+    """Return the arrays of `MDP.from_function` or `MDP.from_rates`."""
+    rules = _with_checked_actions(rules, in_batches)
     caller = vectorized if in_batches else plain
     limit = check_count("max_states", caller.MAX_STATES if max_states is None else max_states)
-    listed, first = _listed(states, shape, limit), () if start is None else labels("start", state_list(start))
+    listed = _listed(rules.states, rules.shape, limit)
+    first = () if rules.start is None else labels("start", state_list(rules.start))
     if not (first if listed is None else listed):
         raise ModelError("There is no state to begin with. Give start=[...], or all the states in states= or shape=.")
     terminal, ends = Terminal.of(rules.terminal), None
@@ -78,7 +77,7 @@ def from_rules(
         initial=found.initial,
         normalize=normalize,
     )
-    return mdp if ends is None else annotated(mdp, ends.values(mdp.n_states), None, ())
+    return mdp if ends is None else with_amounts(mdp, ends.values(mdp.n_states))
 
 
 def pair_amounts(name: str, given: Any, pairs: Found | Space, in_batches: bool) -> Floats | None:
@@ -101,7 +100,7 @@ def without_ends(name: str, values: Floats, pairs: Found | Space) -> Floats:
     return values
 
 
-def _settled(rules: Rules, in_batches: bool) -> Rules:
+def _with_checked_actions(rules: Rules, in_batches: bool) -> Rules:
     """Return the same rules, with the actions as a function or a checked list."""
     actions = rules.actions
     if not callable(rules.outcomes):

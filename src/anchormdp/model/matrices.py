@@ -9,7 +9,7 @@ import numpy as np
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.model.arguments import numbers
-from anchormdp.model.transitions import RawRows
+from anchormdp.model.raw_rows import RawRows
 
 _LAYOUTS = {
     "sas": "P[state, action, next state]",

@@ -1,64 +1,26 @@
-"""The model."""
+"""`MDP`: the one type of model, with the signatures and documentation of its builders."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import fields
+from typing import TYPE_CHECKING, Literal
 
 from numpy.typing import ArrayLike
 
-from anchormdp.core.arrays import Flags, Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
-from anchormdp.core.space import Labelled, Space
-from anchormdp.kernels.rows import Rows, signed
-from anchormdp.model.arguments import Amounts, StateSets
-from anchormdp.model.choices import actions_alike
+from anchormdp.model import arrays, environments, functions, replacement
+from anchormdp.model.arguments import Actions, Amounts, Matrices, Outcomes, PairFunction, PairTest, Shape, States
+from anchormdp.model.data import ModelData
 from anchormdp.model.rules import Rules
-from anchormdp.model.terminal import Terminal, TerminalStates, with_terminal
+from anchormdp.model.terminal import Terminal, TerminalStates
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    from gymnasium import Env
 
 
-@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class MDP(Labelled):
-    """A finite Markov decision process: one sparse row per state-action pair. Make one with a `from_` builder.
-
-    A pair pays `reward` when it is chosen. In a timed model it then lasts `duration` on average, and pays
-    `reward_rate` per unit of that time. With `minimize`, all these amounts are costs.
-    """
-
-    space: Space
-    rows: Rows
-    reward: Floats
-    minimize: bool = False
-    duration: Floats | None = None
-    reward_rate: Floats | None = None
-    rate_parts: tuple[Floats, Floats] | None = None  # where known, the shares of `reward_rate`: steady, and lump sums
-    averaged: bool = False  # durations differed by next state: their means serve every criterion but the discounted
-    continuous: bool = False  # built from rates: durations are exponential
-    initial: Ints | None = None  # the numbers of the start states, where known
-    terminal_value: Floats | None = None  # by state: what ending there is worth, and 0 where the run goes on
-    must_end: bool = False  # under the total cost, a run that never reaches a terminal state is worth infinity
-    labels: Mapping[str, Ints] = field(default_factory=StateSets)  # the numbers of the states that bear each label
-    notes: tuple[str, ...] = ()  # what every result on this model should say, such as that rows were rescaled
-
-    @property
-    def n_transitions(self) -> int:
-        return len(self.rows.data)
-
-    @property
-    def P(self) -> csr_array:
-        """The transition probabilities, pairs by states: a read-only view."""
-        from scipy.sparse import csr_array
-
-        arrays = (self.rows.data, signed(self.rows.indices), signed(self.rows.indptr))
-        return csr_array(tuple(map(read_only, arrays)), shape=(self.n_pairs, self.n_states))
-
-    def actions_alike(self, states: Ints) -> Flags:
-        """Return, for each of these state numbers, whether all its actions have the same row, amounts and duration."""
-        return actions_alike(self, states)
+class MDP(ModelData):
+    """x"""
 
     def __repr__(self) -> str:
         sizes = {"state": self.n_states, "pair": self.n_pairs, "transition": self.n_transitions}
@@ -72,16 +34,16 @@ class MDP(Labelled):
 
     @staticmethod
     def from_arrays(
-        P: Any,
-        reward: Any = None,
+        P: Matrices,
+        reward: Matrices | None = None,
         *,
-        cost: Any = None,
+        cost: Matrices | None = None,
         layout: Literal["sas", "ass", "ssa"] | None = None,
         available: ArrayLike | None = None,
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
         terminal: TerminalStates | None = None,
-        duration: Any = None,
+        duration: Matrices | None = None,
         reward_rate: ArrayLike | None = None,
         cost_rate: ArrayLike | None = None,
         minimize: bool | None = None,
@@ -98,23 +60,21 @@ class MDP(Labelled):
         semi-Markov, and `reward_rate` or `cost_rate` is then paid per unit of time. `normalize` divides each row by
         its sum.
         """
-        from anchormdp.model.arrays import from_arrays
-
         amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
-        return from_arrays(P, amounts, layout, available, duration, states, actions, Terminal.of(terminal), normalize)
+        return as_mdp(arrays.from_arrays(P, amounts, layout, available, duration, states, actions, terminal, normalize))
 
     @staticmethod
     def from_pairs(
-        state: Any,
-        P: Any,
-        reward: Any = None,
+        state: Iterable[Hashable],
+        P: Matrices,
+        reward: Matrices | None = None,
         *,
-        cost: Any = None,
-        action: Any = None,
+        cost: Matrices | None = None,
+        action: Iterable[Hashable] | None = None,
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
         terminal: TerminalStates | None = None,
-        duration: Any = None,
+        duration: Matrices | None = None,
         reward_rate: ArrayLike | None = None,
         cost_rate: ArrayLike | None = None,
         minimize: bool | None = None,
@@ -125,25 +85,23 @@ class MDP(Labelled):
         `action[i]` is that action's number or label; by default each state's rows count from 0. `reward` or `cost`
         has an entry per row, or is shaped like `P`. The other arguments are those of `from_arrays`.
         """
-        from anchormdp.model.arrays import from_pairs
-
         amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
-        return from_pairs(state, P, amounts, action, duration, states, actions, Terminal.of(terminal), normalize)
+        return as_mdp(arrays.from_pairs(state, P, amounts, action, duration, states, actions, terminal, normalize))
 
     @staticmethod
     def from_function(
-        transitions: Callable[[Any, Any], Any],
+        transitions: Outcomes,
         *,
-        actions: Any,
-        start: Any = None,
-        states: Any = None,
-        shape: Any = None,
-        available: Callable[[Any, Any], Any] | None = None,
+        actions: Actions,
+        start: States | None = None,
+        states: int | Iterable[Hashable] | None = None,
+        shape: Shape | None = None,
+        available: PairTest | None = None,
         terminal: TerminalStates | None = None,
         minimize: bool | None = None,
-        duration: Any = None,
-        reward_rate: Any = None,
-        cost_rate: Any = None,
+        duration: float | PairFunction | None = None,
+        reward_rate: float | PairFunction | None = None,
+        cost_rate: float | PairFunction | None = None,
         vectorized: bool = False,
         normalize: bool = False,
         max_states: int | None = None,
@@ -160,34 +118,23 @@ class MDP(Labelled):
 
         With `vectorized`, each function gets an array of states, or a tuple of arrays, and one action.
         """
-        from anchormdp.model.functions import from_rules
-
-        return from_rules(
-            Rules(
-                outcomes=transitions, rates=False, actions=actions, available=available, terminal=Terminal.of(terminal)
-            ),
-            Amounts.of(None, None, reward_rate, cost_rate, minimize),
-            (start, states, shape),
-            vectorized,
-            max_states,
-            progress,
-            duration,
-            normalize,
-        )
+        rules = Rules(transitions, False, actions, available, Terminal.of(terminal), start, states, shape)
+        amounts = Amounts.of(None, None, reward_rate, cost_rate, minimize)
+        return as_mdp(functions.from_rules(rules, amounts, vectorized, max_states, progress, duration, normalize))
 
     @staticmethod
     def from_rates(
-        events: Callable[[Any, Any], Any],
+        events: Outcomes,
         *,
-        actions: Any,
-        start: Any = None,
-        states: Any = None,
-        shape: Any = None,
-        available: Callable[[Any, Any], Any] | None = None,
+        actions: Actions,
+        start: States | None = None,
+        states: int | Iterable[Hashable] | None = None,
+        shape: Shape | None = None,
+        available: PairTest | None = None,
         terminal: TerminalStates | None = None,
         minimize: bool | None = None,
-        reward_rate: Any = None,
-        cost_rate: Any = None,
+        reward_rate: float | PairFunction | None = None,
+        cost_rate: float | PairFunction | None = None,
         vectorized: bool = False,
         max_states: int | None = None,
         progress: bool | None = None,
@@ -197,36 +144,32 @@ class MDP(Labelled):
         `reward_rate` or `cost_rate` is paid per unit of time. Lump sums are costs with `cost_rate` or `minimize`.
         A state may have no events. The other arguments are those of `from_function`.
         """
-        from anchormdp.model.functions import from_rules
-
-        rules = Rules(outcomes=events, rates=True, actions=actions, available=available, terminal=Terminal.of(terminal))
+        rules = Rules(events, True, actions, available, Terminal.of(terminal), start, states, shape)
         amounts = Amounts.of(None, None, reward_rate, cost_rate, minimize)
-        return from_rules(rules, amounts, (start, states, shape), vectorized, max_states, progress)
+        return as_mdp(functions.from_rules(rules, amounts, vectorized, max_states, progress))
 
     @staticmethod
-    def from_gymnasium(env: Any, *, restart: bool = False) -> MDP:
+    def from_gymnasium(env: Env | str, *, restart: bool = False) -> MDP:
         """A model from the table `env.unwrapped.P` of an environment, or of its id.
 
         The end of an episode leads to one more state, "end", which absorbs and pays nothing. With `restart` it
         leads to the start of a new episode. A time limit is no part of the table, and a wrapper that could change
         observations, actions or rewards is refused.
         """
-        from anchormdp.model.environments import from_gymnasium
-
-        return from_gymnasium(env, restart)
+        return as_mdp(environments.from_gymnasium(env, restart))
 
     def replace(
         self,
         *,
-        transitions: Callable[[Any, Any], Any] | None = None,
-        events: Callable[[Any, Any], Any] | None = None,
-        P: Any = None,
-        rates: Any = None,
-        reward: Any = None,
-        cost: Any = None,
-        reward_rate: Any = None,
-        cost_rate: Any = None,
-        duration: Any = None,
+        transitions: Outcomes | None = None,
+        events: Outcomes | None = None,
+        P: Matrices | None = None,
+        rates: Matrices | None = None,
+        reward: ArrayLike | PairFunction | None = None,
+        cost: ArrayLike | PairFunction | None = None,
+        reward_rate: ArrayLike | PairFunction | None = None,
+        cost_rate: ArrayLike | PairFunction | None = None,
+        duration: ArrayLike | PairFunction | None = None,
         terminal: TerminalStates | None = None,
         minimize: bool | None = None,
         vectorized: bool = False,
@@ -239,8 +182,6 @@ class MDP(Labelled):
         pair, by state, or by state and action. Terminal states stay terminal; `terminal` names more, or gives them new
         amounts.
         """
-        from anchormdp.model.replacement import replaced
-
         if minimize is None and cost is None and cost_rate is None:
             if self.minimize and not (reward is None and reward_rate is None):
                 raise ModelError("This model holds costs. Give cost= or cost_rate=, or say minimize=False.")
@@ -248,7 +189,13 @@ class MDP(Labelled):
         given = {"transitions": transitions, "events": events, "P": P, "rates": rates}
         moves = {name: value for name, value in given.items() if value is not None}
         amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
-        return with_terminal(replaced(self, moves, amounts, duration, vectorized, normalize), terminal)
+        changed = replacement.replaced(self, moves, amounts, duration, vectorized, normalize)
+        return as_mdp(replacement.with_terminal(changed, Terminal.of(terminal).among(self.states)))
+
+
+def as_mdp(data: ModelData) -> MDP:
+    """Return the model that shares these arrays."""
+    return MDP(**{field.name: getattr(data, field.name) for field in fields(ModelData)})
 
 
 def _abridged(labels: Sequence[Hashable]) -> str:

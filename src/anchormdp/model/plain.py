@@ -11,8 +11,9 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END, Space
-from anchormdp.model.rules import Found, Rules, action_list, ask, no_action, takes_action, too_many
-from anchormdp.model.transitions import RawRows
+from anchormdp.model.arguments import ask
+from anchormdp.model.raw_rows import RawRows
+from anchormdp.model.rules import Found, Rules, action_list, no_action, takes_action, too_many
 
 MAX_STATES = 1_000_000
 

@@ -11,22 +11,25 @@ from anchormdp.core.arrays import Floats
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END
 from anchormdp.kernels.assembly import STAY
+from anchormdp.kernels.rows import signed
 from anchormdp.model import plain, vectorized
 from anchormdp.model.arguments import Amounts, numbers
-from anchormdp.model.assemble import annotated, finish
+from anchormdp.model.assemble import checked, time_ends, with_amounts
+from anchormdp.model.data import ModelData
 from anchormdp.model.functions import pair_amounts, without_ends
 from anchormdp.model.matrices import Matrix
-from anchormdp.model.mdp import MDP
-from anchormdp.model.pairs import ended_pairs
+from anchormdp.model.pairs import arrange_pairs, ended_pairs
+from anchormdp.model.raw_rows import RawRows, pick
 from anchormdp.model.row_sums import RESCALED
 from anchormdp.model.rules import Rules
-from anchormdp.model.transitions import RawRows, checked_probabilities, checked_rates
+from anchormdp.model.terminal import Ends
+from anchormdp.model.transitions import checked_probabilities, checked_rates
 
 
 def replaced(
-    mdp: MDP, moves: dict[str, Any], amounts: Amounts, duration: Any, in_batches: bool, normalize: bool
-) -> MDP:
-    """`moves` holds whichever of transitions, events, P and rates were given."""
+    mdp: ModelData, moves: dict[str, Any], amounts: Amounts, duration: Any, in_batches: bool, normalize: bool
+) -> ModelData:
+    """Return the model with new numbers. `moves` holds whichever of transitions, events, P and rates were given."""
     _check_choice(mdp, moves, amounts, duration)
     source = next(iter(moves.values()), None)
 
@@ -36,30 +39,47 @@ def replaced(
         return old if old is None or name == "duration" or amounts.minimize == mdp.minimize else 0 - old
 
     steady, lumps = mdp.rate_parts or (mdp.reward_rate, None)
-    kept: dict[str, Any] = {
-        "space": mdp.space,
-        "minimize": amounts.minimize,
-        "initial": mdp.initial,
-        "reward": renewed(amounts.name, amounts.reward, mdp.reward),
-        "reward_rate": renewed(f"{amounts.name}_rate", amounts.reward_rate, steady),
-        "duration": renewed("duration", duration, mdp.duration),
-    }
+    reward = renewed(amounts.name, amounts.reward, mdp.reward)
+    steady = renewed(f"{amounts.name}_rate", amounts.reward_rate, steady)
+    time = renewed("duration", duration, mdp.duration)
     rows, lumps, notes = mdp.rows, renewed("lump sum", None, lumps), mdp.notes
     if source is not None:
         raw, payment = _from_function(mdp, source, in_batches) if callable(source) else _from_matrix(mdp, source)
         if mdp.continuous:
-            rows, totals, kept["duration"] = checked_rates(raw, mdp.space, kept["reward"], mdp.space.describe)
+            rows, totals, time = checked_rates(raw, mdp.space, reward, mdp.space.describe)
             lumps = lumps if payment is None else payment * totals
         else:
             rows, rescaled = checked_probabilities(raw, mdp.space, normalize, mdp.space.describe)
             notes = (*(note for note in notes if not note.startswith(RESCALED)), *rescaled)
-            kept["reward"] = kept["reward"] if payment is None else payment
-    new = finish(**kept, rows=rows, lump_rate=lumps, continuous=mdp.continuous, describe=mdp.space.describe)
-    new = replace(new, averaged=mdp.averaged and duration is None, must_end=mdp.must_end)
-    return annotated(new, renewed("terminal amount", None, mdp.terminal_value), mdp.labels, notes)
+            reward = reward if payment is None else payment
+    new = replace(mdp, rows=rows, reward=reward, reward_rate=steady, duration=time, minimize=amounts.minimize)
+    new = replace(new, averaged=mdp.averaged and duration is None, notes=notes, terminal_value=None)
+    return with_amounts(checked(new, lumps, mdp.space.describe), renewed("terminal amount", None, mdp.terminal_value))
 
 
-def _check_choice(mdp: MDP, moves: dict[str, Any], amounts: Amounts, duration: Any) -> None:
+def with_terminal(mdp: ModelData, ends: Ends | None) -> ModelData:
+    """Return the model in which `ends` are terminal too: their one action stays and pays nothing."""
+    if ends is None or not len(ends.states):
+        return mdp
+    old, barred = mdp.space, np.zeros(mdp.n_pairs, bool)
+    space, order = arrange_pairs(old.state, old.action, old.states, old.actions, barred, ends.flags(mdp.n_states))
+    assert order is not None
+    raw = RawRows.of(signed(mdp.rows.indptr), signed(mdp.rows.indices), mdp.rows.data).take(order)
+    by_pair = (*(mdp.rate_parts or (mdp.reward_rate, None)), mdp.duration)
+    steady, lumps, duration = (None if values is None else pick(values, order, 0.0) for values in by_pair)
+    if duration is not None:
+        time_ends(duration, ended_pairs(space.action, space.actions))
+    (rows, _), reward = checked_probabilities(raw, space, False, space.describe), pick(mdp.reward, order, 0.0)
+    new = replace(
+        mdp, space=space, rows=rows, reward=reward, reward_rate=steady, duration=duration, terminal_value=None
+    )
+    values = np.zeros(mdp.n_states) if mdp.terminal_value is None else mdp.terminal_value.copy()
+    if ends.amounts is not None:
+        values[ends.states] = ends.amounts
+    return with_amounts(checked(new, lumps, space.describe), values)
+
+
+def _check_choice(mdp: ModelData, moves: dict[str, Any], amounts: Amounts, duration: Any) -> None:
     function, matrix = ("events", "rates") if mdp.continuous else ("transitions", "P")
     if len(moves) > 1 or any(name != (function if callable(given) else matrix) for name, given in moves.items()):
         raise ModelError(f"This model takes either a function as {function}= or a matrix as {matrix}=.")
@@ -77,13 +97,13 @@ def _check_choice(mdp: MDP, moves: dict[str, Any], amounts: Amounts, duration: A
         raise ModelError(f"This model's {amounts.name} rates may depend on its rates. Give {amounts.name}_rate= too.")
 
 
-def _from_function(mdp: MDP, function: Any, in_batches: bool) -> tuple[RawRows, Floats | None]:
+def _from_function(mdp: ModelData, function: Any, in_batches: bool) -> tuple[RawRows, Floats | None]:
     rules = Rules(outcomes=function, rates=mdp.continuous)
     found, row = (vectorized if in_batches else plain).revisit(rules, mdp.space)
     return RawRows.of(found.indptr, found.indices, found.data).take(row), found.payment[row]
 
 
-def _from_matrix(mdp: MDP, given: Any) -> tuple[RawRows, Floats | None]:
+def _from_matrix(mdp: ModelData, given: Any) -> tuple[RawRows, Floats | None]:
     name, wanted = "rates" if mdp.continuous else "P", (mdp.n_pairs, mdp.n_states)
     matrix = Matrix.of(name, given)
     if matrix.shape != wanted:
@@ -96,7 +116,7 @@ def _from_matrix(mdp: MDP, given: Any) -> tuple[RawRows, Floats | None]:
     return raw, None
 
 
-def _by_pair(name: str, given: Any, mdp: MDP, in_batches: bool) -> Floats | None:
+def _by_pair(name: str, given: Any, mdp: ModelData, in_batches: bool) -> Floats | None:
     space = mdp.space
     if callable(given) or np.isscalar(given):
         return pair_amounts(name, given, space, in_batches)

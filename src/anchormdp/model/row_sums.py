@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,9 +12,7 @@ from anchormdp.core.space import Space
 from anchormdp.kernels.assembly import STAY
 from anchormdp.kernels.rounding import FREE_MISS, LARGEST_MISS, MOST_DIGITS, count_digits, first_unexplained, sum_rows
 from anchormdp.kernels.threads import parallel_map, split
-
-if TYPE_CHECKING:
-    from anchormdp.model.transitions import RawRows
+from anchormdp.model.raw_rows import RawRows
 
 RESCALED = "Probabilities were rescaled"  # how the note begins
 

@@ -5,27 +5,28 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError, did_you_mean
-from anchormdp.model.arguments import in_order
-
-if TYPE_CHECKING:
-    from anchormdp.model.terminal import Terminal
+from anchormdp.model.arguments import Outcomes, PairTest, ask, call_note, describe_call, in_order
+from anchormdp.model.terminal import Terminal
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Rules:
     """The arguments of `from_function` or `from_rates` that decide which rows there are."""
 
-    outcomes: Callable[[Any, Any], Any]
+    outcomes: Outcomes
     rates: bool
     actions: Any = ()  # labels, or a function from a state to labels
-    available: Callable[[Any, Any], Any] | None = None
+    available: PairTest | None = None
     terminal: Terminal | None = None
+    start: Any = None
+    states: Any = None
+    shape: Any = None
 
     @property
     def end_weight(self) -> float:
@@ -39,13 +40,15 @@ class Rules:
         try:
             return list(returned)
         except Exception as error:  # a generator runs only now
-            error.add_note(_while_calling(self.outcomes, (state, action)))
+            error.add_note(call_note(self.outcomes, (state, action)))
             raise
 
     def malformed(self, state: Any, action: Hashable, fault: str) -> ModelError:
         name = "events" if self.rates else "transitions"
         form = "rate, next state, lump sum" if self.rates else "probability, next state, reward"
-        return ModelError(f"{name} must give a list of ({form}) triples. For {_shown((state, action))}, {fault}.")
+        return ModelError(
+            f"{name} must give a list of ({form}) triples. For {describe_call((state, action))}, {fault}."
+        )
 
     def unlisted(
         self, state: Hashable, action: Hashable, successor: Hashable, states: Sequence[Hashable]
@@ -71,15 +74,6 @@ class Found:
     initial: Ints | None = None
 
 
-def ask(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a user's function. Its own error is raised, with a note of the state and action."""
-    try:
-        return function(*arguments)
-    except Exception as error:
-        error.add_note(_while_calling(function, arguments))
-        raise
-
-
 def takes_action(function: Callable[..., Any]) -> bool:
     """Whether a function is of a state and an action, and not of a state alone with some setting after it."""
     try:
@@ -103,12 +97,6 @@ def action_list(given: Any) -> list[Hashable]:
     return in_order(given)
 
 
-def state_list(given: Any) -> list[Hashable]:
-    """States from a list, set or range of them. A tuple, a frozen set, a string or a number is one state."""
-    several = isinstance(given, Iterable) and not isinstance(given, tuple | frozenset | str | bytes)
-    return in_order(given) if several else [given]
-
-
 def too_many(limit: int, latest: Hashable, advice: str = "") -> ModelError:
     return ModelError(
         f"Exploring passed the limit of max_states={limit:,}; the latest state is {latest!r}. If a part of the "
@@ -118,12 +106,3 @@ def too_many(limit: int, latest: Hashable, advice: str = "") -> ModelError:
 
 def no_action(state: Hashable) -> ModelError:
     return ModelError(f"State {state!r} has no available action. If the process ends there, name it in terminal=.")
-
-
-def _while_calling(function: Callable[..., Any], arguments: tuple[Any, ...]) -> str:
-    return f"Raised by {getattr(function, '__name__', 'your function')} for {_shown(arguments)}."
-
-
-def _shown(arguments: tuple[Any, ...]) -> str:
-    with np.printoptions(threshold=6):
-        return ", ".join(f"{name} {value!r}" for name, value in zip(("state", "action"), arguments, strict=False))

@@ -1,4 +1,4 @@
-"""Terminal states: reading the argument `terminal=`, and ending a model's runs in the states that it names."""
+"""Terminal states: reading the argument `terminal=`."""
 
 from __future__ import annotations
 
@@ -6,18 +6,14 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.checks import check_number
 from anchormdp.core.errors import ModelError, did_you_mean
-from anchormdp.model.arguments import labels
-from anchormdp.model.rules import ask, state_list
-
-if TYPE_CHECKING:
-    from anchormdp.model.mdp import MDP
+from anchormdp.model.arguments import ask, labels, state_list
 
 # A list of states or just one, a test for them, or a mapping from each to what ending there is worth.
 TerminalStates: TypeAlias = Iterable[Hashable] | Hashable | Callable[[Any], Any] | Mapping[Any, float]
@@ -114,19 +110,6 @@ class Terminal:
         if near or complete or misshapen:
             advice = f"{near} If not, leave it out." if near else f" Name states by their labels, as in {states[0]!r}."
             raise ModelError(f"terminal holds {label!r}, which is not a state of the model.{advice}")
-
-
-def find_ends(terminal: TerminalStates | None, states: Sequence[Hashable]) -> Ends:
-    """Return the states that the argument `terminal=` names, among all the labels `states`."""
-    return Terminal.of(terminal).among(states)
-
-
-def with_terminal(mdp: MDP, terminal: TerminalStates | Ends | None) -> MDP:
-    """Return the model in which these states are terminal too: their one action stays and pays nothing."""
-    from anchormdp.model.assemble import reassemble
-
-    ends = terminal if isinstance(terminal, Ends) else find_ends(terminal, mdp.states)
-    return reassemble(mdp, ends) if len(ends.states) else mdp
 
 
 def not_a_test(answer: object, state: Hashable) -> ModelError:

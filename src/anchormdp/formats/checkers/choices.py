@@ -17,8 +17,8 @@ from anchormdp.core.space import END, number_actions
 from anchormdp.formats.ends import UNCOUNTED, counts_rewards, named_ends
 from anchormdp.formats.reading import Options
 from anchormdp.model.assemble import assemble
-from anchormdp.model.mdp import MDP
-from anchormdp.model.transitions import RawRows
+from anchormdp.model.mdp import MDP, as_mdp
+from anchormdp.model.raw_rows import RawRows
 
 INITIAL = "init"  # the label of the start states
 MUST_END = END  # the label that `save` gives the terminal states where `MDP.must_end` is set
@@ -111,9 +111,9 @@ class Choices:
             labels={name: states for name, states in self.labels.items() if name != MUST_END},
         )
         if not counts_rewards(options):
-            return replace(mdp, notes=(*mdp.notes, UNCOUNTED))
+            return as_mdp(replace(mdp, notes=(*mdp.notes, UNCOUNTED)))
         # To the checkers, a run that misses the goal costs without limit, even where its steps are free.
-        return replace(mdp, must_end=ends is not None or MUST_END in self.labels)
+        return as_mdp(replace(mdp, must_end=ends is not None or MUST_END in self.labels))
 
     def totals(self) -> Floats:
         """Return the sum of each choice's probabilities or rates."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from anchormdp.core.errors import ModelError
-from anchormdp.formats.archives import unpacked_name
+from anchormdp.formats.reading import unpacked_name
 
 _KINDS = dict.fromkeys(("srew", "rews", "state.rew", "sta.rew"), "state")
 _KINDS |= dict.fromkeys(("trew", "rewi", "trans.rew", "tra.rew"), "transition")

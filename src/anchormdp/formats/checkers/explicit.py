@@ -11,13 +11,12 @@ import polars as pl
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.errors import ModelError
-from anchormdp.formats.archives import unpacked_name
 from anchormdp.formats.checkers.choices import Choices, Rewards, check_type, choose_structure
 from anchormdp.formats.checkers.lines import LINE, Lines
 from anchormdp.formats.checkers.sections import Sections, Structure
 from anchormdp.formats.checkers.state_lists import read_labels, read_variables
 from anchormdp.formats.ends import counts_rewards
-from anchormdp.formats.reading import MAX_STATES, Options, check_declared, check_states, damaged
+from anchormdp.formats.reading import MAX_STATES, Options, check_declared, check_states, damaged, unpacked_name
 from anchormdp.model.mdp import MDP
 
 _MOST_DEADLOCKS = 1_000_000  # beyond one per transition

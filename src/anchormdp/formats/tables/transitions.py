@@ -23,9 +23,9 @@ from anchormdp.formats.tables.table import Table
 from anchormdp.formats.tables.units import check_units, in_time_unit, is_percent
 from anchormdp.formats.tables.unused import check_unused
 from anchormdp.model.assemble import assemble
-from anchormdp.model.mdp import MDP
+from anchormdp.model.mdp import MDP, as_mdp
+from anchormdp.model.raw_rows import RawRows
 from anchormdp.model.terminal import Terminal
-from anchormdp.model.transitions import RawRows
 
 __all__ = ["read_model", "write_model"]
 
@@ -80,7 +80,7 @@ def read_model(source: Any, options: Options) -> MDP:
         **_amounts(pairs, RawRows.of(pairs.indptr, successors, weights), numbers),
     )
     averaged = "duration" in numbers and bool(pairs.changes(numbers["duration"]).any())
-    return replace(mdp, averaged=averaged, notes=(*mdp.notes, *notes))
+    return as_mdp(replace(mdp, averaged=averaged, notes=(*mdp.notes, *notes)))
 
 
 def _read_columns(source: Any, options: Options) -> tuple[Table, list[str]]:

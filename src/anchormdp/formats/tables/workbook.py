@@ -13,8 +13,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from anchormdp.core.errors import ModelError, did_you_mean
-from anchormdp.formats.archives import open_zip
-from anchormdp.formats.reading import Options
+from anchormdp.formats.reading import Options, open_zip
 from anchormdp.formats.tables.columns import HEADER_DEPTH, NUMBERS, Layout
 from anchormdp.formats.tables.formulas import column_number, uncalculated_cells
 from anchormdp.formats.tables.table import Table
