@@ -52,7 +52,7 @@ def _perturbed(truth: MDP, discount: float, samples: int | None, seed: int) -> M
     level = perturbation_level(1 - discount, _EPSILON, _ETA)
     reward = truth.reward + np.random.default_rng(seed).uniform(0, level, truth.n_pairs)
     if samples is None:
-        return MDP(space=truth.space, rows=truth.rows, reward=reward)
+        return MDP(space=truth.space, dynamics=truth.dynamics, reward=reward)
     sampler = Sampler(truth, Run(space=truth.space, criterion=Criterion(discount), method="perturbed"), seed)
     return empirical_model(truth.space, sampler.draw(np.arange(truth.n_pairs), samples), reward)
 

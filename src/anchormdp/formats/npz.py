@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -14,9 +14,16 @@ from anchormdp.core.criterion import Criterion
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.solution import Record, Solution
 from anchormdp.core.space import Space
-from anchormdp.formats.reading import open_zip
 from anchormdp.formats.documents import read_document, write_document
-from anchormdp.formats.reading import Options, check_declared, check_pointers, check_range, check_states, damaged
+from anchormdp.formats.reading import (
+    Options,
+    check_declared,
+    check_pointers,
+    check_range,
+    check_states,
+    damaged,
+    open_zip,
+)
 
 if TYPE_CHECKING:
     from anchormdp.model.mdp import MDP
@@ -48,9 +55,10 @@ def read_model(path: Path, options: Options) -> MDP:
     from anchormdp.model.arguments import StateSets
     from anchormdp.model.assemble import checked, with_amounts
     from anchormdp.model.data import ModelData
+    from anchormdp.model.dynamics import SparseDynamics
     from anchormdp.model.mdp import as_mdp
     from anchormdp.model.raw_rows import RawRows
-from anchormdp.model.transitions import checked_probabilities
+    from anchormdp.model.transitions import checked_probabilities
 
     with open_zip(path, options) as archive:
         saved = _MODEL_DEFAULTS | read_document(archive, "model")
@@ -67,7 +75,7 @@ from anchormdp.model.transitions import checked_probabilities
         entries = {name: saved[name] for name in ("reward", "duration", "reward_rate", "initial")}
         entries |= {name: bool(saved[name]) for name in ("minimize", "continuous", "averaged", "must_end")}
         labels, notes = StateSets(dict(saved["labels"])), (*saved["notes"], *rescaled)
-        data = ModelData(space=space, rows=rows, labels=labels, notes=notes, **entries)
+        data = ModelData(space=space, dynamics=SparseDynamics(rows), labels=labels, notes=notes, **entries)
         data = with_amounts(checked(data, saved["lump_rate"], space.describe), saved["terminal_value"])
     return end_saved_model(as_mdp(data), options)
 

@@ -13,6 +13,7 @@ from anchormdp.core.errors import ModelError
 from anchormdp.kernels.assembly import STAY
 from anchormdp.model.arguments import StateSets
 from anchormdp.model.data import ModelData
+from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.pairs import arrange_pairs, check_numbers, ended_pairs
 from anchormdp.model.raw_rows import RawRows, pick
 from anchormdp.model.terminal import Ends
@@ -79,9 +80,10 @@ def assemble(
         rows, notes = checked_probabilities(raw, space, normalize, describe)
     if duration is not None and terminal is not None:
         time_ends(duration, ended_pairs(space.action, space.actions))
-    data = ModelData(space=space, rows=rows, reward=reward, minimize=minimize, continuous=rates, initial=initial)
-    data = replace(data, duration=duration, reward_rate=reward_rate, labels=StateSets(labels), notes=notes)
-    return with_amounts(checked(data, lump_rate, describe), None if terminal is None else terminal.values(len(states)))
+    data = ModelData(space=space, dynamics=SparseDynamics(rows), reward=reward, minimize=minimize, continuous=rates)
+    data = replace(data, initial=initial, duration=duration, reward_rate=reward_rate, notes=notes)
+    data = checked(replace(data, labels=StateSets(labels)) if labels else data, lump_rate, describe)
+    return with_amounts(data, None if terminal is None else terminal.values(len(states)))
 
 
 def with_amounts(data: ModelData, terminal_value: Floats | None) -> ModelData:

@@ -12,6 +12,7 @@ from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.space import Labelled, Space
 from anchormdp.kernels.rows import Rows, signed, to_csr
 from anchormdp.model.arguments import StateSets
+from anchormdp.model.dynamics import Dynamics
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -22,7 +23,7 @@ class ModelData(Labelled):
     """The fields of an `MDP`, which describes those that users read."""
 
     space: Space
-    rows: Rows
+    dynamics: Dynamics
     reward: Floats
     minimize: bool = False
     duration: Floats | None = None
@@ -35,6 +36,11 @@ class ModelData(Labelled):
     must_end: bool = False  # under the total cost, a run that never reaches a terminal state is worth infinity
     labels: Mapping[str, Ints] = field(default_factory=StateSets)  # the numbers of the states that bear each label
     notes: tuple[str, ...] = ()  # what every result on this model should say, such as that rows were rescaled
+
+    @property
+    def rows(self) -> Rows:
+        """The probabilities as sparse rows, for graph analysis and elimination."""
+        return self.dynamics.to_rows()
 
     @property
     def n_transitions(self) -> int:

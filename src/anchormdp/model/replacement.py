@@ -16,6 +16,7 @@ from anchormdp.model import plain, vectorized
 from anchormdp.model.arguments import Amounts, numbers
 from anchormdp.model.assemble import checked, time_ends, with_amounts
 from anchormdp.model.data import ModelData
+from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.functions import pair_amounts, without_ends
 from anchormdp.model.matrices import Matrix
 from anchormdp.model.pairs import arrange_pairs, ended_pairs
@@ -52,8 +53,8 @@ def replaced(
             rows, rescaled = checked_probabilities(raw, mdp.space, normalize, mdp.space.describe)
             notes = (*(note for note in notes if not note.startswith(RESCALED)), *rescaled)
             reward = reward if payment is None else payment
-    new = replace(mdp, rows=rows, reward=reward, reward_rate=steady, duration=time, minimize=amounts.minimize)
-    new = replace(new, averaged=mdp.averaged and duration is None, notes=notes, terminal_value=None)
+    new = replace(mdp, dynamics=SparseDynamics(rows), reward=reward, reward_rate=steady, duration=time, notes=notes)
+    new = replace(new, minimize=amounts.minimize, averaged=mdp.averaged and duration is None, terminal_value=None)
     return with_amounts(checked(new, lumps, mdp.space.describe), renewed("terminal amount", None, mdp.terminal_value))
 
 
@@ -70,13 +71,11 @@ def with_terminal(mdp: ModelData, ends: Ends | None) -> ModelData:
     if duration is not None:
         time_ends(duration, ended_pairs(space.action, space.actions))
     (rows, _), reward = checked_probabilities(raw, space, False, space.describe), pick(mdp.reward, order, 0.0)
-    new = replace(
-        mdp, space=space, rows=rows, reward=reward, reward_rate=steady, duration=duration, terminal_value=None
-    )
+    new = replace(mdp, space=space, dynamics=SparseDynamics(rows), reward=reward, reward_rate=steady, duration=duration)
     values = np.zeros(mdp.n_states) if mdp.terminal_value is None else mdp.terminal_value.copy()
     if ends.amounts is not None:
         values[ends.states] = ends.amounts
-    return with_amounts(checked(new, lumps, space.describe), values)
+    return with_amounts(checked(replace(new, terminal_value=None), lumps, space.describe), values)
 
 
 def _check_choice(mdp: ModelData, moves: dict[str, Any], amounts: Amounts, duration: Any) -> None:

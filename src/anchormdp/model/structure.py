@@ -10,19 +10,8 @@ import numpy as np
 
 from anchormdp.core.arrays import Flags, Ints
 from anchormdp.kernels import graphs, row_transforms
+from anchormdp.kernels.components import Components, find_components, state_edges
 from anchormdp.kernels.rows import Rows, per_pair, signed
-
-
-class Components(NamedTuple):
-    """Strong components, numbered so that every transition leads to the same or a lower number."""
-
-    of: Ints  # each state's component
-    order: Ints  # the states, component by component; within one, mostly successors first
-    starts: Ints  # component c is order[starts[c]:starts[c + 1]]
-
-    @property
-    def size(self) -> int:
-        return len(self.starts) - 1
 
 
 class EndComponents(NamedTuple):
@@ -42,13 +31,13 @@ def strong_components(rows: Rows, allowed: Flags | None = None) -> Components:
     """Of the graph in which a state leads wherever any of its `allowed` pairs can."""
     if allowed is not None:
         return _search_among(rows, _all(len(rows.state_ptr) - 1), allowed)
-    return _search(*_edges(rows))
+    return find_components(*state_edges(rows))
 
 
 def closed_components(rows: Rows, components: Components) -> Flags:
     """The components that no pair leaves: under one policy, the recurrent classes."""
     is_open = np.zeros(components.size, bool)
-    graphs.mark_open(*_edges(rows), components.of, is_open)
+    graphs.mark_open(*state_edges(rows), components.of, is_open)
     return ~is_open
 
 
@@ -115,12 +104,6 @@ class _Backwards(NamedTuple):
         return cls(owners(rows), ptr, pairs)
 
 
-def _edges(rows: Rows) -> tuple[Ints, Ints]:
-    """Where each state's successors start, and the successors."""
-    single = len(rows.state_ptr) == len(rows.indptr)
-    return rows.indptr if single else rows.indptr.take(signed(rows.state_ptr)), rows.indices
-
-
 def _all(size: int) -> Flags:
     return np.ones(size, bool)
 
@@ -128,11 +111,4 @@ def _all(size: int) -> Flags:
 def _search_among(rows: Rows, active: Flags, enabled: Flags) -> Components:
     ptr, successors = np.empty_like(rows.state_ptr), np.empty_like(rows.indices)
     graphs.enabled_edges(rows, active, enabled, ptr, successors)
-    return _search(ptr, successors)
-
-
-def _search(ptr: Ints, successors: Ints) -> Components:
-    n, index = len(ptr) - 1, successors.dtype
-    of, order, starts = np.zeros(n, index), np.empty(n, index), np.empty(n + 1, index)
-    size = graphs.strong_components(ptr, successors, of, order, starts, np.empty(n, index), np.empty(n, ptr.dtype))
-    return Components(of, order, starts[: size + 1])
+    return find_components(ptr, successors)

@@ -15,6 +15,7 @@ from anchormdp.core.space import Space
 from anchormdp.kernels.operator import Vector
 from anchormdp.kernels.rows import as_rows
 from anchormdp.learning.certificate.draws import Draws
+from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.planner import Planner
@@ -25,7 +26,7 @@ def empirical_model(space: Space, draws: Draws, reward: Floats) -> MDP:
     """The model whose probabilities are the frequencies in `draws`, which cover every pair."""
     totals = np.repeat(np.add.reduceat(draws.counts, draws.ptr[:-1]), np.diff(draws.ptr))
     rows = as_rows(space.state_ptr, draws.ptr, draws.successors, draws.counts / totals)
-    return MDP(space=space, rows=rows, reward=read_only(reward))
+    return MDP(space=space, dynamics=SparseDynamics(rows), reward=read_only(reward))
 
 
 def solve_as_far_as_possible(model: MDP, **settings: Any) -> Solution:
