@@ -2,7 +2,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -62,6 +61,8 @@ MODELS = {
     "multichain": (lambda: am.MDP.from_pairs([0, 1], np.eye(2), [1, 2]), {}),
     "early stop": (am.gallery.river_swim, {"max_iterations": 1}),
     "no bounds": (am.gallery.river_swim, {"max_seconds": 1e-9}),
+    "huge amounts": (lambda: am.MDP.from_pairs([0, 1], np.eye(2)[::-1], [1e290, -1e290]), {"discount": 0.9}),
+    "tiny amounts": (lambda: am.MDP.from_pairs([0, 1], np.eye(2)[::-1], [1e-290, 0]), {"discount": 0.9}),
     "scattered": (
         lambda: am.MDP.from_pairs(range(500), np.eye(500), np.ones(500), states=[(i,) * 3 for i in range(500)]),
         {},
@@ -76,20 +77,14 @@ def test_any_solution_gives_a_small_self_contained_page(page, name):
     mdp = build()
     solution = am.solve(mdp, **settings)
     text = page(solution, model=mdp, baseline=mdp.space.action[mdp.space.state_ptr[:-1]])
-    assert len(text) < 500_000 and not re.search(r"\bnan\b|src=|href=|url\(|<script", text)
+    words = re.sub(r'href="data:image/png[^"]*"', "", text)
+    assert len(text) < 500_000 and not re.search(r'\bnan\b|src=|href="[^#]|url\([^#]|<script', words)
     assert ("NOT CONVERGED" in text) == (not solution.converged)
 
 
 def test_a_learned_policy_shows_its_odds_and_its_doubtful_actions(page):
     text = page(am.learn(am.gallery.tandem(2), max_samples=2000))
     assert "with probability 95%" in text and "too few samples" in text and "share of time" in text
-
-
-def test_it_needs_no_plotting_library(tmp_path):
-    code = "import sys, anchormdp as am; sys.modules['matplotlib'] = None\n"
-    code += "am.report(am.solve(am.gallery.forest()), 'a.html')"
-    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
-    assert "<svg" in (tmp_path / "a.html").read_text("utf-8")
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not on PATH")

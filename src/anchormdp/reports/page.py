@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from html import escape
 from importlib.resources import files
 from pathlib import Path
@@ -22,7 +23,7 @@ from anchormdp.presentation.formatting import Digits, infinity
 from anchormdp.presentation.summary import Summary, html_table
 from anchormdp.reports import charts
 from anchormdp.reports.findings import Saving, saving_over, start_state, time_shares
-from anchormdp.reports.svg import svg
+from anchormdp.reports.inline import inline_figure
 from anchormdp.reports.view import View
 
 if TYPE_CHECKING:
@@ -44,9 +45,33 @@ def report(
 ) -> None:
     """Write a page with the result, the policy and its bounds. It has no scripts, and loads nothing.
 
-    With `model` it shows where the time is spent. With a `baseline` policy too, it certifies the saving over that;
-    on a simulator this draws more samples. If the solution's bounds fail on `model`, the page shows what its policy
-    achieves there, and says so.
+    Parameters
+    ----------
+    solution : Solution
+        The result of `solve`, `learn` or `evaluate`.
+    path : str or path
+        The HTML file to write. An existing file is replaced only once the new one is whole.
+    model : MDP or Simulator, optional
+        Lets the page show where the time is spent. If the solution's bounds fail on it, the page shows what the
+        policy achieves there, and says so.
+    baseline : policy in any form, optional
+        The rule to compare with. The page certifies the saving over it. This needs `model`, and on a simulator
+        draws more samples.
+    title : str, default "Policy report"
+        The page's heading.
+
+    Returns
+    -------
+    None
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> from pathlib import Path
+    >>> model = am.MDP.from_pairs([0, 0], [[1], [1]], cost=[10, 7], action=["repair", "replace"])
+    >>> am.report(am.solve(model), "report.html", model=model, baseline=lambda state: "repair")
+    >>> "saves at least 2.999" in Path("report.html").read_text("utf-8")
+    True
     """
     check_solution(solution, model)
     solution.to_policy()  # refuses an unfinished plan
@@ -66,6 +91,8 @@ def report(
 
 
 class _Page:
+    """The report's HTML, section by section."""
+
     def __init__(self, solution: Solution, shares: Floats | None, saving: Saving | None, start: int) -> None:
         self.solution, self.summary, self.shares, self.saving = solution, Summary(solution), shares, saving
         self.start = start
@@ -88,7 +115,8 @@ class _Page:
 
     def _result(self) -> Iterator[str]:
         solution, summary = self.solution, self.summary
-        aim = "A given policy, and its" if solution.evaluated else f"Aim: the {_best(solution)}"
+        best = "lowest" if solution.criterion.minimize else "highest"
+        aim = "A given policy, and its" if solution.evaluated else f"Aim: the {best}"
         yield _paragraph(f"{aim} {solution.criterion}{summary.unit}.", "aside")
         if not solution.converged:
             yield _paragraph(f"{summary.outcome} The intervals below are valid, but wider than was asked.", "warning")
@@ -125,14 +153,14 @@ class _Page:
             share = "" if self.shares is None else f", which take up {self.shares[changed].sum():.0%} of the time"
             yield _paragraph(f"The action changes in {changed.sum():,} of {count(n_states, 'state')}{share}.")
         if self.view:
-            yield svg(charts.policy_chart(self.view))
+            yield inline_figure(partial(charts.draw_policy, view=self.view))
         ranked = np.arange(n_states) if self.shares is None else np.argsort(-self.shares, kind="stable")
-        which = "first" if self.shares is None else "most visited"
+        which = "first {:,}" if self.shares is None else "{:,} most visited"
         if n_states > _OPEN_ROWS:
-            yield f"<h3>The {_OPEN_ROWS} {which} states</h3>"
+            yield f"<h3>The {which.format(_OPEN_ROWS)} states</h3>"
         yield self._table(np.sort(ranked[:_OPEN_ROWS]))
         if n_states > _OPEN_ROWS:
-            more = f"all {n_states:,}" if n_states <= _MOST_ROWS else f"the {_MOST_ROWS:,} {which} of {n_states:,}"
+            more = f"all {n_states:,}" if n_states <= _MOST_ROWS else f"the {which.format(_MOST_ROWS)} of {n_states:,}"
             yield f"<details><summary>Show {more} states</summary>{self._table(np.sort(ranked[:_MOST_ROWS]))}</details>"
         for footnote in self.summary.footnotes:
             yield _paragraph(footnote, "aside")
@@ -156,9 +184,9 @@ class _Page:
             return
         yield "<h2>How the system behaves</h2>"
         if self.shares is not None:
-            yield svg(charts.occupancy_chart(self.view, self.shares))
+            yield inline_figure(partial(charts.draw_occupancy, view=self.view, shares=self.shares))
         relative = self.summary.has_one_gain and self.solution.bias is not None
-        yield svg(charts.value_chart(self.view, "bias" if relative else "value"))
+        yield inline_figure(partial(charts.draw_values, view=self.view, name="bias" if relative else "value"))
         if relative:
             amount = self.summary.amount
             meaning = f"The difference between two states is the extra {amount}, in total, of starting in one of them."
@@ -171,15 +199,12 @@ class _Page:
             yield _paragraph("The intervals were proved from the model's probabilities, with rounding errors included.")
         else:
             yield _paragraph("The intervals come from simulation. They narrow as more samples are drawn.")
-        if len(progress := charts.bounds_charts(solution)) and len(solution.history) > 2:
-            yield svg(progress[-1 if solution.delta is None else 0])
+        if charts.has_bounds(solution) and len(solution.history) > 2:
+            draw = charts.draw_interval if solution.delta is not None and summary.has_one_gain else charts.draw_gap
+            yield inline_figure(partial(draw, solution=solution))
         facts = {"Result": summary.headline, "Accuracy": summary.outcome, "Work": summary.effort}
         facts["Software"] = f"anchormdp {__version__}"
         yield "<dl>" + "".join(f"<dt>{name}</dt><dd>{escape(text)}</dd>" for name, text in facts.items()) + "</dl>"
-
-
-def _best(solution: Solution) -> str:
-    return "lowest" if solution.criterion.minimize else "highest"
 
 
 def _paragraph(text: str, style: str = "") -> str:

@@ -1,10 +1,9 @@
-"""Choosing the one or two parts of the state that a picture runs over."""
+"""Choosing the one or two parts of the state that a chart runs over."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -30,9 +29,9 @@ class View:
         solution: Solution,
         shares: Floats | None = None,
         axes: Sequence[str] | None = None,
-        at: Mapping[str, Any] | None = None,
+        at: Mapping[str, Hashable] | None = None,
     ) -> View:
-        """By default, over the two parts with the most values, and through the state of the largest share."""
+        """Return the view asked for: by default over the two longest parts, through the most visited state."""
         grid, at = solution.to_grid(), at or {}
         axes = [axes] if isinstance(axes, str) else axes
         for name in (*(axes or ()), *at):
@@ -53,18 +52,18 @@ class View:
         return cls(solution, grid, tuple(axes), fixed)
 
     def cut(self, by_state: np.ndarray) -> Floats:
-        """The entries on this line or plane; NaN where there is no state. Leading axes stay."""
+        """Return the entries on this line or plane; NaN where there is no state. Leading axes stay."""
         state = self._arranged(self.grid.state[tuple(self.fixed.get(name, slice(None)) for name in self.grid.axes)])
         return np.where(state < 0, np.nan, by_state[..., state])
 
     def total(self, by_state: Floats) -> Floats:
-        """The entries summed over the other parts."""
+        """Return the entries summed over the other parts."""
         others = tuple(i for i, name in enumerate(self.grid.axes) if name in self.fixed)
         sums = np.nansum(self.grid.spread(by_state), axis=others)
         return self._arranged(np.where((self.grid.state >= 0).any(axis=others), sums, np.nan))
 
     def titled(self, title: str) -> str:
-        """The title, with the values of the parts that are held fixed."""
+        """Return the title, with the values of the parts that are held fixed."""
         axes = self.grid.axes
         held = [f"{name} = {axes[name][place]}" for name, place in self.fixed.items() if len(axes[name]) > 1]
         return printable(f"{title}, where {', '.join(held)}", 90) if held else title
