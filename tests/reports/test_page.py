@@ -78,7 +78,7 @@ def test_any_solution_gives_a_small_self_contained_page(page, name):
     solution = am.solve(mdp, **settings)
     text = page(solution, model=mdp, baseline=mdp.space.action[mdp.space.state_ptr[:-1]])
     words = re.sub(r'href="data:image/png[^"]*"', "", text)
-    assert len(text) < 500_000 and not re.search(r'\bnan\b|src=|href="[^#]|url\([^#]|<script', words)
+    assert len(text) < 500_000 and not re.search(r'\bnan\b|http|src=|href="[^#]|url\([^#]|<script', words)
     assert ("NOT CONVERGED" in text) == (not solution.converged)
 
 

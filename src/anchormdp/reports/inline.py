@@ -38,6 +38,7 @@ def inline_figure(draw: Callable[[Canvas], None]) -> str:
         figure.set_size_inches(_WIDTH, below + (2.9 if canvas.axes.images else 2.3))
         file = io.StringIO()
         figure.savefig(file, format="svg", dpi=150, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
-    # The prologue has no place in HTML, and the groups' ids would repeat from one chart to the next.
-    drawing = re.sub(r'<g id="[^"]*"', "<g", file.getvalue().partition("<svg")[2])
+    # HTML needs no XML prologue or namespaces, and the groups' ids would repeat from one chart to the next.
+    opening, drawing = file.getvalue().partition("<svg")[2].split(">", 1)
+    drawing = re.sub(r' xmlns(:xlink)?="[^"]*"', "", opening) + ">" + re.sub(r'<g id="[^"]*"', "<g", drawing)
     return f'<figure><figcaption>{title}</figcaption><svg role="img" aria-label="{title}"{drawing}</figure>'
