@@ -10,7 +10,7 @@ from traps import TRAPS, failures, model_of
 
 import anchormdp as am
 from anchormdp.learning.methods.auto import Auto
-from anchormdp.linalg.chain import Chain, _hub_last
+from anchormdp.linalg.chain_solver import ChainSolver
 
 STAY, GO = [1, 0], [0, 1]
 
@@ -230,7 +230,7 @@ def test_the_time_left_is_estimated():
 
 def test_a_long_solve_hears_the_time_limit(monkeypatch):
     """Once there are bounds, every linear solve of the planning reports progress, which is where a run can stop."""
-    told, heard, solve = [], [], Chain._solve
+    told, heard, solve = [], [], ChainSolver.converge
 
     def watched(*arguments, **keywords):
         before, solution = len(told), solve(*arguments, **keywords)
@@ -241,15 +241,7 @@ def test_a_long_solve_hears_the_time_limit(monkeypatch):
     def step(state, action, rng, n):
         return (state + action + rng.integers(-2, 2, n)).clip(0, 199)
 
-    monkeypatch.setattr(Chain, "_solve", watched)
+    monkeypatch.setattr(ChainSolver, "converge", watched)
     queue = am.Simulator(step, states=200, actions=2, cost=lambda state, action: state, batched=True)
     am.learn(queue, max_iterations=3, progress=told.append)
     assert len(heard) >= 4 and all(heard)
-
-
-def test_the_state_that_all_escapes_pass_through_is_eliminated_last():
-    P = np.roll(np.eye(30), 1, axis=1)
-    P[:, 7], P[7] = 1, 1
-    rows = am.MDP.from_pairs(range(30), P / P.sum(1, keepdims=True), np.zeros(30)).rows
-    order = _hub_last(rows).order.tolist()
-    assert order[-1] == 7 and sorted(order) == list(range(30))

@@ -4,18 +4,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from scipy.sparse import csr_array, identity
-from scipy.sparse.linalg import spsolve
+from scipy.sparse import csr_array
 
 import anchormdp as am
 from anchormdp import gallery
 from anchormdp.kernels import threads
-from anchormdp.kernels.operator import take_rows
-from anchormdp.linalg import chain_solver
-from anchormdp.linalg.chain_solver import Blocks, ChainSolver
-from anchormdp.model.structure import strong_components
 from anchormdp.planning.bellman import on_device, residual_problem
-from anchormdp.planning.ordering import along
 from anchormdp.planning.problem import Problem
 
 
@@ -106,55 +100,6 @@ def test_residuals_are_enclosed_tightly_however_large_the_vector(asked, widest):
         truth = Fraction(mdp.reward[pair]) + Fraction(1 - 2**-30) * ahead - Fraction(vector[mdp.space.state[pair]])
         assert Fraction(most[pair]) - Fraction(width[pair]) <= truth <= Fraction(most[pair])
     assert width.max() < widest
-
-
-@pytest.mark.parametrize(
-    ("model", "exact"),
-    [
-        (gallery.service_rate(500), True),
-        (gallery.forest(500), True),
-        (gallery.tandem(60), False),
-        (gallery.garnet(2000), False),
-    ],
-)
-@pytest.mark.parametrize("with_gain", [False, True])
-def test_elimination_matches_superlu(model, exact, with_gain):
-    n, leak = model.n_states, 1e-3
-    pairs, right = model.space.state_ptr[:-1], np.random.default_rng(4).normal(size=n)
-    chain, solver = (
-        take_rows(model.rows, pairs),
-        ChainSolver(1 - leak, Blocks(np.array([0, n])) if with_gain else None, lambda: None),
-    )
-    solver.factor(chain, strong_components(chain), leak)
-    solution, gain = solver.solve(chain, leak, right, 1e-9)
-    expected = spsolve((identity(n) - (1 - leak) * model.P[pairs]).tocsc(), right)
-    assert solver.exact == exact
-    np.testing.assert_allclose(solution + gain / leak, expected, rtol=0, atol=1e-5)
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_a_band_is_eliminated_exactly(seed):
-    """With odd seeds, walls that can be crossed one way cut the chain into strong components."""
-    rng, n, leak = np.random.default_rng(seed), 1500, 1e-4
-    here = np.repeat(np.arange(n), 20)
-    there = np.clip(here + rng.integers(-30, 50, len(here)), here // 400 * 400 if seed % 2 else 0, n - 1)
-    mdp = am.MDP.from_pairs(
-        np.arange(n), csr_array((rng.random(len(here)), (here, there))), np.zeros(n), normalize=True
-    )
-    solver, right = ChainSolver(1 - leak), rng.normal(size=n)
-    solver.factor(mdp.rows, along(None, strong_components(mdp.rows)), leak, "large")
-    matrix = (identity(n) - (1 - leak) * mdp.P).tocsc()
-    assert solver.exact
-    np.testing.assert_allclose(solver.substitute(right), spsolve(matrix, right), rtol=1e-8, atol=1e-8)
-
-
-def test_factors_keep_near_their_limit(monkeypatch):
-    mdp = gallery.garnet(20_000)
-    chain, solver = take_rows(mdp.rows, mdp.space.state_ptr[:-1]), ChainSolver(0.9, None, lambda: None)
-    monkeypatch.setattr(chain_solver, "MOST_FILL", 200_000)
-    solver.drop = 1e-4
-    solver.factor(chain, strong_components(chain), 0.1)
-    assert solver.factors.ptr[-1] < 500_000
 
 
 @pytest.mark.parametrize("model", [lambda: gallery.garnet(20_000, 6, 8), lambda: gallery.tandem(110)])

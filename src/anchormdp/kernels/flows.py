@@ -4,7 +4,8 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.kernels.elimination import Factors
-from anchormdp.kernels.jit import kernel
+from anchormdp.kernels.jit import kernel, lean_kernel, u64
+from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
 
 
@@ -25,14 +26,15 @@ def substitute_transposed(factors: Factors, ordered: Floats) -> None:
             ordered[i] = flow * scale[i]
 
 
-@kernel
-def net_outflow(chain: Rows, mass: Floats, out: Floats) -> None:
-    """Add `mass - mass P` to `out`. Staying put is left out, so that tiny probabilities keep their digits."""
+@lean_kernel
+def apply_transposed(chain: Rows, discount: float, leak: float, mass: Floats, out: Floats) -> None:
+    """Set `out = leak * mass + discount * (mass - mass P)`. Loops are skipped, so tiny flows keep their digits."""
     _, indptr, indices, data = chain
-    for state in range(len(mass)):
-        leaving = 0.0
-        for k in range(indptr[state], indptr[state + 1]):
+    out[:] = 0.0
+    for state in range(u64(len(mass))):
+        moving, leaving = discount * mass[state], leak * mass[state]
+        for k in short_range(indptr[state], indptr[state + u64(1)]):
             if indices[k] != state:
-                leaving += mass[state] * data[k]
-                out[indices[k]] -= mass[state] * data[k]
+                leaving += moving * data[k]
+                out[indices[k]] -= moving * data[k]
         out[state] += leaving

@@ -1,30 +1,26 @@
-"""Solving for one policy's values: exactly where the fill is small, and otherwise by a preconditioned Krylov method."""
+"""The solver for a policy's equations and their transpose: direct if that is cheap, else preconditioned BiCGSTAB."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Literal
 
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
-from anchormdp.kernels import elimination
-from anchormdp.kernels.elimination import Dropping, Factors, Scratch
-from anchormdp.kernels.flows import substitute_transposed
-from anchormdp.kernels.rows import Rows, signed
+from anchormdp.kernels import elimination, flows
+from anchormdp.kernels.components import Components, find_components, state_edges
+from anchormdp.kernels.rows import Rows
 from anchormdp.kernels.threads import parallel_map, split
 from anchormdp.linalg.krylov import bicgstab
-from anchormdp.model.structure import Components
+from anchormdp.linalg.preconditioners import MOST_FILL as MOST_FILL
+from anchormdp.linalg.preconditioners import Fill, IncompleteLU, Preconditioner
 
-_FIRST_DROP = 0.03
-_EXACT_WORK = 20.0  # per nonzero: elimination drops nothing while it costs no more than this
-_LOST = 0.1  # of what is dropped: 0 would suit smooth errors best, but can leave the factors singular
-_BAND_PRODUCTS = 600  # per nonzero: as many, by vector instructions, cost what an iterative solve does
-_BAND_ENTRY = 20  # products, for making and using one entry
-_CALL_WORK = 30_000_000  # in one compiled call, so that Ctrl-C is heard
-MOST_FILL = 200_000_000  # entries of 12 bytes, unless the chain itself has more
-
-Fill = Literal["if cheap", "large", "all or nothing"]
+# Heuristics. They decide time, never a bound. `benchmarks/race.py` shows their effect.
+_TOO_STRONG, _REUSABLE, _TOO_WEAK = 0.5, 3, 4  # a solve's work over the setup's: the sum is least where they are alike
+_PRODUCTS = 60  # in one run of BiCGSTAB: by then a stronger preconditioner costs less than going on
+_LEAST_PROGRESS = 100  # a run that shrinks the residual by less has stalled
+_FINEST_RUN = 1e-11  # the most that one run is asked to shrink it, since its own residual drifts from the true one
+_SMALL_LEAK = 1e-6  # below this, gain / leak takes six digits or more from the differences between values
 
 
 class Blocks:
@@ -34,10 +30,11 @@ class Blocks:
         self.first, self.sizes = starts[:-1], np.diff(starts)
 
     def spread(self, values: Floats) -> Floats:
-        """One value per block, as something that broadcasts over the states."""
+        """Return one value per block as an array that broadcasts over the states."""
         return values if len(values) == 1 else np.repeat(values, self.sizes)
 
     def leading(self, vector: Floats) -> Floats:
+        """Return, for each state, the entry at the first state of its block."""
         return self.spread(vector[self.first])
 
     def least(self, vector: Floats) -> Floats:
@@ -48,63 +45,127 @@ class Blocks:
 
 
 class ChainSolver:
-    """Solves `leak * x + discount * (x - P x) + gain = right` for one chain after another.
+    """Solves `leak * x + discount * (x - P x) + gain = right`, or its transpose, for one chain after another.
 
-    With `blocks`, each has an unknown gain and x is zero at its first state. Without, the gain is zero.
-    Work is counted in passes over one nonzero. From it the solver learns how much to drop from the next factors.
+    With `blocks`, each has an unknown gain and x is zero at its first state. Without, and in the transpose, the gain
+    is zero. The diagonal of P is never read: whatever does not leave a state stays. A long solve calls `pulse`.
     """
 
-    def __init__(self, discount: float, blocks: Blocks | None = None, pulse: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self,
+        discount: float,
+        blocks: Blocks | None = None,
+        pulse: Callable[[], None] = lambda: None,
+        preconditioner: Preconditioner | None = None,
+    ) -> None:
         self.discount, self.blocks, self.pulse = discount, blocks, pulse
-        self.work = 0  # since the caller last reset it
-        self.exact = True
-        self.reusable = False  # whether the factors would serve a similar chain for less than new ones cost
-        self.drop, self._finest = _FIRST_DROP, 0.0
-        self._entries: tuple[Ints, Floats] = np.empty(0, int), np.empty(0)  # room that factors leave to the next
-        self._time: Floats | None = None  # what the factors make of a constant right-hand side
+        self.preconditioner = preconditioner or IncompleteLU(pulse)
+        self.work = 0  # in nonzeros visited, since the caller last reset it
+        self.exact = False  # whether the preconditioner is the inverse itself
+        self.reusable = False  # whether it would serve a similar chain for less than a new one costs
+        self._factored = False
+        self._time: Floats | None = None  # what it makes of a constant right-hand side
 
-    def apply(self, chain: Rows, leak: float, vector: Floats) -> Floats:
+    def factor(self, chain: Rows, components: Components, leak: float, fill: Fill = "if cheap") -> None:
+        """Set up the preconditioner. Until this is called, solves go without one."""
+        self.preconditioner.setup(chain, components, self.discount, leak, fill)
+        self.work += self.preconditioner.setup_work
+        self.exact, self.reusable, self._factored, self._time = self.preconditioner.exact, False, True, None
+
+    def apply(self, chain: Rows, leak: float, vector: Floats, transposed: bool = False) -> Floats:
+        """Return the left-hand side at `vector`, without the gain."""
         out = np.empty_like(vector)
-        parallel_map(split(chain.indptr), elimination.apply, chain, self.discount, leak, vector, out)
+        if transposed:
+            flows.apply_transposed(chain, self.discount, leak, vector, out)
+        else:
+            parallel_map(split(chain.indptr), elimination.apply, chain, self.discount, leak, vector, out)
         return out
 
+    def precondition(self, right: Floats, transposed: bool = False) -> Floats:
+        """Return the preconditioner's estimate of x, without a gain."""
+        self.work += self.preconditioner.solve_work
+        return self.preconditioner.solve(right, transposed) if self._factored else right.copy()
+
     def solve(self, chain: Rows, leak: float, right: Floats, accuracy: float) -> tuple[Floats, Floats]:
-        """Returns x and the gain. Exact factors must be this chain's; with others, `accuracy` bounds the residual."""
-        blocks = self.blocks
-        if not self.exact:
-            return self._iterate(chain, leak, right, accuracy)
-        solution = self.substitute(right)
-        if not blocks:
+        """Return x and the gain after one run that aims at a residual of `accuracy`. Call `factor` first.
+
+        An exact preconditioner must be this chain's. The work that an inexact one takes sets the next one's strength.
+        """
+        if self.exact:
+            return self._direct(leak, right, False)
+        before = self.work
+        solution, gain, reached = self._iterate(chain, leak, right, accuracy, False, _PRODUCTS)
+        ratio = (self.work - before) / self.preconditioner.setup_work
+        self.reusable = reached and ratio < _REUSABLE
+        if not reached or ratio > _TOO_WEAK:
+            self.preconditioner.strengthen(3)
+        elif ratio < _TOO_STRONG:
+            self.preconditioner.strengthen(1 / 2)
+        return solution, gain
+
+    def converge(
+        self,
+        chain: Rows,
+        leak: float,
+        right: Floats,
+        tolerance: Callable[[Floats], float],
+        *,
+        setups: int,
+        transposed: bool = False,
+        guess: Floats | None = None,
+        products: int = _PRODUCTS,
+    ) -> tuple[Floats, bool]:
+        """Return x, and whether its residual is within `tolerance(x)`: at most, or in the transpose in sum.
+
+        Runs of up to `products` products follow one another. After one that stalls, a stronger preconditioner is set
+        up, at most `setups` times.
+        """
+        norm = np.sum if transposed else np.max
+        solution = np.zeros_like(right) if guess is None else guess
+        residual = right if guess is None else right - self.apply(chain, leak, guess, transposed)
+        size, gain = norm(abs(residual)), np.zeros(1)
+        while not self.exact:
+            if size <= (enough := tolerance(solution)):
+                return solution, True
+            scale, accuracy = abs(residual).max(), max(enough / size, _FINEST_RUN)
+            step, gain_step, _ = self._iterate(chain, leak, residual / scale, accuracy, transposed, products)
+            trial, trial_gain, before = solution + scale * step, gain + scale * gain_step, size
+            left = right - trial_gain - self.apply(chain, leak, trial, transposed)
+            if (trial_size := norm(abs(left))) < size:
+                solution, gain, residual, size = trial, trial_gain, left, trial_size
+            if not size <= max(before / _LEAST_PROGRESS, tolerance(solution)):
+                if (setups := setups - 1) < 0:
+                    return solution, False
+                self.preconditioner.strengthen(10 if self._factored else 3)
+                self.factor(chain, hub_last(chain), leak)
+        return self._direct(leak, right, transposed)[0], True
+
+    def _direct(self, leak: float, right: Floats, transposed: bool) -> tuple[Floats, Floats]:
+        """Return x and the gain from an exact preconditioner."""
+        solution, blocks = self.precondition(right, transposed), self.blocks
+        if transposed or not blocks:
             return solution, np.zeros(1)
         gain = leak * blocks.leading(solution)
-        if leak < 1e-6:  # the gain, divided by the leak, has swamped the digits that matter
-            solution = self.substitute(right - gain)
+        if leak < _SMALL_LEAK:
+            solution = self.precondition(right - gain)
         solution -= blocks.leading(solution)
         return solution, gain
 
-    def substitute_transposed(self, entering: Floats) -> Floats:
-        """Apply the factors from the left: the discounted visits to each state, by runs that enter as given."""
-        order, visits = signed(self.factors.order), np.empty_like(entering)
-        ordered = entering[order]
-        substitute_transposed(self.factors, ordered)
-        visits[order] = ordered
-        return visits
+    def _iterate(
+        self, chain: Rows, leak: float, right: Floats, accuracy: float, transposed: bool, products: int
+    ) -> tuple[Floats, Floats, bool]:
+        """Return x, the gain, and whether one run of BiCGSTAB reached `accuracy`.
 
-    def substitute(self, right: Floats) -> Floats:
-        out = np.empty_like(right)
-        elimination.substitute(self.factors, right, self._scratch.escape, out)
-        self.work += int(self.factors.ptr[-1]) + 6 * len(right)
-        return out
-
-    def _iterate(self, chain: Rows, leak: float, right: Floats, accuracy: float) -> tuple[Floats, Floats]:
-        """The gain takes the place of each block's first unknown: a change of rank one (Sherman and Morrison)."""
-        blocks, before = self.blocks, self.work
-        if blocks and self._time is None:
-            time = self.substitute(np.ones(len(right)))
+        The gain takes the place of each block's first unknown. That moves the eigenvalue near zero to about 1, by a
+        change of rank one, which the preconditioner follows (Sherman and Morrison).
+        """
+        blocks = None if transposed else self.blocks
+        if blocks and self._factored and self._time is None:
+            time = self.precondition(np.ones(len(right)))
             self._time = time / (1 + blocks.leading(time))
 
         def precondition(vector: Floats) -> Floats:
-            out = self.substitute(vector)
+            out = self.precondition(vector, transposed)
             if blocks and self._time is not None:
                 out -= blocks.leading(out) * self._time
             return out
@@ -112,67 +173,20 @@ class ChainSolver:
         def multiply(vector: Floats) -> Floats:
             self.pulse()
             self.work += len(chain.data) + 4 * len(vector)
-            out = self.apply(chain, leak, vector)
+            out = self.apply(chain, leak, vector, transposed)
             if blocks:
                 out += blocks.leading(vector)
             return out
 
-        solution, reached = bicgstab(multiply, precondition, right, accuracy)
-        ratio = (self.work - before) / self._factor_work
-        self.reusable = reached and ratio < 3
-        if not reached or ratio > 4:
-            self.drop = max(self.drop / 3, self._finest)
-        elif ratio < 0.5:
-            self.drop = max(min(2 * self.drop, 0.2), self._finest)
+        solution, reached = bicgstab(multiply, precondition, right, accuracy, products)
         gain = blocks.leading(solution) if blocks else np.zeros(1)
-        return solution - gain, gain * (1 + leak)
-
-    def factor(self, chain: Rows, components: Components, leak: float, fill: Fill = "if cheap") -> None:
-        """Eliminate every state. Factors on course to outgrow their limit drop more from there on.
-
-        `fill` says which entries are kept. "if cheap": all, while that costs little, and then the large ones.
-        "large": those alone, or all of a narrow band. "all or nothing": the work ends when one is dropped.
-        """
-        n, index = len(components.of), components.order.dtype
-        scratch = Scratch(np.empty(n, index), np.empty(n), np.zeros(n), np.empty(n + 1, index), np.empty(n, index))
-        scratch.position[components.order] = np.arange(n, dtype=index)
-        band = _band_entries(chain, components, scratch.position) if fill == "large" else 0
-        room, ptr = len(chain.data) + band + 2 * n + 1024, np.zeros(2 * n + 1, np.int64)
-        if len(self._entries[1]) < room:
-            self._entries = np.empty(room, index), np.empty(room)
-        factors = Factors(components.order, components.starts, ptr, *self._entries, np.empty(n))
-        dropping, most = Dropping(self.drop, 0.0 if fill == "large" else _EXACT_WORK, _LOST), max(MOST_FILL, room)
-        done, work, self.exact, self.reusable, self._time = 0, 0, True, False, None
-        while done < n:
-            pause = work + _CALL_WORK
-            arguments = chain, self.discount, leak, dropping, components.of, factors, scratch, work, pause
-            done, work, exact = elimination.eliminate(done, *arguments, fill == "all or nothing", band > 0)
-            self.exact &= exact
-            if fill == "all or nothing" and not exact:
-                return
-            if done < n:
-                self.pulse()
-                projected = int(ptr[2 * done]) * n // max(done, 1)
-                if projected > most and not band:
-                    self.drop = self._finest = (
-                        2.0 if ptr[2 * done] > most else min(self.drop * 2 * projected / most, 2.0)
-                    )
-                    dropping = Dropping(self.drop, 0.0, _LOST)
-                if work <= pause:
-                    factors = _enlarged(factors, done, min(projected, most) * 5 // 4)
-        self.factors, self._scratch, self._factor_work = factors, scratch, 3 * work + 4 * len(chain.data)
-        self._entries, self.work = (factors.columns, factors.weights), self.work + self._factor_work
+        return solution - gain, gain * (1 + leak), reached
 
 
-def _band_entries(chain: Rows, components: Components, position: Ints) -> int:
-    """Of exact factors that fill in a band; 0 where those would cost more than an iterative solve, or not fit."""
-    lower, upper, products = elimination.band_size(chain, components.order, position, components.of)
-    cheap = products + _BAND_ENTRY * (lower + upper) <= _BAND_PRODUCTS * len(chain.data)
-    return lower + upper if cheap and lower + upper <= MOST_FILL else 0
-
-
-def _enlarged(factors: Factors, done: int, room: int) -> Factors:
-    used, room = factors.ptr[2 * done], max(room, len(factors.weights) * 3 // 2)
-    columns, weights = np.empty(room, factors.columns.dtype), np.empty(room)
-    columns[:used], weights[:used] = factors.columns[:used], factors.weights[:used]
-    return factors._replace(columns=columns, weights=weights)
+def hub_last(chain: Rows) -> Components:
+    """Return the strong components, with the longest row last in its own: taken early, it would fill many others."""
+    components, hub = find_components(*state_edges(chain)), np.diff(chain.indptr).argmax()
+    order, end = components.order, int(components.starts[components.of[hub] + 1])
+    place = int(np.argmax(order == hub))
+    order[place:end] = np.roll(order[place:end], -1)
+    return components

@@ -7,16 +7,21 @@ import numpy as np
 from anchormdp.core.arrays import Floats
 from anchormdp.kernels.elimination import combine, dot
 
-_MOST_STEPS = 60
+_Operator = Callable[[Floats], Floats]
+
+_SHADOW = np.cos(np.arange(1009))  # the usual choice, the right-hand side, is often too sparse to serve
 
 
 def bicgstab(
-    multiply: Callable[[Floats], Floats], precondition: Callable[[Floats], Floats], right: Floats, accuracy: float
+    multiply: _Operator, precondition: _Operator, right: Floats, accuracy: float, products: int
 ) -> tuple[Floats, bool]:
-    """The iterate of least residual, and whether that is within `accuracy`. A breakdown ends the search."""
+    """Return the iterate of least residual, and whether no entry of that exceeds `accuracy`.
+
+    The search also ends at a breakdown, and after `products` calls of `multiply`.
+    """
     solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
     best, least, steps = solution.copy(), np.inf, 0
-    shadow = np.resize(np.cos(np.arange(1009)), len(right))  # `right` is often too sparse to serve
+    shadow = np.resize(_SHADOW, len(right))
     overlap = dot(shadow, residual)
 
     def advance(length: float, step: Floats, image: Floats) -> bool:
@@ -26,7 +31,7 @@ def bicgstab(
         size, steps = max(residual.max(), -residual.min()), steps + 1
         if size < least:
             best[:], least = solution, size
-        return not size > accuracy or steps >= _MOST_STEPS
+        return not size > accuracy or steps >= products
 
     with np.errstate(all="ignore"):
         while True:
