@@ -38,6 +38,13 @@ class Edges(NamedTuple):
         return cls(side.question.space.state[tally.pair[used]], tally.successor[used], chance[used])
 
 
+class _Centred(Blocks):
+    """One block whose values have mean zero. With several closed classes, BiCGSTAB then needs fewer steps."""
+
+    def leading(self, vector: Floats) -> Floats:
+        return vector.sum(keepdims=True) / len(vector)
+
+
 class Chain:
     """A Markov chain on `n` states, with a discount below 1. What a row lacks of 1 is the chance that the run ends.
 
@@ -61,7 +68,7 @@ class Chain:
 
         matrix = csr_array((chance, (source, target)), shape=(size, size))
         self._rows = as_rows(np.arange(size + 1), matrix.indptr, matrix.indices, matrix.data)
-        self._solver = ChainSolver(discount, Blocks(np.array([0, size])), pulse)
+        self._solver = ChainSolver(discount, _Centred(np.array([0, size])), pulse)
 
     def values(self, reward: Floats) -> Floats:
         """Return the discounted values, less a constant."""

@@ -113,21 +113,21 @@ class ChainSolver:
         setups: int,
         transposed: bool = False,
         guess: Floats | None = None,
-        products: int = _PRODUCTS,
+        thorough: bool = False,
     ) -> tuple[Floats, bool]:
         """Return x, and whether its residual is within `tolerance(x)`: at most, or in the transpose in sum.
 
-        Runs of up to `products` products follow one another. After one that stalls, a stronger preconditioner is set
-        up, at most `setups` times.
+        BiCGSTAB is restarted from the true residual. After a run that stalls, a stronger preconditioner is set up, at
+        most `setups` times. A `thorough` run may be twice as long, and does not stop as soon as it meets the tolerance.
         """
-        norm = np.sum if transposed else np.max
+        norm, products = np.sum if transposed else np.max, _PRODUCTS * (2 if thorough else 1)
         solution = np.zeros_like(right) if guess is None else guess
         residual = right if guess is None else right - self.apply(chain, leak, guess, transposed)
         size, gain = norm(abs(residual)), np.zeros(1)
         while not self.exact:
             if size <= (enough := tolerance(solution)):
                 return solution, True
-            scale, accuracy = abs(residual).max(), max(enough / size, _FINEST_RUN)
+            scale, accuracy = abs(residual).max(), _FINEST_RUN if thorough else max(enough / size, _FINEST_RUN)
             step, gain_step, _ = self._iterate(chain, leak, residual / scale, accuracy, transposed, products)
             trial, trial_gain, before = solution + scale * step, gain + scale * gain_step, size
             left = right - trial_gain - self.apply(chain, leak, trial, transposed)

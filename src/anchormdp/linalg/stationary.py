@@ -1,4 +1,4 @@
-"""Where a chain spends its time in the long run, to about twelve digits, whatever its recurrent classes."""
+"""Where a chain spends its time in the long run, whatever its recurrent classes."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _ACCURACY = 1e-13  # the flow out of balance, as a share of all flow: some hundr
 _POWER_NONZEROS = 50_000  # a smaller chain is eliminated in less time than the power method takes to start
 _DAMPING = 0.9  # of the power method: below 1, so that a periodic chain settles
 _WINDOW, _LEAST_DECAY = 8, 0.2  # it goes on while so many steps shrink the imbalance so much: 160 steps at most
-_SETUPS, _PRODUCTS = 4, 120  # the last factors drop only entries below 3e-6, which is all but exact
+_SETUPS = 4  # the last factors drop only entries below 3e-6, which is all but exact
 
 
 def stationary_distributions(chain: Rows, components: Components, recurrent: Flags, classes: Ints) -> Floats:
@@ -92,7 +92,7 @@ def _visits_before(stops: Flags, chain: Rows, entering: Floats) -> Floats:
 
     solver.factor(stopped, find_components(*state_edges(stopped)), _LEAK)
     visits, settled = solver.converge(
-        stopped, _LEAK, entering, tolerance, setups=_SETUPS, transposed=True, products=_PRODUCTS
+        stopped, _LEAK, entering, tolerance, setups=_SETUPS, transposed=True, thorough=True
     )
     if not settled:
         raise ModelError("The long-run occupancy did not settle: this policy's chain is large and very slow to mix.")
