@@ -80,7 +80,7 @@ class Race:
         pairs = np.arange(task.sampler.space.n_pairs)
         for _ in range(REPEATS + 1):
             self.times.append((cpu_seconds(self.bare), cpu_seconds(lambda: task.sampler.draw(pairs, self.size))))
-            yield task.run.unbounded(task.sampler.space.state_ptr[:-1])
+            yield task.unbounded(task.sampler.space.state_ptr[:-1])
 
 
 def cpu_seconds(function):

@@ -9,13 +9,17 @@ import numpy as np
 
 import anchormdp as am
 from anchormdp.core.criterion import Criterion
-from anchormdp.core.driver import Run
+from anchormdp.core.driver import Question
+from anchormdp.core.limits import Limits
+from anchormdp.learning.options import RunOptions
+from anchormdp.learning.sources.opening import open_source
 from anchormdp.learning.sources.sampler import Sampler
 
 
 def sampler_of(source, seed=0, **limits):
-    run = Run(space=source.space, criterion=Criterion(minimize=source.minimize), method="test", **limits)
-    return Sampler(source, run, seed)
+    criterion = Criterion(minimize=source.minimize)
+    monitor = Question(space=source.space, criterion=criterion, method="test").monitor(Limits(**limits))
+    return Sampler(open_source(source, criterion, monitor, RunOptions(workers=1)), monitor, seed)
 
 
 def stock(level, order, rng):
@@ -48,7 +52,7 @@ class Rounds:
     def steps(self, task):
         sampler, space = task.sampler, task.sampler.space
         if task.memory:
-            task.run.last = self._step(task)
+            task.monitor.stand_on(self._step(task))
         while len(seen := task.memory.get("seen", np.zeros(0))) < self.rounds:
             pairs = np.arange(len(seen) % 2, space.n_pairs)
             draws = sampler.draw(pairs, self.size + pairs + int(seen.sum()) % 7)
@@ -58,7 +62,7 @@ class Rounds:
             yield self._step(task)
 
     def _step(self, task):
-        step, seen = task.run.unbounded(task.sampler.space.state_ptr[:-1]), task.memory["seen"]
+        step, seen = task.unbounded(task.sampler.space.state_ptr[:-1]), task.memory["seen"]
         return step._replace(answer=lambda: replace(step.answer(), details={"seen": seen}))
 
 

@@ -50,7 +50,7 @@ def test_the_result_is_the_same_and_each_worker_gets_the_simulator_once(client, 
         essence(am.learn(stock_room(Traveller(tmp_path), **COSTS), method=Rounds(), executor=executor)) == undisturbed
     )
     assert sorted(map(int, (tmp_path / "arrivals").read_text().split())) == sorted(client.run(os.getpid).values())
-    assert not any(client.run(lambda: len(worker_cache._parcels)).values())
+    assert not any(client.run(lambda: len(worker_cache._cache)).values())
 
 
 def test_the_command_line_joins_a_scheduler(address, tmp_path):

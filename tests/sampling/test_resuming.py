@@ -52,7 +52,7 @@ def test_kept_blocks_never_change_what_a_different_request_gets():
 
         def steps(self, task):
             self.draws = task.sampler.draw(np.arange(5), self.sizes)
-            yield task.run.unbounded(task.sampler.space.state_ptr[:-1])
+            yield task.unbounded(task.sampler.space.state_ptr[:-1])
 
     step = Counted(stock_batch, 2048 + 1150, KeyboardInterrupt())
     simulator = stock_room(step, batched=True, block_size=100, actions=[2])

@@ -9,6 +9,8 @@ import pytest
 from sampling_aids import Counted, Rounds, essence, sampler_of, stock, stock_batch, stock_room, stock_with_cost
 
 import anchormdp as am
+from anchormdp.core.limits import Limits
+from anchormdp.learning.options import RunOptions
 from anchormdp.learning.training import train
 
 Cell = namedtuple("Cell", "x y")
@@ -49,7 +51,7 @@ def test_draws_match_a_log_of_the_calls(name, kind):
     assert draws.counts.tolist() == list(map(len, values))
     assert draws.reward_mean == pytest.approx([np.mean(v) for v in values], rel=1e-14)
     assert draws.reward_scatter == pytest.approx([len(v) * np.var(v) for v in values], abs=1e-7)
-    assert (sampler.samples, sampler.reward_range) == (1210, (-2e6, 0))
+    assert (sampler.samples, sampler.declared.reward_range) == (1210, (-2e6, 0))
 
 
 def walk(cell, move, rng):
@@ -114,7 +116,7 @@ def test_no_stream_is_used_twice():
     firsts.clear()
     early = am.learn(simulator, method=Rounds(), max_iterations=2)
     am.learn(simulator, method=Rounds(), resume=early)
-    train(simulator, Rounds(), evaluated=np.ones(simulator.n_pairs))
+    train(simulator, Rounds(), Limits(), RunOptions(), evaluated=np.ones(simulator.n_pairs))
     am.learn(simulator, method=Rounds(), seed=1)
     times = np.unique(firsts, return_counts=True)[1]
     assert np.count_nonzero(times > 1) == 64 < len(times) / 50  # the probe's, which no learner sees

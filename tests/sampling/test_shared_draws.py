@@ -7,7 +7,7 @@ import pytest
 from sampling_aids import Counted, sampler_of
 
 import anchormdp as am
-from anchormdp.learning.methods.crossing import BoundsCrossed
+from anchormdp.learning.errors import BoundsCrossed
 
 KNOWN, RANDOM = {"states": 6, "reward": np.arange(6)}, {"states": 2, "reward_range": (-50, 50)}
 WEATHER = {"states": list(product(range(9), ["dry", "wet", "icy"])), "reward": 0}

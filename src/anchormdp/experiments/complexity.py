@@ -4,26 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import pairwise
-from typing import Any
 
 from anchormdp.core.errors import NotConverged
+from anchormdp.core.limits import Limits
 from anchormdp.experiments.panels import Panel, Row
 from anchormdp.gallery import span_family
-from anchormdp.learning.learn import learn
+from anchormdp.learning.learn import learn_policy
 from anchormdp.learning.methods.savia import Savia, SaviaPlus
+from anchormdp.learning.methods.task import LearnMethod
+from anchormdp.learning.options import RunOptions
 
 _TOLS = (0.128, 0.064, 0.032, 0.016, 0.008, 0.004)
 _SPANS = (2, 4, 8, 16, 32, 64)
 _TOL, _SPAN = 0.05, 4  # while the other varies
 
 
-def against_epsilon(learners: Mapping[str, Any], seeds: int) -> Panel:
+def against_epsilon(learners: Mapping[str, LearnMethod], seeds: int) -> Panel:
     rows = _runs(learners, [(tol, _SPAN) for tol in _TOLS], seeds)
     labels = "accuracy ε", "samples to certify"
     return Panel(title=f"H = {_SPAN}", rows=rows, x="epsilon", y="samples", labels=labels, fitted=True)
 
 
-def against_span(learners: Mapping[str, Any], seeds: int) -> Panel:
+def against_span(learners: Mapping[str, LearnMethod], seeds: int) -> Panel:
     rows = _runs(learners, [(_TOL, span) for span in _SPANS], seeds)
     labels = "bias span H", "samples to certify"
     return Panel(title=f"ε = {_TOL}", rows=rows, x="span", y="samples", labels=labels, fitted=True)
@@ -34,7 +36,7 @@ def sampling(seeds: int) -> list[Panel]:
     model, rows = span_family(_SPAN), []
     for kind in ("recursive", "naive"):
         for seed in range(seeds):
-            history = learn(model, tol=_TOL, seed=seed, method=Savia(n=256, sampling=kind), progress=False).history
+            history = learn_policy(model, Savia(n=256, sampling=kind), Limits(tol=_TOL), RunOptions(seed=seed)).history
             rows += [
                 {"method": kind, "seed": seed, "k": k, "batch": (now.samples - before.samples) // model.n_pairs}
                 for k, (before, now) in enumerate(pairwise(history), 1)
@@ -44,7 +46,7 @@ def sampling(seeds: int) -> list[Panel]:
     return [Panel(title=title, rows=rows, x="k", y="batch", labels=labels), totals]
 
 
-def _runs(learners: Mapping[str, Any], settings: list[tuple[float, int]], seeds: int) -> list[Row]:
+def _runs(learners: Mapping[str, LearnMethod], settings: list[tuple[float, int]], seeds: int) -> list[Row]:
     return [
         {"method": method, "epsilon": tol, "span": span, "seed": seed} | _run(learner, tol, span, seed)
         for method, learner in learners.items()
@@ -53,9 +55,9 @@ def _runs(learners: Mapping[str, Any], settings: list[tuple[float, int]], seeds:
     ]
 
 
-def _run(learner: Any, tol: float, span: int, seed: int) -> Row:
+def _run(learner: LearnMethod, tol: float, span: int, seed: int) -> Row:
     try:
-        found = learn(span_family(span), tol=tol, seed=seed, method=learner, progress=False)
+        found = learn_policy(span_family(span), learner, Limits(tol=tol), RunOptions(seed=seed))
     except NotConverged as short:
         found = short.solution
     if found.status == "interrupted":

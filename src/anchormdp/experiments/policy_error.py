@@ -9,11 +9,13 @@ import numpy as np
 
 from anchormdp.core.arrays import Ints
 from anchormdp.core.criterion import Criterion
-from anchormdp.core.driver import Run
+from anchormdp.core.driver import Question
+from anchormdp.core.limits import Limits
 from anchormdp.experiments.panels import Panel, Row
 from anchormdp.gallery import grid
 from anchormdp.learning.methods.perturbed.empirical import Watched, empirical_model, solve_as_far_as_possible
 from anchormdp.learning.methods.perturbed.theorem import perturbation_level
+from anchormdp.learning.sources.model_source import ModelSource
 from anchormdp.learning.sources.sampler import Sampler
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.planner import Planner
@@ -53,7 +55,9 @@ def _perturbed(truth: MDP, discount: float, samples: int | None, seed: int) -> M
     reward = truth.reward + np.random.default_rng(seed).uniform(0, level, truth.n_pairs)
     if samples is None:
         return MDP(space=truth.space, dynamics=truth.dynamics, reward=reward)
-    sampler = Sampler(truth, Run(space=truth.space, criterion=Criterion(discount), method="perturbed"), seed)
+    criterion = Criterion(discount)
+    monitor = Question(space=truth.space, criterion=criterion, method="perturbed").monitor(Limits())
+    sampler = Sampler(ModelSource(truth, criterion, monitor), monitor, seed)
     return empirical_model(truth.space, sampler.draw(np.arange(truth.n_pairs), samples), reward)
 
 

@@ -22,3 +22,7 @@ class CheckpointError(LearningFailed, OSError):
 
 class OutOfMemory(LearningFailed, MemoryError):
     """The run needed more memory than it could have."""
+
+
+class BoundsCrossed(ModelError):
+    """The samples contradict each other. It carries no solution, since the run's earlier bounds are as doubtful."""

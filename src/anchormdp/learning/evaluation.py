@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any
 
@@ -11,18 +10,17 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.limits import Limits
 from anchormdp.core.policies import PolicyLike, pair_weights
+from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
 from anchormdp.core.steps import Steps
-from anchormdp.learning.learn import learn
 from anchormdp.learning.methods.auto import Auto
-from anchormdp.learning.methods.task import Task
+from anchormdp.learning.methods.task import LearnMethod, Task
+from anchormdp.learning.options import DELTA, RunOptions
 from anchormdp.learning.sampling.digests import digest, origin_of
 from anchormdp.learning.sources.simulator import Simulator
-from anchormdp.learning.training import DELTA, train
-
-_NEEDS_A_MODEL = {"horizon", "discount_rate"}
-_KEYED_SETTINGS = "tol", "delta", "discount", "max_samples"  # other limits only choose where the same run stops
+from anchormdp.learning.training import train
 
 
 @dataclass(frozen=True)
@@ -35,33 +33,41 @@ class _Evaluation:
         return self.learner.steps(task, self.policy)
 
 
-def evaluate_simulator(simulator: Simulator, policy: PolicyLike, *, method: Any = None, **settings: Any) -> Solution:
-    """An interval that holds the value of `policy` with probability 1 - `delta`. The settings are those of `learn`.
+def evaluate_policy(
+    simulator: Simulator,
+    policy: PolicyLike,
+    method: LearnMethod | None,
+    limits: Limits,
+    options: RunOptions,
+    purpose: str = "evaluation",
+) -> Solution:
+    """Return an interval that holds the value of `policy` with probability 1 - delta, drawing only its pairs.
 
-    Only the pairs that the policy takes are drawn. Only the very same call draws the same samples, so a policy that
-    was learned, or that won a comparison or a rougher evaluation, is judged on fresh ones whatever the seed.
+    The streams are keyed by `purpose`, by the run that gave the policy, and by what is asked. So a policy that was
+    learned, or that won a comparison or a rougher evaluation, is judged on fresh samples whatever the seed.
     """
-    return evaluate_for("evaluation", simulator, policy, settings | {"method": method})
-
-
-def evaluate_for(purpose: str, simulator: Simulator, policy: PolicyLike, settings: Mapping[str, Any]) -> Solution:
-    """Evaluate a policy on streams keyed by `purpose`, by the run that gave the policy, and by what is asked."""
     check_simulator(simulator)
-    method = settings.get("method")
     learner = Auto() if method in (None, Auto.name) else method
     if not isinstance(learner, Auto):
         raise ModelError(f'method is {method!r}. On a simulator, only "auto" evaluates a policy.')
-    settings = {name: value for name, value in settings.items() if value is not None and name != "method"}
-    known = (learn.__kwdefaults__ or {}).keys() - _NEEDS_A_MODEL
-    for name in settings.keys() - known:
-        raise ModelError(f"{name}= does not apply to a simulator.{did_you_mean(name, known)}")
     weights = np.array(pair_weights(simulator, policy))
-    asked = [({"delta": DELTA} | settings).get(name) for name in _KEYED_SETTINGS]
+    asked = limits.tol, options.delta or DELTA, options.discount, limits.max_samples  # the rest only stop the same run
     purpose += " " + digest(origin_of(policy), [float(x) if isinstance(x, Real) else x for x in asked])
-    return train(simulator, _Evaluation(weights, learner), evaluated=weights, purpose=purpose, **settings)
+    return train(simulator, _Evaluation(weights, learner), limits, options, evaluated=weights, purpose=purpose)
 
 
 def check_simulator(source: object) -> None:
     """Refuse a source that is not a simulator."""
     if not isinstance(source, Simulator):
         raise ModelError(f"A policy is evaluated on an MDP or a Simulator, not on a {type(source).__name__}.")
+
+
+def evaluate_simulator(simulator: Simulator, policy: Any, *, run: Any = evaluate_policy, **settings: Any) -> Any:
+    """Call `run` with the keywords of `learn`."""
+    method, given = settings.pop("method", None), {name: x for name, x in settings.items() if x is not None}
+    limits = Limits(**{field.name: given.pop(field.name, None) for field in fields(Limits)})
+    known = {field.name for field in (*fields(RunOptions), *fields(Limits))}
+    for name in given.keys() - known:
+        raise ModelError(f"{name}= does not apply to a simulator.{did_you_mean(name, known)}")
+    with reporter(given.pop("progress", None)) as show:
+        return run(simulator, policy, method, limits, RunOptions(**given, progress=show))

@@ -8,9 +8,12 @@ from typing import Any
 
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.files import PathLike
+from anchormdp.core.limits import Limits
 from anchormdp.core.monitor import Progress
+from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
-from anchormdp.learning.methods.task import Learner
+from anchormdp.learning.methods.task import Learner, LearnMethod
+from anchormdp.learning.options import RunOptions
 from anchormdp.learning.resume.checkpoint import resumed
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.training import train
@@ -22,6 +25,28 @@ _LEARNERS = {
     "savia+": ("savia", "SaviaPlus"),
     "perturbed": ("perturbed", "Perturbed"),
 }
+
+
+def learn_policy(source: Simulator | MDP, method: LearnMethod | None, limits: Limits, options: RunOptions) -> Solution:
+    """Return the policy that `method` learns from the source's samples, with its bounds."""
+    if method is None:
+        method = "auto" if options.resume is None else resumed(options.resume).problem["method"]
+    return train(source, _learner(method), limits, options)
+
+
+def _learner(method: Any) -> Learner:
+    if isinstance(method, str):
+        if method not in _LEARNERS:
+            known = ", ".join(map(repr, _LEARNERS))
+            raise ModelError(f"learn has no method {method!r}. Choose from {known}.{did_you_mean(method, _LEARNERS)}")
+        module, name = _LEARNERS[method]
+        return getattr(import_module(f"anchormdp.learning.methods.{module}"), name)()
+    if isinstance(method, type):
+        raise ModelError(f"method is the class {method.__name__}. Pass an instance: {method.__name__}().")
+    proposes = callable(getattr(method, "propose", method))
+    if not proposes and callable(getattr(method, "steps", None)):
+        return method
+    return import_module("anchormdp.learning.methods.custom").adapt(method)
 
 
 def learn(
@@ -65,42 +90,20 @@ def learn(
 
     If the simulator misbehaves, the `ModelError` has a `solution` that keeps the samples so far.
     """
-    for name, value in (("horizon", horizon), ("discount_rate", discount_rate)):
-        if value is not None:
-            raise ModelError(
-                f"learn takes no {name}: it learns the average or discounted reward. Use solve on a model."
-            )
-    if method is None:
-        method = "auto" if resume is None else resumed(resume).problem["method"]
-    return train(
-        source,
-        _learner(method),
-        tol=tol,
-        delta=delta,
-        seed=seed,
-        discount=discount,
-        minimize=minimize,
-        max_samples=max_samples,
-        max_seconds=max_seconds,
-        max_iterations=max_iterations,
-        resume=resume,
-        checkpoint=checkpoint,
-        workers=workers,
-        executor=executor,
-        progress=progress,
-    )
-
-
-def _learner(method: Any) -> Learner:
-    if isinstance(method, str):
-        if method not in _LEARNERS:
-            known = ", ".join(map(repr, _LEARNERS))
-            raise ModelError(f"learn has no method {method!r}. Choose from {known}.{did_you_mean(method, _LEARNERS)}")
-        module, name = _LEARNERS[method]
-        return getattr(import_module(f"anchormdp.learning.methods.{module}"), name)()
-    if isinstance(method, type):
-        raise ModelError(f"method is the class {method.__name__}. Pass an instance: {method.__name__}().")
-    proposes = callable(getattr(method, "propose", method))
-    if not proposes and callable(getattr(method, "steps", None)):
-        return method
-    return import_module("anchormdp.learning.methods.custom").adapt(method)
+    if discount_rate is not None:
+        raise ModelError("learn takes no discount_rate. Use solve on a model.")
+    limits = Limits(tol=tol, max_samples=max_samples, max_seconds=max_seconds, max_iterations=max_iterations)
+    with reporter(progress) as show:
+        options = RunOptions(
+            delta=delta,
+            seed=seed,
+            discount=discount,
+            horizon=horizon,
+            minimize=minimize,
+            resume=resume,
+            checkpoint=checkpoint,
+            workers=workers,
+            executor=executor,
+            progress=show,
+        )
+        return learn_policy(source, method, limits, options)

@@ -18,7 +18,7 @@ from anchormdp.presentation.summary import Summary
 if TYPE_CHECKING:
     import polars as pl
 
-    from anchormdp.learning.comparison import Comparison
+    from anchormdp.core.comparison import Comparison
 
 _COLUMNS = ("value", "lower", "upper", "difference", "difference_lower", "difference_upper")
 

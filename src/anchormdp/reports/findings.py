@@ -18,7 +18,7 @@ from anchormdp.core.arrays import EPS, Flags, Floats, Ints
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
 from anchormdp.core.wording import printable
-from anchormdp.learning.training import DELTA
+from anchormdp.learning.options import DELTA
 from anchormdp.model.mdp import MDP
 from anchormdp.presentation.export import plain
 from anchormdp.presentation.formatting import Digits, confidence, infinity

@@ -19,7 +19,7 @@ from anchormdp.learning.certificate.counts import Tally
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
+class BoundSpec:
     """What a side bounds."""
 
     name: str
@@ -45,7 +45,7 @@ class Backup(NamedTuple):
 class Side:
     """The evidence on one side, at one moment."""
 
-    def __init__(self, question: Question, tally: Tally, ball: KLConfidenceSet, ledger: BettingSequence) -> None:
+    def __init__(self, question: BoundSpec, tally: Tally, ball: KLConfidenceSet, ledger: BettingSequence) -> None:
         self.question, self.tally, self._ball, self._references = question, tally, ball, ledger.references
         self._reward = question.sign * tally.reward
         if question.best_reward is None:

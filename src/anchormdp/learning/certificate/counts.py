@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.learning.certificate.declarations import Declarations
 from anchormdp.learning.certificate.draws import Draws
-from anchormdp.learning.sources.sampler import Sampler
 
 
 @dataclass(frozen=True)
@@ -25,15 +25,15 @@ class Tally:
     scatter: Floats  # by pair: the sum of the squared deviations of its rewards from that mean
 
     @classmethod
-    def of(cls, sampler: Sampler, saved: Mapping[str, np.ndarray]) -> Tally:
-        """The `saved` counts, if there are any, with what the sampler knows beforehand."""
-        space, zeros = sampler.space, np.zeros(sampler.space.n_pairs)
+    def of(cls, known: Declarations, saved: Mapping[str, np.ndarray]) -> Tally:
+        """The `saved` counts, if there are any, with what is known beforehand."""
+        space, zeros = known.space, np.zeros(known.space.n_pairs)
         keys, counts = saved.get("keys", np.zeros(0, np.int64)), saved.get("counts", np.zeros(0))
         declared = zeros > 0
-        if sampler.support is not None:
-            listed = _keys(space.n_states, np.arange(space.n_pairs), *sampler.support)
-            declared, (keys, counts) = np.diff(sampler.support[0]) > 0, _merged(keys, counts, listed, 0)
-        reward = saved.get("reward", zeros) if sampler.reward is None else sampler.reward
+        if known.support is not None:
+            listed = _keys(space.n_states, np.arange(space.n_pairs), *known.support)
+            declared, (keys, counts) = np.diff(known.support[0]) > 0, _merged(keys, counts, listed, 0)
+        reward = saved.get("reward", zeros) if known.reward is None else known.reward
         return cls(space.n_states, declared, keys, counts, reward, saved.get("scatter", zeros))
 
     def saved(self) -> dict[str, np.ndarray]:

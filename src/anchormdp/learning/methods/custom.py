@@ -11,13 +11,13 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import chosen_pairs, pair_weights
 from anchormdp.core.steps import Answer, Step, Steps
 from anchormdp.learning.methods.auto import Auto
-from anchormdp.learning.methods.task import Learner, Task
+from anchormdp.learning.methods.task import Learner, LearnMethod, Task
 from anchormdp.learning.sampling.digests import origin_of
 from anchormdp.learning.sources.sampler import Sampler
 
 
-def adapt(method: Any) -> Learner:
-    """`method`, or its `propose`, takes the sampler, the discount or None, and a generator, and returns a policy."""
+def adapt(method: LearnMethod) -> Learner:
+    """Return a learner that certifies the policy which `method`, or its `propose`, returns."""
     if not callable(getattr(method, "propose", method)):
         raise ModelError(
             f"method is {method!r}. It must be a method's name, a function propose(sampler, discount, rng) that "
@@ -32,7 +32,8 @@ class ProposalSampler:
     def __init__(self, sampler: Sampler) -> None:
         self._sampler = sampler
         self.space = replace(sampler.space)  # with caches of its own
-        self.reward, self.reward_range, self.support = sampler.reward, sampler.reward_range, sampler.support
+        declared = sampler.declared
+        self.reward, self.reward_range, self.support = declared.reward, declared.reward_range, declared.support
         self.draw, self.mean = sampler.draw, sampler.mean
 
     @property
@@ -50,26 +51,26 @@ class _Certified:
     method: Any
 
     def steps(self, task: Task) -> Steps:
-        run, memory = task.run, task.memory
+        sampler, memory = task.sampler, task.memory
         if "proposal" not in memory:
-            before, propose = run.samples, getattr(self.method, "propose", self.method)
-            policy = propose(ProposalSampler(task.sampler), run.criterion.discount, task.rng("proposal"))
-            proposal = np.array(pair_weights(run.space, policy))  # the learner may go on to change its own array
-            memory.update(proposal=proposal, learner_samples=np.array(run.samples - before))
+            before, propose = sampler.samples, getattr(self.method, "propose", self.method)
+            policy = propose(ProposalSampler(task.sampler), task.criterion.discount, task.rng("proposal"))
+            proposal = np.array(pair_weights(sampler.space, policy))  # the learner may go on to change its own array
+            memory.update(proposal=proposal, learner_samples=np.array(sampler.samples - before))
             if origin := origin_of(policy):
                 memory["proposal_origin"] = np.array(origin)
-            yield _itemised(task, run.unbounded(chosen_pairs(run.space, proposal)))
+            yield _itemised(task, task.unbounded(chosen_pairs(sampler.space, proposal)))
         if "proposal_origin" in memory:
             task.sampler.keep_apart_from(memory["proposal_origin"])
         yield from Auto().steps(task, memory["proposal"], lambda step: _itemised(task, step))
 
 
 def _itemised(task: Task, step: Step) -> Step:
-    """The step, with the samples split into the learner's and the rest."""
+    """Return the step, with the samples split into the learner's and the rest."""
 
     def answer() -> Answer:
         found, own = step.answer(), int(task.memory["learner_samples"])
-        split = {"learner_samples": own, "certifying_samples": task.run.samples - own}
+        split = {"learner_samples": own, "certifying_samples": task.monitor.samples - own}
         return replace(found, details={**found.details, **split})
 
     return step._replace(answer=answer)

@@ -16,18 +16,19 @@ from anchormdp.learning.methods.tolerance import ValueScale
 class KnownRewardTask:
     """A task whose rewards are known. `discount` is 1 for the average criterion, as is `horizon`."""
 
-    def __init__(self, task: Task) -> None:
-        run, reward = task.run, task.sampler.reward
+    def __init__(self, task: Task, method: str, step_tol: float | None = None) -> None:
+        """`step_tol`, times the horizon, stands in for the user's `tol` if they gave none."""
+        reward = task.sampler.declared.reward
         if reward is None:
             raise ModelError(
-                f"The method {run.method!r} needs known rewards, and this simulator's are random. "
+                f"The method {method!r} needs known rewards, and this simulator's are random. "
                 'Give the simulator reward= or cost=, or use method="auto".'
             )
-        assert run.delta is not None
-        self._run, self.reward, self.delta = run, reward, run.delta
-        self.discount = 1.0 if run.criterion.discount is None else run.criterion.discount
+        self._monitor, self.reward, self.delta = task.monitor, reward, task.delta
+        self.discount = 1.0 if task.criterion.discount is None else task.criterion.discount
         self.horizon = 1 / (1 - self.discount or 1)
-        best = np.maximum.reduceat(reward, run.space.state_ptr[:-1])
+        self.given_tol = task.limits.tol or (step_tol and step_tol * self.horizon)
+        best = np.maximum.reduceat(reward, task.sampler.space.state_ptr[:-1])
         self._range = self.horizon * float(best.min()), self.horizon * float(best.max())  # of the optimal values
         paid = abs(reward[reward != 0])
         scale = ValueScale.of(best, 0 * best, np.ones(len(best)), self.horizon, paid.min() if len(paid) else 1.0)
@@ -35,19 +36,19 @@ class KnownRewardTask:
 
     def tol(self, lower: ArrayLike, upper: ArrayLike) -> float:
         """Return the user's `tol`, or else the default for states with these bounds."""
-        return self._run.tol or self._scale.tol(*np.atleast_1d(lower, upper))
+        return self.given_tol or self._scale.tol(*np.atleast_1d(lower, upper))
 
     def expected_tol(self) -> float:
-        """What `tol` will come to, for a method that must size its samples first."""
+        """Return what `tol` will come to, for a method that must size its samples first."""
         least, most = self._range
-        if (last := self._run.last) is not None and math.isfinite(last.gap):
+        if math.isfinite((last := self._monitor.last).gap):
             least, most = np.clip([last.lower + last.gap / 2, last.upper - last.gap / 2], least, most).tolist()
             return self.tol(least, most)
         return self.tol(most, least)
 
 
 def exact_size(size: float, largest: int) -> int:
-    """A sample size per pair, rounded up, unless it is past the `largest` whose counts are exact."""
+    """Return a sample size per pair, rounded up, unless it is past the `largest` whose counts are exact."""
     if not size <= largest:
         raise Stop(
             "precision",

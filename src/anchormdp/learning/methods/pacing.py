@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from anchormdp.core.driver import Run
+from anchormdp.core.limits import Limits
 from anchormdp.core.steps import Stop
 from anchormdp.core.wording import time_span
 from anchormdp.learning.certificate.draws import Draws
@@ -21,8 +21,8 @@ _DAY = 86_400.0
 _LONG_WAIT = 600.0
 
 
-def unlimited(run: Run) -> bool:
-    return run.max_samples is None and run.max_seconds is None and run.max_iterations is None
+def unlimited(limits: Limits) -> bool:
+    return limits.max_samples is None and limits.max_seconds is None and limits.max_iterations is None
 
 
 class Pacer:
@@ -38,28 +38,27 @@ class Pacer:
         began = time.perf_counter()
         yield
         self._timed += 1
-        self._pace = min(self._pace, (time.perf_counter() - began) / (size * self._task.run.space.n_pairs))
+        self._pace = min(self._pace, (time.perf_counter() - began) / (size * self._task.sampler.space.n_pairs))
 
     def draw(self, size: int) -> Draws:
-        """`size` fresh draws of every pair."""
+        """Return `size` fresh draws of every pair."""
         with self.timing(size):
-            return self._task.sampler.draw(np.arange(self._task.run.space.n_pairs), size)
+            return self._task.sampler.draw(np.arange(self._task.sampler.space.n_pairs), size)
 
     def announce(self, title: str, samples: float, total: float, *, chosen: bool = False) -> None:
         """Say that `title` draws `samples` of the `total` still to come, or stop if nobody would wait for them.
 
         A total that the user has `chosen` is a limit like any other.
         """
-        run = self._task.run
+        monitor, limits = self._task.monitor, self._task.limits
         # The first draw may include starting workers or compiling the simulator, so it alone proves nothing.
         pace = self._pace if self._timed > 1 else None
         wait = "" if pace is None else f" (up to {time_span(total * pace)})"
         cost = f"{title} will draw about {samples:.2g} samples, of at least {total:.2g} still to come{wait}."
         remedy = 'method="auto" certifies the same tol from far fewer.'
-        if unlimited(run) and not chosen and (total > BUDGET or total * (pace or 0) > _DAY):
+        if unlimited(limits) and not chosen and (total > BUDGET or total * (pace or 0) > _DAY):
             raise Stop("budget", f"{cost} {remedy} To go on regardless, set max_samples or max_seconds.")
-        if min(total, run.max_samples or math.inf) * (pace or 0) > _LONG_WAIT and run.max_seconds is None:
+        if min(total, limits.max_samples or math.inf) * (pace or 0) > _LONG_WAIT and limits.max_seconds is None:
             warnings.warn(f"{cost} {remedy}", stacklevel=2)
-        run.seconds_left = None if pace is None else total * pace
-        run.message = cost
-        run.pulse()
+        monitor.announce(None if pace is None else total * pace, cost)
+        monitor.pulse()

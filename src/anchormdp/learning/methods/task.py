@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from anchormdp.core.driver import Run
-from anchormdp.core.steps import Steps
-
-if TYPE_CHECKING:
-    from anchormdp.learning.sources.sampler import Sampler
-    from anchormdp.model.mdp import MDP
+from anchormdp.core.arrays import Ints
+from anchormdp.core.criterion import Criterion
+from anchormdp.core.limits import Limits
+from anchormdp.core.monitor import Monitor
+from anchormdp.core.policies import PolicyLike
+from anchormdp.core.steps import Step, Steps
+from anchormdp.learning.sources.sampler import Sampler
+from anchormdp.model.mdp import MDP
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,17 +24,28 @@ class Task:
 
     A learner keeps all that it needs to go on in `memory`, and replaces entries (never changes them in place) just
     before each `yield`. That is what `resume=` and `checkpoint=` restore. One that starts with entries there first
-    sets `run.last` to the step that they imply, and does not yield that step again.
+    gives `monitor.stand_on` the step that they imply, and does not yield that step again.
     """
 
     sampler: Sampler
-    run: Run
+    monitor: Monitor
+    criterion: Criterion
+    delta: float
     seed: int
+    evaluated: bool = False  # whether the bounds are on a given policy alone
     memory: dict[str, np.ndarray] = field(default_factory=dict)
     model: MDP | None = None  # where the source is one; its probabilities are never for learning
 
+    @property
+    def limits(self) -> Limits:
+        return self.monitor.limits
+
+    def unbounded(self, pairs: Ints) -> Step:
+        """Return a step with this policy, and nothing proved of it."""
+        return Step.unbounded(pairs, self.criterion.horizon, self.limits.tol)
+
     def rng(self, name: str) -> np.random.Generator:
-        """Randomness of the learner's own. The same seed and name always start the same stream."""
+        """Return randomness of the learner's own. The same seed and name always start the same stream."""
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=tuple(name.encode())))
 
 
@@ -42,3 +56,12 @@ class Learner(Protocol):
     def name(self) -> str: ...
 
     def steps(self, task: Task) -> Steps: ...
+
+
+class Proposer(Protocol):
+    """A user's learner, which leaves the bounds to `Auto`. docs/learning.md describes the sampler that it gets."""
+
+    def propose(self, sampler: Any, discount: float | None, rng: np.random.Generator, /) -> PolicyLike: ...
+
+
+LearnMethod: TypeAlias = str | Learner | Proposer | Callable[[Any, float | None, np.random.Generator], PolicyLike]

@@ -7,24 +7,22 @@ import os
 import time
 import zipfile
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from anchormdp.core.archive import write_arrays
-from anchormdp.core.arrays import Ints
+from anchormdp.core.archive import json_member, read_array, write_arrays
 from anchormdp.core.errors import ModelError
 from anchormdp.core.files import PathLike, atomic_write
 from anchormdp.core.monitor import Progress
 from anchormdp.core.solution import Record, Solution
 from anchormdp.learning.errors import CheckpointError
-from anchormdp.learning.sampling.counts import Counts
 
-_FORMAT, _VERSION = "anchormdp-checkpoint", 1
+_FORMAT, _VERSION = "anchormdp-checkpoint", 2
 _OURS = "run."
 RESUMED = "The solution in resume="
-_IN_HEADER = ("problem", "seed", "purpose", "iterations", "samples", "clipped", "history", "history_stride")
+_IN_HEADER = ("problem", "seed", "purpose", "iterations", "samples", "history", "history_stride")
 _LEAST_WAIT, _LONGEST_WAIT = 0.2, 60.0  # seconds between saves, which grow to 1% of the run so far
 _WORK_PER_SAVE = 25
 
@@ -36,44 +34,37 @@ class Snapshot:
     problem: dict[str, Any]  # what must be the same on resuming
     seed: int
     purpose: str  # of the random streams; empty for the usual ones
-    iterations: int
-    samples: int
-    clipped: int
-    history: list[Record]
-    history_stride: int
+    iterations: int = 0
+    samples: int = 0
+    history: list[Record] = field(default_factory=list)
+    history_stride: int = 1
 
-    blocks: Ints
-    ahead: Counts
-    probe: Counts
-    memory: Mapping[str, np.ndarray]  # the learner's
+    source: Mapping[str, np.ndarray] = field(default_factory=dict)  # what the source restores itself from
+    memory: Mapping[str, np.ndarray] = field(default_factory=dict)  # the learner's
 
     def arrays(self) -> dict[str, np.ndarray]:
         header = {"format": _FORMAT, "version": _VERSION} | {name: getattr(self, name) for name in _IN_HEADER}
-        ours = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), "blocks": self.blocks}
-        for table in ("ahead", "probe"):
-            ours |= {f"{table}.{name}": array for name, array in getattr(self, table)._asdict().items()}
+        ours = {"header": json_member(header), **self.source}
         return {**self.memory, **{_OURS + name: array for name, array in ours.items()}}
 
     @classmethod
     def of(cls, arrays: Mapping[str, np.ndarray], origin: str) -> Snapshot:
+        memory = {name: np.array(array) for name, array in arrays.items() if not name.startswith(_OURS)}
+        source = {name.removeprefix(_OURS): np.array(array) for name, array in arrays.items() if name not in memory}
         try:
-            header = {"purpose": ""} | json.loads(arrays[f"{_OURS}header"].tobytes())
-            if (header["format"], header["version"]) == (_FORMAT, _VERSION):
+            header = {"purpose": ""} | json.loads(source.pop("header").tobytes())
+            if header["format"] == _FORMAT and header["version"] in (1, _VERSION):
+                if header["version"] == 1:
+                    source["clipped"] = np.array(header["clipped"])
                 header["history"] = [Record(*record) for record in header["history"]]
-                return cls(
-                    **{name: header[name] for name in _IN_HEADER},
-                    blocks=arrays[f"{_OURS}blocks"],
-                    ahead=Counts(*(np.array(arrays[f"{_OURS}ahead.{name}"]) for name in Counts._fields)),
-                    probe=Counts(*(np.array(arrays[f"{_OURS}probe.{name}"]) for name in Counts._fields)),
-                    memory={name: np.array(array) for name, array in arrays.items() if not name.startswith(_OURS)},
-                )
+                return cls(**{name: header[name] for name in _IN_HEADER}, source=source, memory=memory)
         except (KeyError, TypeError, ValueError):
             raise ModelError(f"{origin} holds no learning run to go on from.") from None
-        raise ModelError(f"{origin} has format version {header['version']}. This anchormdp reads version {_VERSION}.")
+        raise ModelError(f"{origin} has format version {header['version']}, newer than {_VERSION}. Upgrade anchormdp.")
 
     @property
     def drawn(self) -> int:
-        return self.samples + self.ahead.samples
+        return self.samples + int(np.sum(self.source.get("ahead.size", 0)))
 
 
 def resumed(resume: Solution | PathLike) -> Snapshot:
@@ -93,11 +84,9 @@ def read(path: PathLike) -> Snapshot:
         with zipfile.ZipFile(path) as archive:
             if (damaged := archive.testzip()) is not None:
                 raise ValueError(f"wrong checksum in {damaged}")
-            arrays = {
-                name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
-                for name in archive.namelist()
-            }
-    except (OSError, ValueError, EOFError, RuntimeError, MemoryError, zipfile.BadZipFile) as error:
+            names = [member.removesuffix(".npy") for member in archive.namelist()]
+            arrays = {name: read_array(archive, name) for name in names}
+    except (OSError, KeyError, ValueError, EOFError, RuntimeError, MemoryError, zipfile.BadZipFile) as error:
         raise ModelError(
             f"The checkpoint {path} cannot be read ({error}): it may be truncated or damaged. It is left as it is. "
             "Restore a copy, or give another path to start afresh."
@@ -117,12 +106,10 @@ class Saver:
         self._path, self._snapshot = path, snapshot
         self._began = self._due = time.monotonic()
 
-    def on_pulse(self, show: Callable[[Progress], object] | None, progress: Progress) -> None:
-        """Stands in front of the run's progress callback."""
+    def on_pulse(self, progress: Progress) -> None:
+        """Save the run, if that is due."""
         if time.monotonic() >= self._due:
             self.save()
-        if show:
-            show(progress)
 
     def save(self) -> None:
         began = time.monotonic()

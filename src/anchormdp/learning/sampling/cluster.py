@@ -6,16 +6,14 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from anchormdp.core.errors import ModelError
 from anchormdp.core.extras import require
 from anchormdp.learning.errors import SimulatorError
 from anchormdp.learning.sampling import worker_cache
+from anchormdp.learning.sampling.system import SimulatedSystem
 from anchormdp.learning.sampling.workers import ExecutorWorkers
-
-if TYPE_CHECKING:
-    from anchormdp.learning.sources.simulator import Simulator
 
 distributed = require("distributed", "dask")
 
@@ -51,7 +49,7 @@ class _Delivery(distributed.WorkerPlugin):  # type: ignore[name-defined]
 class Cluster(ExecutorWorkers):
     """Takes a Dask client, or what its `get_executor()` returns."""
 
-    def __init__(self, simulator: Simulator, given: Any, slots: int | None) -> None:
+    def __init__(self, simulator: SimulatedSystem, given: Any, slots: int | None) -> None:
         self._client = getattr(given, "_client", given)
         if not isinstance(self._client, distributed.Client):
             raise ModelError(f"executor is {given!r}. Pass a client of the cluster: cluster.get_client().")

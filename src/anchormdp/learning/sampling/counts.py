@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +43,13 @@ class Counts(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence[Counts]) -> Counts:
         return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @classmethod
+    def restored(cls, saved: Mapping[str, np.ndarray], name: str) -> Counts:
+        return cls(*(saved[f"{name}.{field}"] for field in cls._fields))
+
+    def saved(self, name: str) -> dict[str, np.ndarray]:
+        return {f"{name}.{field}": array for field, array in self._asdict().items()}
 
     @property
     def samples(self) -> int:

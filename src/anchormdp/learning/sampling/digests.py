@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Hashable, Iterator, Mapping, Sequence, Set
 from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
 
+from anchormdp.core.arrays import Floats
 from anchormdp.core.solution import Solution
+from anchormdp.core.space import Space
+from anchormdp.learning.sampling.lookup import label_array
 
 
 def digest(*values: object) -> str:
@@ -25,6 +28,17 @@ def origin_of(policy: object) -> str:
     if not (isinstance(policy, Solution) and policy.samples):
         return ""
     return digest(policy.samples, policy.lower, policy.upper, sorted((policy.memory or {}).items()))
+
+
+def describe_pairs(space: Space, reward: Floats | None) -> dict[str, object]:
+    """Return digests of a source's states, its actions, and its expected amounts."""
+    actions = digest(space.state_ptr, space.action, _labels(space.actions))
+    return {"states": _labels(space.states), "actions": actions, "rewards": digest(reward)}
+
+
+def _labels(labels: Sequence[Hashable]) -> str:
+    array = label_array(labels)
+    return digest(list(labels) if array is None else array)
 
 
 def _pieces(value: Any) -> Iterator[str | np.ndarray]:

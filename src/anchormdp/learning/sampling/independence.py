@@ -8,18 +8,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels.homogeneity import ROUNDING, TINY, pool_until_outlier, summarise
-from anchormdp.learning.methods.crossing import BoundsCrossed
+from anchormdp.learning.errors import BoundsCrossed
 from anchormdp.learning.sampling.counts import Counts
 from anchormdp.learning.sampling.lookup import label_array
-
-if TYPE_CHECKING:
-    from anchormdp.learning.sources.simulator import Simulator
+from anchormdp.learning.sampling.system import SimulatedSystem
 
 SHARED_DRAW = (
     "repeats one random draw through a batch, or through part of it: its batches differ far more than independent "
@@ -35,7 +32,7 @@ _SUSPICIOUS_PAIR, _SUSPICIOUS_TOTAL, _STILL_SUSPICIOUS = 3.0, 2.3, 1.5
 class BatchStatistics:
     """The means and scatters by which the batches of one simulator are compared, and the probe's tests on them."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: SimulatedSystem) -> None:
         self._features = _features(simulator.states)
         self.width = self._features.shape[1] + (simulator.reward is None)
 
@@ -86,7 +83,7 @@ class BatchStatistics:
 class BatchMonitor:
     """Compares each batch of a run with its pair's earlier ones. It draws nothing, and gains power as batches grow."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: SimulatedSystem) -> None:
         self._space, self._statistics = simulator.space, BatchStatistics(simulator)
         shape = simulator.n_pairs, self._statistics.width
         self._pools = np.zeros(simulator.n_pairs), *np.zeros((3, *shape))

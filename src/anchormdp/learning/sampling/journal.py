@@ -16,7 +16,7 @@ _LEAST_BYTES = 2**20  # worth merging
 _PART_BYTES = 2**11  # what a part costs beside its arrays' contents
 
 
-class Tally:
+class RequestCounts:
     """One request's blocks so far."""
 
     def __init__(self, start: Counts, n_states: int) -> None:
@@ -39,15 +39,15 @@ class Journal:
     def __init__(self, kept: Counts, n_states: int) -> None:
         self.unclaimed = kept  # from an earlier run
         self._n_states = n_states
-        self._tallies: list[Tally] = []
+        self._requests: list[RequestCounts] = []
         self._bytes = 0
 
-    def open(self, pairs: Ints, first: Ints, sizes: Ints, vector: int, block_size: int) -> Tally:
-        """A tally for a request, which starts with the kept blocks that answer it."""
-        if self._tallies:
-            self._bytes += self._tallies[-1].total().nbytes + _PART_BYTES
+    def open(self, pairs: Ints, first: Ints, sizes: Ints, vector: int, block_size: int) -> RequestCounts:
+        """Return the counts of a new request, which start with the kept blocks that answer it."""
+        if self._requests:
+            self._bytes += self._requests[-1].total().nbytes + _PART_BYTES
             if self._bytes > _MOST_BYTES:
-                self._tallies, self._bytes = [], 0
+                self._requests, self._bytes = [], 0
         kept = claimed = self.unclaimed
         if len(kept.pair):
             row = np.searchsorted(pairs, kept.pair).clip(max=len(pairs) - 1)
@@ -55,11 +55,11 @@ class Journal:
             fits &= (pairs[row] == kept.pair) & (first[row] == kept.block) & (kept.vector == vector)
             claimed, self.unclaimed = kept.rows(fits), kept.rows(~fits)
             claimed = _once_each(claimed)
-        self._tallies.append(Tally(claimed, self._n_states))
-        return self._tallies[-1]
+        self._requests.append(RequestCounts(claimed, self._n_states))
+        return self._requests[-1]
 
     def contents(self) -> Counts:
-        return Counts.joined([*(tally.total() for tally in self._tallies), self.unclaimed])
+        return Counts.joined([*(request.total() for request in self._requests), self.unclaimed])
 
 
 def _once_each(claimed: Counts) -> Counts:

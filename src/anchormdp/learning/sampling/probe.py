@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,9 +14,7 @@ from anchormdp.learning.sampling.dispatch import Request
 from anchormdp.learning.sampling.independence import SHARED_DRAW, BatchStatistics
 from anchormdp.learning.sampling.stepper import USE_RNG
 from anchormdp.learning.sampling.streams import stream_key
-
-if TYPE_CHECKING:
-    from anchormdp.learning.sources.simulator import Simulator
+from anchormdp.learning.sampling.system import SimulatedSystem
 
 Draw = Callable[[Request], Counts]
 
@@ -27,7 +24,7 @@ _SHARE = 8  # the probe takes at most one sample in so many, and its follow-ups 
 _FOLLOW_UP_SIZES, _FOLLOW_UP_COUPLES = (64, 256, 1024, 4096), 4
 
 
-def spot_check(simulator: Simulator, draw: Draw, pairs: Ints, remaining: int | None, earlier: Counts) -> Counts:
+def spot_check(simulator: SimulatedSystem, draw: Draw, pairs: Ints, remaining: int | None, earlier: Counts) -> Counts:
     """Probe some of `pairs`, whatever the seed, unless an earlier probe was as large as the samples left allow."""
     size = min(_CHEAP_SIZE if simulator.batched or simulator.compiled else _PLAIN_SIZE, simulator.block_size)
     visits = VISITS
@@ -42,7 +39,7 @@ def spot_check(simulator: Simulator, draw: Draw, pairs: Ints, remaining: int | N
     return probe(simulator, draw, np.sort(np.resize(spread, visits)), size, spare)
 
 
-def probe(simulator: Simulator, draw: Draw, pairs: Ints, size: int, spare: float = math.inf) -> Counts:
+def probe(simulator: SimulatedSystem, draw: Draw, pairs: Ints, size: int, spare: float = math.inf) -> Counts:
     """Return two blocks of each of `pairs`, which must come out the same when drawn again.
 
     Up to `spare` further samples go to batches that seem to share a draw.
@@ -73,7 +70,7 @@ def _request(pairs: Ints, blocks: Ints, sizes: Ints) -> Request:
     return Request(stream_key(0, "probe"), pairs, blocks, sizes, int(sizes.max(initial=1)))
 
 
-def _dependent_pair(simulator: Simulator, draw: Draw, blocks: Counts, spare: float) -> int | None:
+def _dependent_pair(simulator: SimulatedSystem, draw: Draw, blocks: Counts, spare: float) -> int | None:
     """Return a pair whose batches share a draw. Suspects get ever larger batches, until they are cleared or proven."""
     statistics = BatchStatistics(simulator)
     for wanted in _FOLLOW_UP_SIZES:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from reprlib import repr as brief
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +20,7 @@ from anchormdp.learning.sampling.calls import Caller, Fault, Samples
 from anchormdp.learning.sampling.counts import Counts, pointers
 from anchormdp.learning.sampling.lookup import Lookup, as_label
 from anchormdp.learning.sampling.streams import UNUSED, Blocks, Stream
-
-if TYPE_CHECKING:
-    from anchormdp.learning.sources.simulator import Simulator
+from anchormdp.learning.sampling.system import SimulatedSystem
 
 _GROUP = 2**15  # samples held at once
 USE_RNG = "Take all randomness from the `rng` that the step is given, and keep nothing between calls."
@@ -45,7 +43,7 @@ class _PerThread(threading.local):
 class Stepper:
     """One simulator in one process. Several threads may draw at once."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: SimulatedSystem) -> None:
         self._simulator, self._space = simulator, simulator.space
         self._own = _PerThread()
         caller = Caller(simulator.step, simulator.space, Lookup(simulator.space.states), simulator.reward is None)

@@ -7,20 +7,17 @@ import pickle
 import signal
 import threading
 import time
-from typing import TYPE_CHECKING
 
 from anchormdp.learning.errors import SimulatorError
 from anchormdp.learning.sampling.stepper import Outcome, Stepper
 from anchormdp.learning.sampling.streams import Blocks
-
-if TYPE_CHECKING:
-    from anchormdp.learning.sources.simulator import Simulator
+from anchormdp.learning.sampling.system import SimulatedSystem
 
 _MOST_UNCLAIMED = 8  # simulators kept by a worker that is never told when a run ends
 
 
-class _Parcel:
-    def __init__(self, content: Simulator | bytes) -> None:
+class _CachedStepper:
+    def __init__(self, content: SimulatedSystem | bytes) -> None:
         self._content = content
         self._stepper: Stepper | None = None
         self._lock = threading.Lock()
@@ -32,11 +29,11 @@ class _Parcel:
             return self._stepper
 
 
-_parcels: dict[str, _Parcel] = {}
+_cache: dict[str, _CachedStepper] = {}
 _unclaimed: list[str] = []
 
 
-def pack(simulator: Simulator) -> bytes:
+def pack(simulator: SimulatedSystem) -> bytes:
     import cloudpickle
 
     try:
@@ -48,7 +45,7 @@ def pack(simulator: Simulator) -> bytes:
         ) from error
 
 
-def _unpack(packed: bytes) -> Simulator:
+def _unpack(packed: bytes) -> SimulatedSystem:
     try:
         return pickle.loads(packed)
     except Exception as error:
@@ -57,23 +54,23 @@ def _unpack(packed: bytes) -> Simulator:
         ) from error
 
 
-def deliver(token: str, content: Simulator | bytes) -> None:
-    _parcels.setdefault(token, _Parcel(content))
+def deliver(token: str, content: SimulatedSystem | bytes) -> None:
+    _cache.setdefault(token, _CachedStepper(content))
 
 
 def discard(token: str) -> None:
-    _parcels.pop(token, None)
+    _cache.pop(token, None)
 
 
 def work(token: str, blocks: Blocks, seconds: float, packed: bytes | None) -> Outcome | None:
     """The task that executors run. None asks for the simulator to be sent along."""
-    if packed is not None and token not in _parcels:
+    if packed is not None and token not in _cache:
         deliver(token, packed)
         _unclaimed.append(token)
         if len(_unclaimed) > _MOST_UNCLAIMED:
             discard(_unclaimed.pop(0))
-    parcel = _parcels.get(token)
-    return None if parcel is None else parcel.open().draw(blocks, seconds)
+    cached = _cache.get(token)
+    return None if cached is None else cached.open().draw(blocks, seconds)
 
 
 def start_local_worker(token: str, packed: bytes, parent: int) -> None:

@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 
 from anchormdp.core.errors import ModelError
 from anchormdp.kernels.threads import thread_count
+from anchormdp.learning.options import ExecutorLike
 from anchormdp.learning.sampling import worker_cache
 from anchormdp.learning.sampling.stepper import Outcome, Stepper
 from anchormdp.learning.sampling.streams import Blocks
+from anchormdp.learning.sampling.system import SimulatedSystem
 
 if TYPE_CHECKING:
     from multiprocessing.process import BaseProcess
-
-    from anchormdp.learning.sources.simulator import Simulator
 
 Pending = Future[Outcome | None]
 
@@ -31,7 +31,7 @@ _BETWEEN_RESULTS = 0.008  # on many slots tasks grow, so that the coordinator ge
 class Workers:
     """The calling thread alone, and the base of every other kind."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: SimulatedSystem) -> None:
         self.simulator = simulator
 
     @cached_property
@@ -62,7 +62,7 @@ class Workers:
 class ExecutorWorkers(Workers):
     """An executor that its owner shuts down."""
 
-    def __init__(self, simulator: Simulator, executor: Executor, slots: int) -> None:
+    def __init__(self, simulator: SimulatedSystem, executor: Executor, slots: int) -> None:
         super().__init__(simulator)
         self.executor, self._slots, self.token = executor, slots, secrets.token_hex(16)
         worker_cache.deliver(self.token, simulator)  # threads of this process need no copy
@@ -90,7 +90,7 @@ class ExecutorWorkers(Workers):
 
 
 class _Threads(ExecutorWorkers):
-    def __init__(self, simulator: Simulator, count: int) -> None:
+    def __init__(self, simulator: SimulatedSystem, count: int) -> None:
         super().__init__(simulator, ThreadPoolExecutor(count, thread_name_prefix="anchormdp-sampling"), count)
 
     def task_seconds(self) -> float:
@@ -106,7 +106,7 @@ class _Processes(ExecutorWorkers):
 
     executor: Any
 
-    def __init__(self, simulator: Simulator, count: int) -> None:
+    def __init__(self, simulator: SimulatedSystem, count: int) -> None:
         super().__init__(simulator, Executor(), count)
         self.executor = None
 
@@ -143,12 +143,8 @@ def _kill_worker(process: BaseProcess) -> None:
     process.join()
 
 
-def make_workers(simulator: Simulator, count: int | None, executor: Any) -> Workers:
-    """The workers that `learn(workers=count, executor=executor)` stands for."""
-    if any(kind.__module__.startswith("distributed.") for kind in type(executor).__mro__):
-        from anchormdp.learning.sampling.cluster import Cluster
-
-        return Cluster(simulator, executor, count)
+def make_workers(simulator: SimulatedSystem, count: int | None, executor: ExecutorLike | None) -> Workers:
+    """Return the workers that `learn(workers=count, executor=executor)` stands for, unless that is a Dask cluster."""
     if isinstance(executor, Executor):
         return ExecutorWorkers(simulator, executor, count or getattr(executor, "_max_workers", thread_count()))
     if executor is not None:

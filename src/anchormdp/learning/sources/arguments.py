@@ -109,6 +109,11 @@ def declared_range(name: str, given: Any) -> tuple[float, float]:
     return low, high
 
 
+def maximised(amounts: Floats | None, sign: float) -> Floats | None:
+    """Return amounts as read-only rewards to be maximised."""
+    return None if amounts is None else read_only(sign * amounts + 0.0)
+
+
 def check_scale(amounts: Floats) -> None:
     """Refuse expected amounts, or the ends of a range, that are too large or too small to learn from."""
     largest = float(abs(amounts).max())

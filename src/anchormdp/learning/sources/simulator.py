@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import is_jitted
 
-from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.arrays import read_only
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
-from anchormdp.core.space import Labelled, Space
 from anchormdp.core.wording import count
 from anchormdp.kernels.rows import signed
 from anchormdp.learning.sampling.counts import Counts
 from anchormdp.learning.sampling.dispatch import Dispatcher, Request
 from anchormdp.learning.sampling.probe import VISITS, probe
+from anchormdp.learning.sampling.system import SimulatedSystem
 from anchormdp.learning.sampling.workers import Workers
 from anchormdp.learning.sources.arguments import declared_range, declared_space, declared_successors, expected_amounts
 from anchormdp.learning.sources.gymnasium_step import EnvironmentStep
@@ -42,7 +42,7 @@ class Checked(NamedTuple):
         return f"No fault in {count(self.samples, 'sample')} of {count(self.pairs, 'pair')} ({self.seconds:.2g} s)"
 
 
-class Simulator(Labelled):
+class Simulator(SimulatedSystem):
     """A function that draws the next state, with the states, actions and rewards that it is about.
 
     step: `step(state, action, rng)` returns the next state, or `(next state, reward)` if a range is declared. It
@@ -61,10 +61,6 @@ class Simulator(Labelled):
     block_size: the most draws from one random stream, and so the largest n.
     """
 
-    space: Space
-    reward: Floats | None  # by pair; costs if `minimize`, as is `reward_range`
-    reward_range: tuple[float, float] | None
-    support: tuple[Ints, Ints] | None
     restarts_for_average = False  # whether `under` has made its episodes follow one another
 
     def __init__(
@@ -163,11 +159,6 @@ class Simulator(Labelled):
         restarting = copy.copy(self)
         restarting.step, restarting.restarts_for_average = self.step.restarting(), True
         return restarting
-
-    @property
-    def amount(self) -> str:
-        """What messages call the amounts."""
-        return "cost" if self.minimize else "reward"
 
     def check(self, samples: int = 32) -> Checked:
         """Draw about `samples` times from every pair, and again from the same streams. Raises the first fault.

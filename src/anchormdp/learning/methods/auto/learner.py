@@ -25,7 +25,6 @@ from anchormdp.learning.methods.auto.state import LearnerState
 from anchormdp.learning.methods.crossing import check_not_crossed
 from anchormdp.learning.methods.pacing import BUDGET
 from anchormdp.learning.methods.task import Task
-from anchormdp.learning.sources.sampler import stop_if_done
 
 _FIRST_BATCH = 16
 _EPOCH_GROWTH = 1.4  # of the samples, between one reference and the next
@@ -51,71 +50,75 @@ class Auto:
 
         `dress` may add to each step, including the one that a resumed run starts from.
         """
-        run, sampler = task.run, task.sampler
+        monitor, sampler = task.monitor, task.sampler
         if policy is not None:
             sampler.keep_apart_from(policy)
-        evidence, standing = Evidence.of(task, task.memory, policy), LearnerState.of(task.memory)
+        evidence, standing = _evidence(task, task.memory, policy), LearnerState.of(task.memory)
         if standing is not None:
-            run.last = dress(_step(task, evidence, standing))
-            stop_if_done(run)
+            monitor.stand_on(dress(_step(task, evidence, standing)))
+            monitor.stop_if_done()
         elif policy is not None:
-            run.last = dress(run.unbounded(chosen_pairs(run.space, policy)))
+            monitor.stand_on(dress(task.unbounded(chosen_pairs(sampler.space, policy))))
         while True:
             wanted = np.maximum(_FIRST_BATCH - evidence.tally.sizes, 0) * evidence.needed  # a limit may have cut it
             if standing is not None and not wanted.any():
-                self._check(task, standing, proposed=policy is not None and not run.evaluated)
-                excess = 1 - 0.997 * stopping.target(run, standing) / standing.gap
+                self._check(task, standing, proposed=policy is not None and not task.evaluated)
+                excess = 1 - 0.997 * stopping.target(monitor, standing) / standing.gap
                 wanted = next_sizes(standing.blame, evidence.tally.sizes, excess)
             sizes, began = within(wanted, sampler.remaining), time.perf_counter()
             pairs, drawn = np.flatnonzero(sizes), int(sizes.sum())
             if not drawn:
                 raise Stop("max_samples")
-            evidence = evidence.add(pairs, sampler.draw(pairs, sizes[pairs]))
+            evidence = evidence.add(*sampler.request(pairs, sizes[pairs])[:2])
             evidence, standing = _review(task, evidence, standing, drawn)
             step, pace = dress(_step(task, evidence, standing)), (time.perf_counter() - began) / drawn
-            run.seconds_left = stopping.seconds_left(run, standing, pace) if sampler.black_box else None
+            monitor.announce(stopping.seconds_left(monitor, standing, pace) if sampler.costly else None)
             task.memory.update(evidence.saved() | standing.saved())
             yield step
 
     def _check(self, task: Task, standing: LearnerState, *, proposed: bool) -> None:
         """Raise `Stop` where more samples would be wasted."""
-        run, free = task.run, not task.sampler.black_box
+        monitor, free = task.monitor, not task.sampler.costly
         patience, budget = (self.patience * _MODEL_PATIENCE, _MODEL_BUDGET) if free else (self.patience, BUDGET)
-        if proposed and (stop := stopping.falls_short(run, standing)):
+        if proposed and (stop := stopping.falls_short(monitor, standing)):
             raise stop
         if standing.stuck >= patience:
             raise stopping.stalled(standing)
-        limited = run.max_samples is not None or run.max_seconds is not None
-        if not limited and (stop := stopping.over_budget(run, standing, budget, patience)):
+        limited = task.limits.max_samples is not None or task.limits.max_seconds is not None
+        if not limited and (stop := stopping.over_budget(monitor, standing, budget, patience)):
             raise stop
-        if run.samples * 3 > _MOST_SAMPLES:
+        if monitor.samples * 3 > _MOST_SAMPLES:
             raise Stop("precision", f"More than {_MOST_SAMPLES:.0e} samples cannot be counted exactly. Loosen tol.")
 
 
 def certify_counts(task: Task, draws: Draws, pairs: Ints) -> Answer:
     """Bounds that hold the optimum and the policy `pairs`, from `draws` of every pair. The policy may use them."""
-    space = task.run.space
-    evidence = Evidence.of(task, {}, one_hot(space, pairs)).add(np.arange(space.n_pairs), draws)
+    space = task.sampler.space
+    evidence = _evidence(task, {}, one_hot(space, pairs)).add(np.arange(space.n_pairs), draws)
     optimist, pessimist = search(evidence.sides(), list(np.zeros((2, space.n_states))), lambda: None, tight=True)
     lower, upper = -pessimist.bound, optimist.bound
-    check_not_crossed(task.run, lower, upper)
-    return answer(evidence, pairs, lower, upper, task.run.tol or float((upper - lower).max()))
+    check_not_crossed(task.delta, lower, upper)
+    return answer(evidence, pairs, lower, upper, task.limits.tol or float((upper - lower).max()))
+
+
+def _evidence(task: Task, saved: dict[str, np.ndarray], policy: Floats | None) -> Evidence:
+    return Evidence.of(task.sampler.declared, task.criterion, task.delta, saved, policy, task.evaluated)
 
 
 def _review(task: Task, evidence: Evidence, last: LearnerState | None, drawn: int) -> tuple[Evidence, LearnerState]:
     """Plan on both sides, and keep the best bounds so far: they all hold together."""
-    space, sides, samples = task.run.space, evidence.sides(), evidence.tally.sizes.sum()
+    space, sides, samples = task.sampler.space, evidence.sides(), evidence.tally.sizes.sum()
     vectors = np.zeros((2, space.n_states)) if last is None else last.vectors
-    near = last is None or last.gap < 1.6 * stopping.target(task.run, last) or task.sampler.remaining == 0
-    pulse = task.run.pulse if last else lambda: None  # the first round is seen through, so that there are bounds
+    near = last is None or last.gap < 1.6 * stopping.target(task.monitor, last) or task.sampler.remaining == 0
+    pulse = task.monitor.pulse if last else lambda: None  # the first round is seen through, so that there are bounds
     optimist, pessimist = backups = search(sides, list(vectors), pulse, tight=near)
     pairs, lower, upper = chosen_pairs(space, pessimist.policy), -pessimist.bound, optimist.bound
     if last is not None:
         upper = np.minimum(upper, last.upper)
-        check_not_crossed(task.run, last.lower, upper)
+        check_not_crossed(task.delta, last.lower, upper)
         if (upper - last.lower).max() < (upper - lower).max():
             pairs, lower = last.pairs, last.lower
-    check_not_crossed(task.run, -pessimist.bound, upper)
+    check_not_crossed(task.delta, -pessimist.bound, upper)
     fault = blame(sides, backups, pulse)
     standing = LearnerState(
         pairs=pairs,
@@ -128,8 +131,8 @@ def _review(task: Task, evidence: Evidence, last: LearnerState | None, drawn: in
         stuck=0.0,
         epoch_start=0.0 if last is None else last.epoch_start,
     )
-    idle = fault.noise <= standing.gap / 4 and standing.gap - fault.noise > stopping.target(task.run, standing)
-    if idle and task.run.criterion.kind == "average" and stopping.separated(evidence, fault):
+    idle = fault.noise <= standing.gap / 4 and standing.gap - fault.noise > stopping.target(task.monitor, standing)
+    if idle and task.criterion.kind == "average" and stopping.separated(evidence, fault):
         standing = replace(standing, stuck=drawn + (0.0 if last is None else last.stuck))
     if samples >= _EPOCH_GROWTH * standing.epoch_start:
         evidence = evidence.along(list(map(_reference, sides, standing.vectors)))
@@ -138,7 +141,7 @@ def _review(task: Task, evidence: Evidence, last: LearnerState | None, drawn: in
 
 
 def _step(task: Task, evidence: Evidence, standing: LearnerState) -> Step:
-    lower, upper, tol = standing.lower, standing.upper, stopping.target(task.run, standing)
+    lower, upper, tol = standing.lower, standing.upper, stopping.target(task.monitor, standing)
     full = partial(answer, evidence, standing.pairs, lower, upper, tol)
     return Step(float(lower.min()), float(upper.max()), standing.gap, tol, full)
 

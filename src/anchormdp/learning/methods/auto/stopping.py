@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from anchormdp.core.arrays import Floats
-from anchormdp.core.driver import Run
+from anchormdp.core.monitor import Monitor
 from anchormdp.core.steps import Stop
 from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto.allocation import Blame
@@ -15,9 +15,9 @@ from anchormdp.learning.methods.auto.state import LearnerState
 from anchormdp.learning.methods.tolerance import PRECISION, ValueScale
 
 
-def target(run: Run, standing: LearnerState) -> float:
+def target(monitor: Monitor, standing: LearnerState) -> float:
     """The user's tol, or the default at the size that the answer is proven to have."""
-    return run.tol or ValueScale(standing.shared, standing.floor).tol(standing.lower, standing.upper)
+    return monitor.limits.tol or ValueScale(standing.shared, standing.floor).tol(standing.lower, standing.upper)
 
 
 def value_scale(evidence: Evidence, policy: Floats, visits: Floats) -> ValueScale:
@@ -60,20 +60,20 @@ def stalled(standing: LearnerState) -> Stop:
     )
 
 
-def falls_short(run: Run, standing: LearnerState) -> Stop | None:
+def falls_short(monitor: Monitor, standing: LearnerState) -> Stop | None:
     """Stop where the gap of a proposed policy is its distance from the optimum, which samples cannot remove."""
-    gap, tol = standing.gap, target(run, standing)
+    gap, tol = standing.gap, target(monitor, standing)
     if standing.stuck or standing.noise > max(gap / 20, min(tol, gap / 4, gap - tol)):
         return None
     return Stop("finished", "More samples would not close the gap: the proposed policy seems that far from optimal.")
 
 
-def over_budget(run: Run, standing: LearnerState, budget: float, patience: float) -> Stop | None:
+def over_budget(monitor: Monitor, standing: LearnerState, budget: float, patience: float) -> Stop | None:
     """Stop at the budget, or once even a gap that fell as fast as 1 / samples would need ten times the budget."""
     largest = max(float(abs(standing.lower).max()), float(abs(standing.upper).max()), float(standing.floor))
-    least_needed = run.samples * standing.gap / (run.tol or PRECISION * largest or math.inf)
-    hopeless = run.samples >= patience and least_needed >= 10 * budget and not standing.stuck
-    if run.samples < budget and not hopeless:
+    least_needed = monitor.samples * standing.gap / (monitor.limits.tol or PRECISION * largest or math.inf)
+    hopeless = monitor.samples >= patience and least_needed >= 10 * budget and not standing.stuck
+    if monitor.samples < budget and not hopeless:
         return None
     return Stop(
         "budget",
@@ -82,13 +82,13 @@ def over_budget(run: Run, standing: LearnerState, budget: float, patience: float
     )
 
 
-def seconds_left(run: Run, standing: LearnerState, pace: float) -> float | None:
+def seconds_left(monitor: Monitor, standing: LearnerState, pace: float) -> float | None:
     """Extrapolate the gap as a power of the samples, at `pace` seconds a sample."""
     gap, middle = standing.gap, float(abs(standing.lower + standing.upper).max()) / 2
-    tol = run.tol or PRECISION * max(middle, float(standing.floor))
-    earlier = next((record for record in reversed(run.history) if 2 * gap <= record.gap < math.inf), None)
+    tol = monitor.limits.tol or PRECISION * max(middle, float(standing.floor))
+    earlier = next((record for record in reversed(monitor.history) if 2 * gap <= record.gap < math.inf), None)
     if earlier is None or min(gap, tol, earlier.samples) <= 0:
         return None
-    power = min(max(math.log(run.samples / earlier.samples) / math.log(earlier.gap / gap), 1.5), 2)
-    needed = min(run.samples * min(gap / tol, 1e50) ** power, run.max_samples or math.inf)
-    return max(min((needed - run.samples) * pace, (run.max_seconds or math.inf) - run.seconds), 0)
+    power = min(max(math.log(monitor.samples / earlier.samples) / math.log(earlier.gap / gap), 1.5), 2)
+    needed = min(monitor.samples * min(gap / tol, 1e50) ** power, monitor.limits.max_samples or math.inf)
+    return max(min((needed - monitor.samples) * pace, (monitor.limits.max_seconds or math.inf) - monitor.seconds), 0)

@@ -54,19 +54,19 @@ class Perturbed:
         choose_planner(self.solver)
 
     def steps(self, task: Task) -> Steps:
-        premises, memory, pacer = KnownRewardTask(task), task.memory, Pacer(task)
-        theorem, tally = self._theorem(task, premises), Tally.of(task.sampler, memory)
+        premises, memory, pacer = KnownRewardTask(task, self.name), task.memory, Pacer(task)
+        theorem, tally = self._theorem(task, premises), Tally.of(task.sampler.declared, memory)
         size, done = int(tally.sizes[0]), False
         if size:
             theorem = replace(theorem, tol=float(memory["tol"]))
-            task.run.last = self._step(task, premises, theorem, tally)
-            done = task.run.last.may_stop and task.run.tol in (None, theorem.tol)
+            task.monitor.stand_on(self._step(task, premises, theorem, tally))
+            done = task.monitor.last.may_stop and task.limits.tol in (None, theorem.tol)
         while not done:
             theorem = replace(theorem, tol=premises.expected_tol())
             wanted, n_pairs = self._wanted(theorem), theorem.n_pairs
             more = min(wanted, max(_FIRST_ROUND, _GROWTH * size)) - size
             if more > 0:
-                if task.sampler.black_box:
+                if task.sampler.costly:
                     total = (wanted - size) * n_pairs
                     pacer.announce("The next round", more * n_pairs, total, chosen=self.samples is not None)
                 tally, size = tally.add(np.arange(n_pairs), pacer.draw(more)), size + more
@@ -86,7 +86,7 @@ class Perturbed:
         space, discount, unit = task.sampler.space, premises.discount, reward_unit(premises.reward)
         span, one_gain = self.span, True
         if span is None and task.model is not None:
-            best = solve_as_far_as_possible(task.model, minimize=task.run.criterion.minimize)
+            best = solve_as_far_as_possible(task.model, minimize=task.criterion.minimize)
             assert best.bias is not None
             span, one_gain = float(np.ptp(best.bias)), bool(best.lower.max() <= best.upper.min())
         elif span is None:
@@ -136,7 +136,7 @@ class Perturbed:
         settings = {
             "discount": 1 - theorem.leak,
             "tol": theorem.perturbation / 100,  # which makes the solver's part about a hundredth of ε
-            "progress": lambda _: task.run.pulse(),
+            "progress": lambda _: task.monitor.pulse(),
         }
         found = solve_as_far_as_possible(
             model,
@@ -145,7 +145,7 @@ class Perturbed:
             **settings,
         )
         best = found if found.converged else solve_as_far_as_possible(model, **settings)
-        task.run.pulse()  # a time limit that cut the solver short ends this run too
+        task.monitor.pulse()  # a time limit that cut the solver short ends this run too
         vector, pairs = latest.pop()
         # Adding a constant to an iterate changes no greedy policy, so the nearest such vector counts.
         error = float((best.upper - vector).max() - (best.lower - vector).min()) / 2

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.errors import ModelError
 from anchormdp.core.steps import Steps, Stop
+from anchormdp.learning.methods.known_rewards import KnownRewardTask
 from anchormdp.learning.methods.pacing import unlimited
 from anchormdp.learning.methods.savia.recursion import RULE, Stage, c
 from anchormdp.learning.methods.savia.stages import EPSILONS_IN_TOL, Stages
@@ -42,9 +43,8 @@ class Savia:
         _check_sampling(self.sampling)
 
     def steps(self, task: Task) -> Steps:
-        stages = Stages(task, self.q0, naive=self.sampling == "naive", doubling=False)
-        if task.run.tol is None and self.epsilon is not None:
-            task.run.tol = EPSILONS_IN_TOL * self.epsilon * stages.premises.horizon
+        premises = KnownRewardTask(task, self.name, self.epsilon and EPSILONS_IN_TOL * self.epsilon)
+        stages = Stages(task, premises, self.q0, naive=self.sampling == "naive", doubling=False)
         stage = Stage(0, self.n, self.epsilon or stages.epsilon(), stages.premises.delta)
         if stages.stage not in (None, stage):
             raise ModelError(
@@ -67,11 +67,11 @@ class SaviaPlus:
         _check_sampling(self.sampling)
 
     def steps(self, task: Task) -> Steps:
-        stages = Stages(task, self.q0, naive=self.sampling == "naive", doubling=True)
+        stages = Stages(task, KnownRewardTask(task, self.name), self.q0, naive=self.sampling == "naive", doubling=True)
         stages.restore()
         while True:
             yield from stages.run(stage := _next_stage(stages))
-            if stage.n >= _PATIENCE and unlimited(task.run):
+            if stage.n >= _PATIENCE and unlimited(task.limits):
                 _check_prospects(stages, stage)
 
 
@@ -81,7 +81,7 @@ def _next_stage(stages: Stages) -> Stage:
     if stage is None:
         return Stage(0, 1, epsilon, delta / c(0))
     unfinished = stages.last.k < stage.n
-    if unfinished and (epsilon == stage.epsilon or stages.task.run.tol is None):
+    if unfinished and (epsilon == stage.epsilon or stages.task.limits.tol is None):
         return stage
     return Stage(stage.number + 1, stage.n if unfinished else 2 * stage.n, epsilon, delta / c(stage.number + 1))
 

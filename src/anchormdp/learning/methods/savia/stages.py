@@ -26,20 +26,20 @@ EPSILONS_IN_TOL = RULE + 2  # the residual that the rule allows, and the samplin
 class Stages:
     """With `doubling`, a stage may end the run only if it meets the rule of SAVIA+."""
 
-    def __init__(self, task: Task, q0: ArrayLike, *, naive: bool, doubling: bool) -> None:
-        self.task, self.premises, self._doubling = task, KnownRewardTask(task), doubling
+    def __init__(self, task: Task, premises: KnownRewardTask, q0: ArrayLike, *, naive: bool, doubling: bool) -> None:
+        self.task, self.premises, self._doubling = task, premises, doubling
         space = task.sampler.space
         self.recursion = Recursion(
             space=space,
             reward=self.premises.reward,
             discount=self.premises.discount,
-            q0=task.run.criterion.sign * pair_table(q0, space.state_ptr, space.action),
+            q0=task.criterion.sign * pair_table(q0, space.state_ptr, space.action),
             naive=naive,
-            piecewise=task.sampler.black_box,
+            piecewise=task.sampler.costly,
         )
         if span := np.ptp(self.recursion.q0):  # a warm start, such as an earlier run's Q
             task.sampler.keep_apart_from(self.recursion.q0 / span + 0.0)
-        self._forecaster = Forecaster(task, self.recursion, doubling=doubling) if task.sampler.black_box else None
+        self._forecaster = Forecaster(task, self.recursion, doubling=doubling) if task.sampler.costly else None
         self.stage: Stage | None = None
         self.last = self._best = self.recursion.origin()
         if "stage.n" in task.memory:
@@ -53,7 +53,7 @@ class Stages:
     def restore(self) -> None:
         """Tell a resumed run where it stands."""
         if self.stage is not None:
-            self.task.run.last = self._step(self.stage)
+            self.task.monitor.stand_on(self._step(self.stage))
 
     def run(self, stage: Stage) -> Steps:
         """The steps of `stage` that have not been taken yet."""
@@ -62,7 +62,7 @@ class Stages:
         sample = partial(self._forecaster.sample, stage) if self._forecaster else self.task.sampler.mean
         while self.last.k < stage.n:
             self.last = self.recursion.advance(stage, self.last, sample)
-            if self.task.sampler.black_box:  # a model's draws cannot be at fault
+            if self.task.sampler.costly:  # a model's draws cannot be at fault
                 self._check_agreement()
             if self._ends_run(stage) or _width(self.last) <= _width(self._best):
                 self._best = self.last
@@ -76,7 +76,7 @@ class Stages:
         """The latest interval and the narrowest one both hold the optimum, so they must overlap."""
         if self._best.k >= 0:
             (lower, upper), (best_lower, best_upper) = self._interval(self.last), self._interval(self._best)
-            check_not_crossed(self.task.run, np.maximum(lower, best_lower), np.minimum(upper, best_upper))
+            check_not_crossed(self.task.delta, np.maximum(lower, best_lower), np.minimum(upper, best_upper))
 
     def _margins(self, iterate: Iterate) -> tuple[float, float]:
         """Return the bounds on the gain, or under a discount on the value less `iterate.h`."""
@@ -99,11 +99,11 @@ class Stages:
         least, most = (0.0, 0.0) if self.recursion.discount == 1 else (float(best.h.min()), float(best.h.max()))
         lower, upper = least + below, most + above
         gap = above - below + 2 * EPS * max(upper, -lower)
-        tol = self.task.run.tol or self.premises.tol(*self._interval(best))
+        tol = self.premises.given_tol or self.premises.tol(*self._interval(best))
         return Step(lower, upper, gap, tol, partial(self._answer, stage, best), self._ends_run(stage))
 
     def _answer(self, stage: Stage, best: Iterate) -> Answer:
-        average, sign = self.recursion.discount == 1, self.task.run.criterion.sign
+        average, sign = self.recursion.discount == 1, self.task.criterion.sign
         lower, upper = self._interval(best)
         return Answer(
             pairs=chosen_pairs(self.recursion.space, best.Q),
