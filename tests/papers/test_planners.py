@@ -8,6 +8,7 @@ from random_models import assert_brackets, awkward_model
 
 import anchormdp as am
 from anchormdp.core.criterion import Criterion
+from anchormdp.core.limits import Limits
 from anchormdp.learning.methods.perturbed.empirical import solve_as_far_as_possible
 from anchormdp.planning.bellman import Bellman
 from anchormdp.planning.methods import choose_planner
@@ -115,7 +116,7 @@ def test_bounds_hold_at_every_stop(name):
     for seed in range(40):
         model, exact, best = awkward_model(seed)
         discount = 0.9 if name in FAST or seed % 2 else None
-        found = solve_as_far_as_possible(model, discount=discount, method=name, max_iterations=1 + 3 * (seed % 7))
+        found = solve_as_far_as_possible(model, Criterion(discount), Limits(max_iterations=1 + 3 * (seed % 7)), name)
         assert_brackets(found, exact.optimum(best, discount=discount), exact.value(found.policy.tolist(), discount))
 
 

@@ -128,10 +128,10 @@ def test_the_format_is_plain_and_versioned(tmp_path):
     am.learn(stock_room(), method=Rounds(1), checkpoint=path)
     arrays = dict(np.load(path, allow_pickle=False))
     header = json.loads(arrays["run.header"].tobytes())
-    assert (header["format"], header["version"]) == ("anchormdp-checkpoint", 1)
-    later = np.frombuffer(json.dumps(header | {"version": 2}).encode(), np.uint8)
+    assert (header["format"], header["version"]) == ("anchormdp-checkpoint", 2)
+    later = np.frombuffer(json.dumps(header | {"version": 3}).encode(), np.uint8)
     for content, message in (
-        (arrays | {"run.header": later}, "version 2"),
+        (arrays | {"run.header": later}, "version 3"),
         (arrays | {"seen": np.array([print])}, "cannot be read"),
         ({"other": np.zeros(1)}, "no learning run"),
     ):

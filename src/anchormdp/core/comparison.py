@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from anchormdp.core.arrays import Floats
-from anchormdp.core.errors import ModelError, NotConverged, did_you_mean
-from anchormdp.core.solution import Solution
+from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.solution import NotConverged, Solution
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,11 +27,29 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(Mapping[Hashable, Solution]):
-    """Each policy's evaluation, by name. All the bounds hold together, with probability `1 - delta` if that is set."""
+    """A mapping from each policy's name to its evaluation, as `compare` returns it.
+
+    Parameters
+    ----------
+    solutions : mapping of Solution
+        The evaluations. The first is the baseline.
+    delta : float, optional
+        The chance that any of the bounds fails. None where they are certain.
+    start : int
+        The number of the state that the summary shows, where values differ by state.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> mdp = am.MDP.from_pairs([0, 0], [[1.0], [1.0]], [1.0, 3.0])
+    >>> table = am.compare(mdp, {"today": [0], "other": [1]})
+    >>> table.baseline, table.difference("other").value.round(3).tolist()
+    ('today', [2.0])
+    """
 
     solutions: Mapping[Hashable, Solution]
     delta: float | None = None
-    start: int = 0  # the number of the state that the summary shows, where values differ by state
+    start: int = 0
 
     def __getitem__(self, name: Hashable) -> Solution:
         if name not in self.solutions:
@@ -58,7 +76,20 @@ class Comparison(Mapping[Hashable, Solution]):
         return all(solution.converged for solution in self.values())
 
     def difference(self, name: Hashable, baseline: Hashable | None = None) -> Difference:
-        """The value of the policy `name` less that of `baseline`, by default the first. For costs, below 0 saves."""
+        """Return one policy's value less another's. For costs, a difference below 0 is a saving.
+
+        Parameters
+        ----------
+        name : hashable
+            The policy.
+        baseline : hashable, optional
+            The policy to subtract; by default the first.
+
+        Returns
+        -------
+        Difference
+            The `value` by state, with its `lower` and `upper` bounds.
+        """
         ours, theirs = self[name], self[self.baseline if baseline is None else baseline]
         if ours is theirs:
             return Difference(*np.zeros((3, *ours.value.shape)))
@@ -68,20 +99,20 @@ class Comparison(Mapping[Hashable, Solution]):
 
     def to_frame(self) -> pl.DataFrame:
         """Return a row for each policy; for each policy and state, where values differ by state."""
-        from anchormdp.presentation.comparison import to_frame
+        from anchormdp.presentation.comparison import comparison_frame
 
-        return to_frame(self)
+        return comparison_frame(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain data for JSON. The figures are lists in the order of `states`, where values differ by state."""
-        from anchormdp.presentation.comparison import to_dict
+        from anchormdp.presentation.comparison import comparison_dict
 
-        return to_dict(self)
+        return comparison_dict(self)
 
     def __repr__(self) -> str:
-        from anchormdp.presentation.comparison import to_text
+        from anchormdp.presentation.comparison import comparison_text
 
-        return to_text(self)
+        return comparison_text(self)
 
 
 def _outward(ours: Floats, theirs: Floats, towards: float) -> Floats:

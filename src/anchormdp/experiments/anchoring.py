@@ -9,13 +9,14 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.criterion import Criterion
+from anchormdp.core.limits import Limits
 from anchormdp.experiments.panels import Panel, Row
 from anchormdp.gallery import grid
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.bellman import Bellman
 from anchormdp.planning.methods.anchored import anchored_iterates
 from anchormdp.planning.problem import build_problem
-from anchormdp.planning.solve import solve
+from anchormdp.planning.solve import plan
 
 _STEPS = 1000
 _BOUND = "bound 4 sp(Q⁰ − Q*) / (k + 1)"
@@ -42,7 +43,7 @@ def _residuals(title: str, model: MDP) -> Panel:
             yield Q
             Q = backed_up(Q)
 
-    distance = np.ptp(start - bellman.pair_values(solve(model, progress=False).bias))
+    distance = np.ptp(start - bellman.pair_values(plan(model, Criterion(minimize=model.minimize), Limits()).bias))
     anchored = (Q for Q, _ in anchored_iterates(bellman, start))
     lines = {
         "anchored": [np.ptp(backed_up(Q) - Q) for Q in islice(anchored, _STEPS + 1)],

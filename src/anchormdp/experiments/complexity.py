@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import pairwise
 
-from anchormdp.core.errors import NotConverged
 from anchormdp.core.limits import Limits
+from anchormdp.core.solution import NotConverged
 from anchormdp.experiments.panels import Panel, Row
 from anchormdp.gallery import span_family
 from anchormdp.learning.learn import learn_policy

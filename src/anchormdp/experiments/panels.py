@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from anchormdp.core.extras import require
 from anchormdp.core.files import atomic_write
 
 if TYPE_CHECKING:
@@ -75,7 +74,9 @@ def write_table(path: Path, panels: Sequence[Panel]) -> Path:
 def write_picture(path: Path, title: str, panels: Sequence[Panel]) -> Path:
     across = 2 if len(panels) == 4 else len(panels)
     down = len(panels) // across
-    figure = require("matplotlib.figure", "plot").Figure((max(4.8 * across, 7), 3.6 * down + 0.9), layout="constrained")
+    from matplotlib.figure import Figure
+
+    figure = Figure((max(4.8 * across, 7), 3.6 * down + 0.9), layout="constrained")
     figure.suptitle(title, fontweight="bold")
     methods = list(dict.fromkeys(row["method"] for panel in panels for row in panel.rows))
     share = "row" if len({panel.y for panel in panels}) == 1 else False

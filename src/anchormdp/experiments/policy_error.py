@@ -19,7 +19,7 @@ from anchormdp.learning.sources.model_source import ModelSource
 from anchormdp.learning.sources.sampler import Sampler
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.planner import Planner
-from anchormdp.planning.solve import evaluate_model, solve
+from anchormdp.planning.solve import plan
 
 _EPSILON, _ETA = 0.1, 0.5  # which set the perturbation
 _HORIZONS, _POINTS = 20, 50  # a run has this many times 1/(1 − γ) iterations, judged at this many points
@@ -63,11 +63,11 @@ def _perturbed(truth: MDP, discount: float, samples: int | None, seed: int) -> M
 
 def _judge(truth: MDP, discount: float) -> Callable[[Ints], float]:
     """A function from a policy, as pairs, to the most that it loses in any state of the true model."""
-    best = solve(truth, discount=discount, tol=_TOL, progress=False)
+    best = plan(truth, Criterion(discount), Limits(tol=_TOL))
 
     @cache
     def error_of(policy: tuple[int, ...]) -> float:
-        earned = evaluate_model(truth, policy, discount=discount, tol=_TOL, method="policy-iteration", progress=False)
+        earned = plan(truth, Criterion(discount), Limits(tol=_TOL), policy=policy, method="policy-iteration")
         return float(abs(best.value - earned.value).max())
 
     return lambda pairs: error_of(tuple(truth.space.action[pairs].tolist()))
@@ -79,7 +79,7 @@ def _errors(model: MDP, discount: float, planner: Planner, error_of: Callable[[I
     policies: list[Ints] = []
     watched = Watched(planner, lambda _, backup: policies.append(backup.pairs))
     run = solve_as_far_as_possible(
-        model, discount=discount, tol=_TOL, method=watched, max_iterations=iterations[-1] + 1
+        model, Criterion(discount), Limits(tol=_TOL, max_iterations=iterations[-1] + 1), watched
     )
     return [
         {"iteration": t, "error": error_of(policies[min(t, len(policies) - 1)]), "status": run.status}

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from anchormdp.core.checks import check_count
 from anchormdp.core.errors import ModelError, did_you_mean
-from anchormdp.core.extras import require
 from anchormdp.core.files import PathLike
 from anchormdp.experiments.anchoring import anchoring
 from anchormdp.experiments.complexity import against_epsilon, against_span, sampling
@@ -69,7 +68,6 @@ def reproduce(
                 f"There is no figure {name!r}.{did_you_mean(name, FIGURES)} Choose from {', '.join(FIGURES)}."
             )
     field = _field(_listed(methods), check_count("seeds", seeds))
-    require("matplotlib", "plot")
     folder, written = Path(folder), []
     folder.mkdir(parents=True, exist_ok=True)
     for name in names:

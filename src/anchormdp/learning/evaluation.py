@@ -12,7 +12,6 @@ from anchormdp.core.arrays import Floats
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.limits import Limits
 from anchormdp.core.policies import PolicyLike, pair_weights
-from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
 from anchormdp.core.steps import Steps
 from anchormdp.learning.methods.auto import Auto
@@ -21,6 +20,7 @@ from anchormdp.learning.options import DELTA, RunOptions
 from anchormdp.learning.sampling.digests import digest, origin_of
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.training import train
+from anchormdp.presentation.progress import reporter
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.files import PathLike
 from anchormdp.core.limits import Limits
 from anchormdp.core.monitor import Progress
-from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
 from anchormdp.learning.methods.task import Learner, LearnMethod
 from anchormdp.learning.options import RunOptions
@@ -18,6 +17,7 @@ from anchormdp.learning.resume.checkpoint import resumed
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.training import train
 from anchormdp.model.mdp import MDP
+from anchormdp.presentation.progress import reporter
 
 _LEARNERS = {
     "auto": ("auto", "Auto"),

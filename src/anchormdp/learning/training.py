@@ -10,10 +10,10 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.driver import Question, drive, solution_so_far
-from anchormdp.core.errors import ModelError, NotConverged
+from anchormdp.core.errors import ModelError
 from anchormdp.core.files import PathLike
 from anchormdp.core.limits import Limits
-from anchormdp.core.solution import Solution
+from anchormdp.core.solution import NotConverged, Solution
 from anchormdp.core.steps import Steps
 from anchormdp.learning.certificate.declarations import Declarations
 from anchormdp.learning.errors import CheckpointError, LearningFailed, OutOfMemory

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from anchormdp.core.archive import json_member, read_array, write_arrays
+from anchormdp.core.archive import read_arrays, write_arrays
 from anchormdp.core.errors import ModelError
 from anchormdp.core.files import PathLike, atomic_write
 from anchormdp.core.monitor import Progress
@@ -44,7 +44,7 @@ class Snapshot:
 
     def arrays(self) -> dict[str, np.ndarray]:
         header = {"format": _FORMAT, "version": _VERSION} | {name: getattr(self, name) for name in _IN_HEADER}
-        ours = {"header": json_member(header), **self.source}
+        ours = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8), **self.source}
         return {**self.memory, **{_OURS + name: array for name, array in ours.items()}}
 
     @classmethod
@@ -81,11 +81,7 @@ def resumed(resume: Solution | PathLike) -> Snapshot:
 def read(path: PathLike) -> Snapshot:
     """Return the run that a checkpoint file holds."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            if (damaged := archive.testzip()) is not None:
-                raise ValueError(f"wrong checksum in {damaged}")
-            names = [member.removesuffix(".npy") for member in archive.namelist()]
-            arrays = {name: read_array(archive, name) for name in names}
+        arrays = read_arrays(path)
     except (OSError, KeyError, ValueError, EOFError, RuntimeError, MemoryError, zipfile.BadZipFile) as error:
         raise ModelError(
             f"The checkpoint {path} cannot be read ({error}): it may be truncated or damaged. It is left as it is. "

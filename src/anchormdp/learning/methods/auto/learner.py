@@ -40,6 +40,7 @@ class Auto:
     """
 
     name: ClassVar[str] = "auto"
+    planner_name: ClassVar[str] = "auto"  # the planner that it stands for in `solve`
     patience: int = field(default=10**7, compare=False)  # a resumed run may change it
 
     def __post_init__(self) -> None:

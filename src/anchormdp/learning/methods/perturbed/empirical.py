@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from anchormdp.core.arrays import Floats, read_only
-from anchormdp.core.errors import NotConverged
-from anchormdp.core.solution import Solution
+from anchormdp.core.criterion import Criterion
+from anchormdp.core.limits import Limits
+from anchormdp.core.monitor import ProgressCallback
+from anchormdp.core.solution import NotConverged, Solution
 from anchormdp.core.space import Space
 from anchormdp.kernels.operator import Vector
 from anchormdp.kernels.rows import as_rows
@@ -19,21 +20,26 @@ from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.planner import Planner
-from anchormdp.planning.solve import solve
+from anchormdp.planning.solve import plan
 
 
 def empirical_model(space: Space, draws: Draws, reward: Floats) -> MDP:
-    """The model whose probabilities are the frequencies in `draws`, which cover every pair."""
+    """Return the model whose probabilities are the frequencies in `draws`, which cover every pair."""
     totals = np.repeat(np.add.reduceat(draws.counts, draws.ptr[:-1]), np.diff(draws.ptr))
     rows = as_rows(space.state_ptr, draws.ptr, draws.successors, draws.counts / totals)
     return MDP(space=space, dynamics=SparseDynamics(rows), reward=read_only(reward))
 
 
-def solve_as_far_as_possible(model: MDP, **settings: Any) -> Solution:
-    """`solve`, for callers to whom a stall or a divergence is a result. Ctrl-C is passed on."""
-    settings.setdefault("progress", False)
+def solve_as_far_as_possible(
+    model: MDP,
+    criterion: Criterion,
+    limits: Limits,
+    method: str | Planner = "auto",
+    progress: ProgressCallback | None = None,
+) -> Solution:
+    """Return the model's solution, even after a stall or a divergence. Ctrl-C is passed on."""
     try:
-        solution = solve(model, **settings)
+        solution = plan(model, criterion, limits, progress, method=method)
     except NotConverged as short:
         return short.solution
     if solution.status == "interrupted":
@@ -51,6 +57,10 @@ class Watched:
     @property
     def name(self) -> str:
         return self.planner.name
+
+    @property
+    def solves_any_model(self) -> bool:
+        return getattr(self.planner, "solves_any_model", False)
 
     def iterate(self, bellman: Bellman, start: Vector) -> Iterator[Backup]:
         for proposal in self.planner.iterate(bellman, start):

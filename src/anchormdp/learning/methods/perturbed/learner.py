@@ -5,13 +5,16 @@ from __future__ import annotations
 import math
 from collections import deque
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_count, check_number
+from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
+from anchormdp.core.limits import Limits
 from anchormdp.core.steps import Step, Steps, Stop
 from anchormdp.learning.certificate.counts import Tally
 from anchormdp.learning.certificate.draws import Draws
@@ -86,7 +89,7 @@ class Perturbed:
         space, discount, unit = task.sampler.space, premises.discount, reward_unit(premises.reward)
         span, one_gain = self.span, True
         if span is None and task.model is not None:
-            best = solve_as_far_as_possible(task.model, minimize=task.criterion.minimize)
+            best = solve_as_far_as_possible(task.model, Criterion(minimize=task.criterion.minimize), Limits())
             assert best.bias is not None
             span, one_gain = float(np.ptp(best.bias)), bool(best.lower.max() <= best.upper.min())
         elif span is None:
@@ -133,18 +136,13 @@ class Perturbed:
         noise = task.rng("perturbation").uniform(0, theorem.perturbation, theorem.n_pairs)
         model = empirical_model(task.sampler.space, draws, reward + noise)
         latest: deque[tuple[Floats, Ints]] = deque([(np.zeros(model.n_states), model.space.state_ptr[:-1])], maxlen=1)
-        settings = {
-            "discount": 1 - theorem.leak,
-            "tol": theorem.perturbation / 100,  # which makes the solver's part about a hundredth of ε
-            "progress": lambda _: task.monitor.pulse(),
-        }
-        found = solve_as_far_as_possible(
-            model,
-            method=Watched(choose_planner(self.solver), lambda vector, backup: latest.append((vector, backup.pairs))),
-            max_iterations=None if self.iterations is None else self.iterations + 1,
-            **settings,
-        )
-        best = found if found.converged else solve_as_far_as_possible(model, **settings)
+        criterion = Criterion(1 - theorem.leak)
+        limits = Limits(tol=theorem.perturbation / 100)  # which makes the solver's part about a hundredth of ε
+        cut_short = replace(limits, max_iterations=None if self.iterations is None else self.iterations + 1)
+        watched = Watched(choose_planner(self.solver), lambda vector, backup: latest.append((vector, backup.pairs)))
+        solve = partial(solve_as_far_as_possible, model, criterion, progress=lambda _: task.monitor.pulse())
+        found = solve(cut_short, watched)
+        best = found if found.converged else solve(limits)
         task.monitor.pulse()  # a time limit that cut the solver short ends this run too
         vector, pairs = latest.pop()
         # Adding a constant to an iterate changes no greedy policy, so the nearest such vector counts.
