@@ -17,7 +17,7 @@ from anchormdp.learning.sources.sampler import Sampler
 
 
 def sampler_of(source, seed=0, **limits):
-    criterion = Criterion(minimize=source.minimize)
+    criterion = Criterion(0.9, minimize=source.minimize)
     monitor = Question(space=source.space, criterion=criterion, method="test").monitor(Limits(**limits))
     return Sampler(open_source(source, criterion, monitor, RunOptions(workers=1)), monitor, seed)
 
