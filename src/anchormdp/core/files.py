@@ -85,7 +85,7 @@ def _draft_of(target: Path) -> Iterator[Path]:
 
 @contextmanager
 def _locked(path: Path, *, wait: bool) -> Iterator[bool]:
-    """Lock a file for the length of the block. Yields whether the lock was had."""
+    """Lock a file for the length of the block, and yield whether that succeeded."""
     if sys.platform == "win32":  # where an open file cannot be removed anyway
         yield True
         return

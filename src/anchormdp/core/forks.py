@@ -44,7 +44,7 @@ def _pools_answer() -> bool:
 
 
 def _query() -> None:
-    """Give work to each of the pools: those for files, for streaming and for computation."""
+    """Run a query that uses each of Polars' pools: those for files, for streaming and for computation."""
     import polars as pl
 
     pl.scan_csv(b"key\n2\n1\n").collect(engine="streaming").lazy().group_by("key").len().collect(engine="in-memory")

@@ -59,7 +59,7 @@ class RuleReader:
                 raise self._unavailable(state, f"action number {numbers[state]}")
         return self.completed(taken.astype(float))
 
-    def from_labels(self, rule: Mapping[Any, Any] | Callable[[Any], Any]) -> Floats:
+    def from_labels(self, rule: Mapping[Any, object] | Callable[[Any], object]) -> Floats:
         """Return the probabilities of a rule by label. A missing key, or None, leaves a state out."""
         space, weights = self.space, np.zeros(self.space.n_pairs)
         starts, numbers = space.state_ptr.tolist(), space.action.tolist()
@@ -105,7 +105,7 @@ class RuleReader:
         return translate
 
     def completed(self, weights: Floats, known: Iterable[Hashable] = ()) -> Floats:
-        """Return checked probabilities that sum to 1. A state left out takes its first action, if all are alike.
+        """Return the probabilities, checked and normalised. A state left out takes its first action, if all are alike.
 
         `weights` is changed in place. `known` are the states that the rule does name, for a message.
         """
@@ -148,7 +148,7 @@ class RuleReader:
         return ModelError(f"In state {label!r} the policy takes {what}. The actions there are {shown}.")
 
 
-def steps_of(space: Space, policy: Any, horizon: int | None) -> Sequence[Any] | None:
+def steps_of(space: Space, policy: object, horizon: int | None) -> Sequence[Any] | None:
     """Return the rule of each step, if `policy` is a plan: a list of rules, or an array with an axis for the step."""
     if not isinstance(policy, list | tuple | np.ndarray) or not getattr(policy, "ndim", 1) or not len(policy):
         return None
@@ -179,7 +179,7 @@ def _fits_probabilities(space: Space, shape: tuple[int, ...]) -> bool:
     return bool(shape[1] > space.action.max(where=~space.terminal[space.state], initial=0))
 
 
-def _numeric(rule: Any) -> np.ndarray | None:
+def _numeric(rule: object) -> np.ndarray | None:
     try:
         array = np.asarray(rule)
     except ValueError:  # rows of different lengths

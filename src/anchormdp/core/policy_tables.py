@@ -48,7 +48,7 @@ class PolicyTable:
             yield plan.get(step, {})
 
     def _step(self, row: int) -> int:
-        step: Any = 0 if self.steps is None else self.steps[row]
+        step = 0 if self.steps is None else self.steps[row]
         if not (isinstance(step, Real) and float(step) >= 0 and float(step).is_integer()):
             raise ModelError(f"the step is {step!r}. Give a whole number, counted from 0.")
         return int(float(step))

@@ -51,7 +51,7 @@ def _policy_entries(policy: Policy) -> dict[str, Any]:
     return entries
 
 
-def plain(entry: Any) -> Any:
+def plain(entry: object) -> Any:
     """Return what JSON can hold: lists for arrays and tuples, None for what is not finite, and text for the rest."""
     if entry is None or isinstance(entry, int | str):
         return entry

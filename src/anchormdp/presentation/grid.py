@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -21,10 +21,22 @@ _MOST_CELLS = 10**8
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """A solution's arrays with an axis per part of the state. A cell that is no state holds NaN, or -1 in `policy`."""
+    """A solution's arrays with an axis per part of the state.
 
-    axes: dict[str, list[Any]]  # each part's name and its values, in the order of its axis
-    state: Ints  # each cell's state number
+    Attributes
+    ----------
+    axes : dict of str to list
+        Each part's name and its values, in the order of its axis.
+    state : ndarray of int
+        Each cell's state number, or -1 where the cell is no state.
+    solution : Solution
+        The solution that is laid out.
+    policy, value, lower, upper, bias : ndarray
+        As in the solution. A cell that is no state holds NaN, or -1 in `policy`.
+    """
+
+    axes: dict[str, list[Hashable]]
+    state: Ints
     solution: Solution
 
     @classmethod
@@ -39,7 +51,7 @@ class Grid:
         return cls(axes, state, solution)
 
     def spread(self, by_state: ArrayLike) -> np.ndarray:
-        """Lay out any array whose last axis runs over the states, such as an occupancy."""
+        """Return the grid of any array whose last axis runs over the states, such as an occupancy."""
         array = np.asarray(by_state)
         if array.shape[-1:] != (len(self.solution.states),):
             raise ModelError(f"The array has shape {array.shape}. Give an entry per state.")
@@ -70,7 +82,7 @@ class Grid:
         return f"Grid over {axes}, with policy:\n{self.policy}"
 
 
-def _ordered(part: Sequence[Any]) -> list[Any]:
+def _ordered(part: Sequence[Any]) -> list[Hashable]:
     """Return the distinct values: sorted if they are numbers or numerals, and otherwise in order of appearance."""
     distinct = list(dict.fromkeys(part))
     if all(isinstance(x, int | Real) or (isinstance(x, str) and x.removeprefix("-").isdecimal()) for x in distinct):
@@ -78,6 +90,6 @@ def _ordered(part: Sequence[Any]) -> list[Any]:
     return distinct
 
 
-def _places(part: Sequence[Any], axis: list[Any]) -> Ints:
+def _places(part: Sequence[Hashable], axis: list[Hashable]) -> Ints:
     place = {value: i for i, value in enumerate(axis)}
     return np.fromiter(map(place.__getitem__, part), np.intp, len(part))

@@ -85,7 +85,8 @@ class Summary:
         return f"{self.quantity}: {'; '.join(parts)}"
 
     @property
-    def promise(self) -> str:
+    def guarantee(self) -> str:
+        """The sentence that says what the intervals hold, and with what probability."""
         solution = self.solution
         held = f"this policy's {self.amount}"
         held = held if solution.evaluated else f"both {held} and the best possible"
@@ -110,7 +111,7 @@ class Summary:
     @property
     def about(self) -> list[str]:
         """The lines under the headline."""
-        return [self.promise] * self.solution.has_policy + [self.outcome, self.effort]
+        return [self.guarantee] * self.solution.has_policy + [self.outcome, self.effort]
 
     @property
     def notes(self) -> list[str]:
@@ -118,7 +119,7 @@ class Summary:
 
     @property
     def footnotes(self) -> list[str]:
-        """What a reader of the table must know."""
+        """The notes that explain the table."""
         if not self.solution.has_policy:
             return ["There is no plan to show: the run ended before it had worked back to the first step."]
         notes, policy = [], self.solution.to_policy()
@@ -132,7 +133,7 @@ class Summary:
 
     @property
     def shown(self) -> list[str]:
-        """The numeric columns of the table. One gain for all is left to the headline."""
+        """The names of the table's numeric columns. A gain that all states share is left to the headline."""
         hidden = {"supported", *(("value", "lower", "upper") if self.has_one_gain else ())}
         return [name for name in self.numbers if name not in hidden]
 

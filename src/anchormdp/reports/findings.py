@@ -1,4 +1,4 @@
-"""What a report adds to a solution: where the time goes, and the saving over a baseline rule."""
+"""The figures that a report adds to a solution: its occupancy, and the saving over a baseline policy."""
 
 from __future__ import annotations
 

@@ -123,7 +123,7 @@ class _Page:
         yield f'<div class="cards">{"".join(self._cards())}</div>'
         if self.saving:
             yield _paragraph(str(self.saving), "lead")
-        yield _paragraph(f"{summary.promise} All figures are for the system as it was modelled.")
+        yield _paragraph(f"{summary.guarantee} All figures are for the system as it was modelled.")
         for note in solution.notes:
             yield _paragraph(printable(note), "aside")
 

@@ -16,7 +16,7 @@ from anchormdp.presentation.grid import Grid
 
 @dataclass(frozen=True)
 class View:
-    """A line or a plane through the grid of states."""
+    """A slice of the grid of states, along one or two of its axes."""
 
     solution: Solution
     grid: Grid
@@ -52,7 +52,7 @@ class View:
         return cls(solution, grid, tuple(axes), fixed)
 
     def cut(self, by_state: np.ndarray) -> Floats:
-        """Return the entries on this line or plane; NaN where there is no state. Leading axes stay."""
+        """Return the entries on this slice, with NaN where there is no state. Leading axes stay."""
         state = self._arranged(self.grid.state[tuple(self.fixed.get(name, slice(None)) for name in self.grid.axes)])
         return np.where(state < 0, np.nan, by_state[..., state])
 
