@@ -62,7 +62,7 @@ def _perturbed(truth: MDP, discount: float, samples: int | None, seed: int) -> M
 
 
 def _judge(truth: MDP, discount: float) -> Callable[[Ints], float]:
-    """A function from a policy, as pairs, to the most that it loses in any state of the true model."""
+    """Return a function from a policy, as pairs, to the most that it loses in any state of the true model."""
     best = plan(truth, Criterion(discount), Limits(tol=_TOL))
 
     @cache
@@ -74,7 +74,7 @@ def _judge(truth: MDP, discount: float) -> Callable[[Ints], float]:
 
 
 def _errors(model: MDP, discount: float, planner: Planner, error_of: Callable[[Ints], float]) -> list[Row]:
-    """A run that has converged keeps its policy from then on. The line of one that diverges or stalls ends."""
+    """Return the error at some iterations. A run that converges keeps its policy, and one that fails ends there."""
     iterations = np.unique(np.geomspace(1, _HORIZONS / (1 - discount), _POINTS).round().astype(int)).tolist()
     policies: list[Ints] = []
     watched = Watched(planner, lambda _, backup: policies.append(backup.pairs))

@@ -206,7 +206,7 @@ def _check_length(batch: Any, size: int, what: str) -> None:
 
 
 def _joined(batches: list[Any]) -> Any:
-    """One array if the batches are arrays of one kind, or else a list."""
+    """Return one array if the batches are arrays of one kind, or else a list."""
     if len(batches) == 1:
         return batches[0]
     if set(map(type, batches)) == {np.ndarray}:

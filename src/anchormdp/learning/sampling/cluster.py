@@ -23,7 +23,7 @@ _RECOUNT_SECONDS = 1.0
 
 @contextmanager
 def join(address: str) -> Iterator[Any]:
-    """A client of the scheduler at `address`, to pass as `executor=`."""
+    """Yield a client of the scheduler at `address`, to pass as `executor=`."""
     try:
         client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -56,7 +56,7 @@ _SLOW = (
 
 
 def _typed(labels: Sequence[Hashable]) -> Any:
-    """The labels in a container that compiled code can index, if they are of one type."""
+    """Return the labels in a container that compiled code can index, if they are of one type."""
     kinds = {tuple(map(type, label)) if isinstance(label, tuple) else type(label) for label in labels}
     if kinds <= {int, float, np.int64, np.int32}:
         return np.array(labels)

@@ -64,20 +64,20 @@ class Counts(NamedTuple):
         return Counts(*(a[wanted] for a in self[:_ROW_FIELDS]), *(a[entries] for a in self[_ROW_FIELDS:]))
 
     def varied(self) -> Flags:
-        """Whether a row's samples differ among themselves."""
+        """Return whether a row's samples differ among themselves."""
         varied = self.length > 1
         if self.moments.shape[1]:
             varied[np.repeat(np.arange(len(varied)), self.length)[self.moments[:, 1] > 0]] = True
         return varied
 
     def along(self, vector: Floats, digest: int) -> Counts:
-        """The same samples, kept only as the sum of `vector` over each row's successors."""
+        """Return the same samples, kept only as the sum of `vector` over each row's successors."""
         total = np.add.reduceat(vector[self.successor] * self.times, pointers(self.length)[:-1])
         none = self.empty(bool(self.moments.shape[1]))
         return Counts(*self[:4], np.full(len(total), digest), total, np.zeros_like(self.length), *none[_ROW_FIELDS:])
 
     def by_pair(self, n_states: int) -> Counts:
-        """One row per pair, rising. Rows are added in order, so it does not matter how often this is done."""
+        """Return one row per pair, rising. Rows are added in order, so it does not matter how often this is done."""
         if (self.pair[1:] > self.pair[:-1]).all():
             return self
         order = np.argsort(self.pair, kind="stable")

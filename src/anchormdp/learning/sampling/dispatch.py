@@ -62,7 +62,7 @@ class Dispatcher:
         self._seconds = 1e-9
 
     def draw(self, request: Request, pulse: Callable[[], object] = lambda: None) -> Generator[Counts, None, None]:
-        """The request's blocks in order, a row for each. The first fault in that order is raised."""
+        """Yield the request's blocks in order, a row for each. The first fault in that order is raised."""
         fresh, again = self._tasks(request), list[_Task]()
         running: dict[Pending, _Task] = {}
         finished: dict[int, Outcome] = {}
@@ -91,7 +91,7 @@ class Dispatcher:
         return self._workers.slots() + self._workers.backlog()
 
     def _tasks(self, request: Request) -> Generator[_Task, None, None]:
-        """Tasks of the workers' preferred length, and shorter ones at the end so that all slots finish together."""
+        """Yield tasks of the workers' preferred length, and shorter ones at the end so that all finish together."""
         blocks = request.ptr.astype(float)
         costs = request.samples + self._call_cost * blocks
         start, reached = 0, 0.0

@@ -76,7 +76,7 @@ class Lookup:
             return -1
 
     def _words(self, labels: np.ndarray) -> Ints | None:
-        """A row of 64-bit words per label, equal just where the labels are; None if their type allows none."""
+        """Return a row of 64-bit words per label, equal just where the labels are; None if their type allows none."""
         if self.array is None or labels.shape[1:] != self.array.shape[1:] or self.array[:1].nbytes > _WIDEST:
             return None
         kinds = self.array.dtype.kind + labels.dtype.kind

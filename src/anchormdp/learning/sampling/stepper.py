@@ -66,7 +66,7 @@ class Stepper:
         return Outcome(Counts.joined(parts), fault, time.perf_counter() - began)
 
     def _count(self, blocks: Blocks, samples: Samples) -> tuple[Counts, Fault | None]:
-        """The counts of the blocks before the first fault, and that fault."""
+        """Return the counts of the blocks before the first fault, and that fault."""
         blocks, faults = blocks[: len(samples.counters)], [samples.fault] if samples.fault else []
         if not len(blocks):
             return Counts.empty(samples.rewards is not None), samples.fault
@@ -93,7 +93,7 @@ class Stepper:
         return counts, None if unknown < 0 else unknown
 
     def _rewards(self, given: Any, ptr: Ints) -> tuple[Floats, Ints, int | None]:
-        """The rewards, how many each block had clipped, and the first that is wrong."""
+        """Return the rewards, how many each block had clipped, and the first that is wrong."""
         clipped, allowed = np.zeros(len(ptr) - 1, np.int64), self._simulator.reward_range
         if allowed is None:
             return np.zeros(0), clipped, None
@@ -146,7 +146,7 @@ class Stepper:
 
 
 def _without_rng(counts: Counts, counters: Any) -> Iterator[Fault]:
-    """Blocks whose samples differ although their stream was not touched. This check costs no call."""
+    """Yield a block whose samples differ although their stream was not touched. This check costs no call."""
     if UNUSED in counters:
         for block in np.flatnonzero(np.equal(counters, UNUSED) & counts.varied())[:1]:
             yield Fault(int(block), f"gave different results without using `rng`. {USE_RNG}")
@@ -157,7 +157,7 @@ def _block_of(ptr: Ints, index: int | np.integer) -> int:
 
 
 def _as_floats(rewards: Any) -> Floats:
-    """NaN stands for whatever is not a number."""
+    """Return the amounts as floats, with NaN for whatever is not a number."""
     try:
         array = np.asarray(rewards)
         if array.ndim == 1 and array.dtype.kind in "biuf":

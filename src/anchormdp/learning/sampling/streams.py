@@ -17,7 +17,7 @@ COUNTER, UNUSED = 3, 1  # the counter's place, and its value before the first dr
 
 
 def stream_key(seed: int, purpose: str) -> Ints:
-    """Different purposes get unrelated streams, so a policy is not judged on the samples that it came from."""
+    """Return the key of a run's streams. Purposes differ, so that no policy is judged on the samples that gave it."""
     return np.random.SeedSequence(seed, spawn_key=(2**16, *purpose.encode())).generate_state(3, np.uint64)
 
 
@@ -37,7 +37,7 @@ class Blocks:
         return Blocks(self.key, self.pair[part], self.block[part], self.size[part])
 
     def states(self) -> Ints:
-        """For each block, what `Stream.state` is set to."""
+        """Return, for each block, what `Stream.state` is set to."""
         states = np.zeros((len(self), _WORDS), np.uint64)
         start_streams(self.key, self.pair, self.block, states)
         return states
@@ -55,5 +55,5 @@ class Stream(ISpawnableSeedSequence):
         return np.zeros(n_words, dtype)
 
     def spawn(self, n_children: int) -> Any:
-        """What `rng.spawn` calls. The children depend on the present block alone."""
+        """Return the seeds that `rng.spawn` asks for, which depend on the present block alone."""
         return np.random.SeedSequence(self.rng.bit_generator.random_raw(4)).spawn(n_children)

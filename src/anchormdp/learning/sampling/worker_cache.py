@@ -63,7 +63,7 @@ def discard(token: str) -> None:
 
 
 def work(token: str, blocks: Blocks, seconds: float, packed: bytes | None) -> Outcome | None:
-    """The task that executors run. None asks for the simulator to be sent along."""
+    """Draw blocks on a worker, or return None to ask for the simulator to be sent along."""
     if packed is not None and token not in _cache:
         deliver(token, packed)
         _unclaimed.append(token)

@@ -39,15 +39,15 @@ class Workers:
         return Stepper(self.simulator)
 
     def slots(self) -> int:
-        """How many tasks can run at once."""
+        """Return how many tasks can run at once."""
         return 1
 
     def task_seconds(self) -> float:
-        """Long beside a task's overhead, and short beside a person's patience."""
+        """Return how long a task should take: much longer than its overhead, and short enough for Ctrl-C."""
         return _LOCAL_TASK
 
     def backlog(self) -> int:
-        """How many tasks should wait their turn, so that no slot idles."""
+        """Return how many tasks should wait their turn, so that no slot idles."""
         return 0
 
     def submit(self, blocks: Blocks, seconds: float, with_simulator: bool) -> Pending:

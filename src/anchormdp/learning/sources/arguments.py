@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from itertools import chain
 from numbers import Real
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -20,12 +20,14 @@ from anchormdp.model.arguments import Amounts, labels, numbers
 from anchormdp.model.rules import action_list, ask
 from anchormdp.planning.accuracy import SMALLEST_SCALE
 
+Successors: TypeAlias = Callable[[Any, Any], Iterable[Hashable]]
+
 _MOST_PAIRS = 10**8  # each needs samples of its own
 _LARGEST_AMOUNT = 1e100  # sums of squares must not overflow
 
 
 def declared_space(states: Any, actions: Any) -> Space:
-    """`states` is a count or labels. `actions` is a count, labels, or a function of the state that gives either."""
+    """Return the pairs of `states`, a count or labels, and `actions`, which may also be a function of the state."""
     names = range(check_count("states", states)) if isinstance(states, Real) else labels("states", states)
     if not names:
         raise ModelError("states is empty. Give their number, or their labels.")
@@ -64,7 +66,7 @@ def _checked(space: Space) -> Space:
 
 
 def expected_amounts(space: Space, amounts: Amounts) -> tuple[Space, Floats]:
-    """The pairs that are available, and what each pays."""
+    """Return the pairs that are available, and what each pays."""
     name, given = amounts.name, amounts.reward
     values = plain.amounts(name, given, space) if callable(given) else _from_array(space, name, numbers(name, given))
     barred = math.inf if amounts.minimize else -math.inf
@@ -129,8 +131,8 @@ def check_scale(amounts: Floats) -> None:
         )
 
 
-def declared_successors(space: Space, successors: Callable[[Any, Any], Iterable[Hashable]]) -> tuple[Ints, Ints]:
-    """As compressed sparse rows, rising within each."""
+def declared_successors(space: Space, successors: Successors) -> tuple[Ints, Ints]:
+    """Return each pair's possible next states, as compressed sparse rows that rise."""
     if not callable(successors):
         raise ModelError("successors must be a function of the state and action that lists the possible next states.")
     rows = []

@@ -36,7 +36,17 @@ _MOST_SAMPLES = 2**53  # counts are exact up to here
 class Auto:
     """Certifies a policy from as few samples as it can. docs/guarantee.md has the argument.
 
-    `patience` is the number of samples spent looking for a rare transition before a run is called stalled.
+    Parameters
+    ----------
+    patience : int
+        The samples spent looking for a rare transition before a run is called stalled.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> mdp = am.MDP.from_pairs([0, 0, 1], [[0.5, 0.5], [0.1, 0.9], [0.5, 0.5]], [0, 0, 1])
+    >>> am.learn(mdp, method=am.methods.Auto(), tol=0.1).policy.tolist()
+    [1, 0]
     """
 
     name: ClassVar[str] = "auto"

@@ -35,9 +35,27 @@ _LARGEST_COUNT = 2**53
 class Perturbed:
     """Sample every pair equally, add a little noise to the rewards, and solve the empirical model with a discount.
 
-    `samples` of each pair default to what Theorem 1 asks. `solver` is any planner, stopped after `iterations` steps
-    if that is given. `span` is H, in the units of the rewards; on a known model it is computed. The bounds come from
-    confidence sets on the counts. The theorem's own bound is in `details`.
+    The bounds come from confidence sets on the counts. The bound of the paper's Theorem 1 is in `details`.
+
+    Parameters
+    ----------
+    samples : int, optional
+        Of each pair; by default what the theorem asks.
+    solver : str or Planner
+        The planner for the empirical model.
+    iterations : int, optional
+        The steps after which the solver is stopped.
+    span : float, optional
+        H, the span of the optimal bias, in the units of the rewards. On a known model it is computed.
+    eta : float
+        The theorem's η, between 0 and 1.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> mdp = am.MDP.from_pairs([0, 0, 1], [[0.5, 0.5], [0.1, 0.9], [0.5, 0.5]], [0, 0, 1])
+    >>> am.learn(mdp, method=am.methods.Perturbed(samples=10_000), tol=0.1).policy.tolist()
+    [1, 0]
     """
 
     samples: int | None = None

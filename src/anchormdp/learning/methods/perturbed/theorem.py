@@ -76,11 +76,11 @@ class Theorem:
         return self.unit * perturbation_level(self.leak, self.epsilon, self.eta)
 
     def accuracy(self, samples: int) -> float:
-        """The least ε that the theorem gives for this many samples of each pair."""
+        """Return the least ε that the theorem gives for this many samples of each pair."""
         return self.epsilon * max(math.sqrt(self.samples / samples), 1.0)
 
     def bound(self, samples: int, solver_error: float) -> dict[str, Any]:
-        """The most that the policy can lose, in the user's units, and its parts."""
+        """Return the most that the policy can lose, in the user's units, and its parts."""
         worth = self.leak if self.given_discount == 1 else 1.0
         parts = {
             "theorem_statistical": worth * self.unit * self.accuracy(samples),
@@ -91,7 +91,7 @@ class Theorem:
         return {"theorem_bound": sum(parts.values()), **parts}
 
     def unmet(self, samples: int) -> list[str]:
-        """The theorem's conditions that do not hold."""
+        """Return the theorem's conditions that do not hold."""
         found = [] if self.one_gain else ["it needs a weakly communicating model, and here the gain differs by state"]
         if self.accuracy(samples) > self.largest_epsilon:
             found.append(

@@ -38,7 +38,7 @@ class Forecaster:
         return total / size
 
     def _price(self, stage: Stage, pilot: Draws, pilot_size: int) -> tuple[float, float]:
-        """The samples of this stage, and of it together with those that must follow."""
+        """Return the samples of this stage, and of it together with those that must follow."""
         sizes: list[int] = []
 
         def rehearse(vector: Floats, size: int) -> Floats:

@@ -24,10 +24,25 @@ _BUDGET = 2**24  # steps in a stage, where the user set no limit
 
 @dataclass(frozen=True, kw_only=True)
 class Savia:
-    """Algorithm 1: steps 0 to `n` from `q0`, each backup estimated to within `epsilon`.
+    """Stochastic anchored value iteration: steps 0 to `n` from `q0`, each backup estimated to within `epsilon`.
 
-    `epsilon` defaults to tol/16, times 1 − γ under discounting. `q0` is a number, a value per pair or a table of
-    states by actions. "naive" sampling estimates each backup afresh, not its change since the last.
+    Parameters
+    ----------
+    n : int
+        The number of steps.
+    epsilon : float, optional
+        By default tol/16, times 1 − γ under discounting.
+    q0 : array_like
+        The anchor: a number, a value per pair, or a table of states by actions.
+    sampling : {"recursive", "naive"}
+        "naive" estimates each backup afresh, and not its change since the last.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> mdp = am.MDP.from_pairs([0, 0, 1], [[0.5, 0.5], [0.1, 0.9], [0.5, 0.5]], [0, 0, 1])
+    >>> am.learn(mdp, method=am.methods.Savia(n=64), tol=0.1).policy.tolist()
+    [1, 0]
     """
 
     n: int = 1024
@@ -57,7 +72,22 @@ class Savia:
 
 @dataclass(frozen=True, kw_only=True)
 class SaviaPlus:
-    """Algorithm 2: `Savia` with n = 1, 2, 4, ... and epsilon = tol/16, until the residual is at most 14 epsilon."""
+    """`Savia` with n = 1, 2, 4, ... and epsilon = tol/16, until the residual is at most 14 epsilon.
+
+    Parameters
+    ----------
+    q0 : array_like
+        The anchor, as for `Savia`.
+    sampling : {"recursive", "naive"}
+        As for `Savia`.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> mdp = am.MDP.from_pairs([0, 0, 1], [[0.5, 0.5], [0.1, 0.9], [0.5, 0.5]], [0, 0, 1])
+    >>> am.learn(mdp, method=am.methods.SaviaPlus(), tol=0.1).policy.tolist()
+    [1, 0]
+    """
 
     q0: ArrayLike = field(default=0.0, hash=False)
     sampling: Sampling = "recursive"
@@ -76,7 +106,7 @@ class SaviaPlus:
 
 
 def _next_stage(stages: Stages) -> Stage:
-    """Every stage that is begun has its own share of delta, so a change of tol costs no confidence."""
+    """Return the stage to run. Each has its own share of delta, so a change of tol costs no confidence."""
     stage, epsilon, delta = stages.stage, stages.epsilon(), stages.premises.delta
     if stage is None:
         return Stage(0, 1, epsilon, delta / c(0))
@@ -87,7 +117,7 @@ def _next_stage(stages: Stages) -> Stage:
 
 
 def _check_prospects(stages: Stages, stage: Stage) -> None:
-    """On a weakly communicating model the residual comes to fall as 1/k, and no faster."""
+    """Stop if the residual is level or too slow. On a weakly communicating model it falls as 1/k, and no faster."""
     last, remedy = stages.last, 'Use method="auto", or set max_iterations to go on.'
     if stages.premises.discount == 1 and last.residual > 0.9 * last.halfway:
         raise Stop(

@@ -20,7 +20,7 @@ RULE = 14  # SAVIA+ stops once a stage ends with a residual of at most this many
 
 
 def c(k: int) -> float:
-    """The paper's c_k. The reciprocals sum to 0.422."""
+    """Return the paper's c_k. The reciprocals sum to 0.422."""
     return 5 * (k + 2) * math.log(k + 2) ** 2
 
 

@@ -47,7 +47,7 @@ class Stages:
             self.last, self._best = _recall(task.memory, "last", Iterate), _recall(task.memory, "best", Iterate)
 
     def epsilon(self) -> float:
-        """The epsilon at which a stage that meets the rule certifies `tol`."""
+        """Return the epsilon at which a stage that meets the rule certifies `tol`."""
         return max(self.premises.expected_tol() / (EPSILONS_IN_TOL * self.premises.horizon), math.ulp(0.0))
 
     def restore(self) -> None:
@@ -56,7 +56,7 @@ class Stages:
             self.task.monitor.stand_on(self._step(self.stage))
 
     def run(self, stage: Stage) -> Steps:
-        """The steps of `stage` that have not been taken yet."""
+        """Yield the steps of `stage` that have not been taken yet."""
         if stage != self.stage:
             self.stage, self.last = stage, self.recursion.origin()
         sample = partial(self._forecaster.sample, stage) if self._forecaster else self.task.sampler.mean
@@ -73,7 +73,7 @@ class Stages:
                 raise Stop("precision", 'Rounding has outgrown tol. Raise tol, or use method="auto".')
 
     def _check_agreement(self) -> None:
-        """The latest interval and the narrowest one both hold the optimum, so they must overlap."""
+        """Raise unless the latest interval overlaps the narrowest one, since both hold the optimum."""
         if self._best.k >= 0:
             (lower, upper), (best_lower, best_upper) = self._interval(self.last), self._interval(self._best)
             check_not_crossed(self.task.delta, np.maximum(lower, best_lower), np.minimum(upper, best_upper))
@@ -93,7 +93,7 @@ class Stages:
         return self.last.k == stage.n and (not self._doubling or self.last.residual <= RULE * stage.epsilon)
 
     def _step(self, stage: Stage) -> Step:
-        """The narrowest bounds so far. All hold together, so choosing among them costs no confidence."""
+        """Return the narrowest bounds so far. All hold together, so choosing among them costs no confidence."""
         best = self._best
         below, above = self._margins(best)
         least, most = (0.0, 0.0) if self.recursion.discount == 1 else (float(best.h.min()), float(best.h.max()))
