@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -81,7 +82,7 @@ class Canvas:
     def heat_map(self, cells: Floats, scale: Scale, doubtful: Flags | None = None) -> None:
         """Draw `cells[i, j]` as a colour at x = i and y = j, with a ring on each `doubtful` cell."""
         width, height = cells.shape
-        across, up = (size // _COARSE_CELLS + 1 if self.coarse else 1 for size in cells.shape)
+        across, up = (math.ceil(size / _COARSE_CELLS) if self.coarse else 1 for size in cells.shape)
         shown = cells[::across, ::up]
         if scale.kind == "percent":  # a peak must not fall between the cells that are kept
             shown = np.fmax.reduceat(np.fmax.reduceat(cells, range(0, width, across)), range(0, height, up), axis=1)
@@ -101,7 +102,7 @@ class Canvas:
             self.axes.hlines(np.arange(1, height) - 0.5, *extent[:2], color="white", alpha=0.55, linewidth=0.6)
         if doubtful is not None:
             columns, rows = np.nonzero(doubtful[::across, ::up])
-            keys.append(self._rings(columns * across, rows * up, min(4, 100 / max(shown.shape))))
+            keys.append(self._rings(columns * across, rows * up, np.clip(100 / max(shown.shape), 1.5, 4)))
         if keys:
             self.legend(keys)
 

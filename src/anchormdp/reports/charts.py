@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats
-from anchormdp.core.solution import Solution
+from anchormdp.core.solution import Record, Solution
 from anchormdp.presentation.summary import Summary
 from anchormdp.reports.canvas import Canvas, Scale, Style
 from anchormdp.reports.view import View
@@ -53,9 +53,9 @@ def draw_occupancy(canvas: Canvas, view: View, shares: Floats) -> None:
     _over_states(canvas, view, "Where the time is spent in the long run", scale, view.total(shares), "bars")
 
 
-def has_bounds(solution: Solution) -> bool:
-    """Return whether the run ever had finite bounds, which `draw_gap` and `draw_interval` need."""
-    return any(math.isfinite(record.gap) for record in solution.history)
+def bounded_records(solution: Solution) -> list[Record]:
+    """Return the records of the run that have finite bounds. `draw_gap` and `draw_interval` need at least one."""
+    return [record for record in solution.history if math.isfinite(record.gap)]
 
 
 def draw_gap(canvas: Canvas, solution: Solution) -> None:
@@ -84,7 +84,7 @@ def draw_interval(canvas: Canvas, solution: Solution) -> None:
 
 def _history(solution: Solution) -> tuple[Scale, Floats, Floats]:
     """Return the scale of the work done, the work at each record with finite bounds, and its lower, upper and gap."""
-    history = np.array([record for record in solution.history if math.isfinite(record.gap)], float).T
+    history = np.array(bounded_records(solution), float).T
     xs, name = (history[1], "samples") if history[1].min() > 0 else (history[0], "iteration")
     return Scale(name, kind="log" if 0 < 100 * xs[0] < xs[-1] else "whole"), xs, history[2:]
 

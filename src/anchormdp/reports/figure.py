@@ -76,7 +76,7 @@ def plot(
 
 
 def _bounds_charts(solution: Solution) -> list[Callable[[Canvas], None]]:
-    if not charts.has_bounds(solution):
+    if not charts.bounded_records(solution):
         raise ModelError("The run ended before it had finite bounds, so there is nothing to draw.")
     chosen = [charts.draw_interval, charts.draw_gap] if Summary(solution).has_one_gain else [charts.draw_gap]
     return [partial(draw, solution=solution) for draw in chosen]

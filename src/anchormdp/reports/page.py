@@ -199,7 +199,7 @@ class _Page:
             yield _paragraph("The intervals were proved from the model's probabilities, with rounding errors included.")
         else:
             yield _paragraph("The intervals come from simulation. They narrow as more samples are drawn.")
-        if charts.has_bounds(solution) and len(solution.history) > 2:
+        if len(charts.bounded_records(solution)) > 2:
             draw = charts.draw_interval if solution.delta is not None and summary.has_one_gain else charts.draw_gap
             yield inline_figure(partial(draw, solution=solution))
         facts = {"Result": summary.headline, "Accuracy": summary.outcome, "Work": summary.effort}
