@@ -22,12 +22,32 @@ if TYPE_CHECKING:
 
 
 def action_losses(mdp: MDP, solution: Solution, *, step: int = 0) -> pl.DataFrame:
-    """Return a row per state and action, with the `loss` and `value` of taking it once and then following the policy.
+    """Return what each action is worth, and what it loses, if it is taken once and the policy is followed after.
 
-    In a timed model the loss is per unit of time, except for the total reward. A negative loss is an improvement on
-    the policy. Under the average criterion `value` is relative, like the bias, and `gain_loss` is the long-run average
-    given up for good; where that is not zero, `loss` and `value` are infinite. `step` matters over a finite horizon
-    only. The policy of another model's solution is first evaluated on this one.
+    Parameters
+    ----------
+    mdp
+        The model.
+    solution
+        A result of `solve`, `learn` or `evaluate`. The policy of another model's solution is first evaluated on this
+        one.
+    step
+        The step of a finite horizon.
+
+    Returns
+    -------
+    polars.DataFrame
+        A row for each `state` and `action`, with its `loss` and `value`. A negative loss is an improvement on the
+        policy. In a timed model the loss is per unit of time, except for the total reward. Under the average, `value`
+        is relative like the bias, and `gain_loss` is the long-run average given up for good; where that is not zero,
+        `loss` and `value` are infinite.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> forest = am.gallery.forest()
+    >>> am.action_losses(forest, am.solve(forest, discount=0.9)).columns
+    ['state', 'action', 'loss', 'value']
     """
     check_polars_usable()
     import polars as pl
@@ -40,9 +60,32 @@ def action_losses(mdp: MDP, solution: Solution, *, step: int = 0) -> pl.DataFram
 def optimal_actions(
     mdp: MDP, solution: Solution, *, tol: float | None = None, step: int = 0
 ) -> dict[Hashable, list[Hashable]]:
-    """Return, for each state by label, every action that loses at most `tol`: by default the solution's own `tol`.
+    """Return every optimal action of each state.
 
     For the total reward, an action that circles for free loses nothing once, but must not be taken for ever.
+
+    Parameters
+    ----------
+    mdp
+        The model.
+    solution
+        Its optimal solution.
+    tol
+        The most that an action may lose and still count. By default, the solution's own `tol`.
+    step
+        The step of a finite horizon.
+
+    Returns
+    -------
+    dict
+        The labels of the optimal actions, by the state's label.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> grid = am.gallery.grid(3)
+    >>> am.optimal_actions(grid, am.solve(grid))[0, 0]
+    ['down', 'right']
     """
     found = _on_known_model(mdp, solution)
     if solution.evaluated:

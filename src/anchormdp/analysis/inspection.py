@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -32,7 +32,39 @@ _UNICHAIN = {
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Inspection:
-    """What `inspect` found. States are given by number, in arrays."""
+    """What `inspect` found. Sets of states are arrays of state numbers.
+
+    Attributes
+    ----------
+    n_states, n_pairs, n_transitions
+        The model's size.
+    time, minimize
+        Its kind of time, and whether its amounts are costs.
+    kind
+        "communicating", "weakly communicating" or "multichain".
+    unichain
+        Whether every policy has one recurrent class. None where two quick tests do not settle it.
+    end_component
+        Each state's maximal end component, or -1.
+    periods
+        The period of each end component, over all the pairs that keep to it. None in continuous time.
+    transient
+        The states that every policy leaves for good.
+    absorbing, terminal
+        The states that no action leaves, and those of them in which the run ends.
+    start, unreachable
+        The start states, and the states that no policy reaches from them.
+    bias_span
+        The span H of the optimal bias. None if it was not asked for, or not found.
+    states
+        The label of each state number.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.inspect(am.gallery.grid(3, goal="absorb"), span=False).absorbing.tolist()
+    [8]
+    """
 
     n_states: int
     n_pairs: int
@@ -40,23 +72,24 @@ class Inspection:
     time: Literal["discrete", "semi-Markov", "continuous"]
     minimize: bool
     kind: Literal["communicating", "weakly communicating", "multichain"]
-    unichain: bool | None  # None where neither of two quick tests settles it
-    end_component: Ints  # each state's maximal end component; -1 where it has none
-    periods: Ints | None  # of each end component, over all the pairs that keep to it; None in continuous time
-    transient: Ints  # the states that every policy leaves for good
-    absorbing: Ints  # the states that no action leaves
-    terminal: Ints  # those of them in which the run ends
+    unichain: bool | None
+    end_component: Ints
+    periods: Ints | None
+    transient: Ints
+    absorbing: Ints
+    terminal: Ints
     start: Ints
-    unreachable: Ints  # from `start`, under any policy
-    bias_span: float | None  # H, of the bias that policy iteration finds; None if not asked for, or not found
+    unreachable: Ints
+    bias_span: float | None
     states: Sequence[Hashable] = field(repr=False)
 
     @property
     def n_end_components(self) -> int:
+        """The number of maximal end components."""
         return int(self.end_component.max()) + 1
 
-    def to_dict(self) -> dict[str, Any]:
-        """Plain data that `json.dumps` accepts."""
+    def to_dict(self) -> dict[str, object]:
+        """Return the findings as plain data that `json.dumps` accepts."""
         names = [*(entry.name for entry in fields(self)), "n_end_components"]
         return {name: plain(getattr(self, name)) for name in names}
 
@@ -92,9 +125,28 @@ class Inspection:
 
 
 def inspect(mdp: MDP, *, start: Start = None, span: bool = True) -> Inspection:
-    """The size, class, end components, periods, and transient and unreachable states of a model.
+    """Return a model's size, class, end components, periods, and transient and unreachable states.
 
-    The bias span H takes a `solve`; `span=False` leaves it out. `start` is as for `occupancy`.
+    Parameters
+    ----------
+    mdp
+        The model.
+    start
+        Where a run begins: a state, or weights as a mapping or an array. By default the model's own start states, or
+        else its first state.
+    span
+        Whether to find the bias span H, which takes a `solve`.
+
+    Returns
+    -------
+    Inspection
+        The findings, which print as a table.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.inspect(am.gallery.forest()).kind
+    'communicating'
     """
     if not isinstance(mdp, MDP):
         raise ModelError(f"inspect needs a known model, and was given a {type(mdp).__name__}. Pass an MDP.")
@@ -122,7 +174,7 @@ def inspect(mdp: MDP, *, start: Start = None, span: bool = True) -> Inspection:
 
 
 def reachable(rows: Rows, sources: Flags) -> Flags:
-    """The states that some policy can reach from a source."""
+    """Return whether some policy can reach each state from a source."""
     distance, successors = np.where(sources, 0, -1), rows.indices
     themselves = np.arange(len(sources), dtype=signed(successors).dtype)
     graphs.distances(themselves, rows.indptr[rows.state_ptr], successors, distance, np.empty_like(distance))
@@ -130,7 +182,10 @@ def reachable(rows: Rows, sources: Flags) -> Flags:
 
 
 def _unichain(mdp: MDP, ends: EndComponents) -> bool | None:
-    """Yes if no policy can avoid some one state; no if two end components are disjoint. In general it is NP-hard."""
+    """Return True if no policy can avoid some one state, False if two end components are disjoint, and else None.
+
+    The general question is NP-hard.
+    """
     state = mdp.space.state
     inflow = np.bincount(signed(mdp.rows.indices), mdp.rows.data, mdp.n_states)
     for hub in dict.fromkeys([np.where(ends.of < 0, -1, inflow).argmax(), ends.of.argmax()]):
@@ -143,7 +198,7 @@ def _unichain(mdp: MDP, ends: EndComponents) -> bool | None:
 
 
 def _periods(mdp: MDP, ends: EndComponents) -> Ints:
-    """The greatest common divisor of the cycle lengths, which is that of each edge's detour from a shortest path."""
+    """Return each end component's period: the gcd of the detours that its edges make from shortest paths."""
     rows, state = mdp.rows, mdp.space.state
     components, members = np.unique(ends.of, return_index=True)
     roots = np.zeros(mdp.n_states, bool)

@@ -31,11 +31,37 @@ _MOST_ROWS = 10**8
 def simulate(
     source: MDP | Simulator, policy: PolicyLike, steps: int = 100, *, start: Start = None, runs: int = 1, seed: int = 0
 ) -> pl.DataFrame:
-    """Follow `policy`. Returns a row per `run` and `step`, with `state`, `action`, `reward` or `cost`, `next_state`.
+    """Return simulated runs of a policy.
 
-    A model's amounts are each pair's expected ones. A timed model adds `time` and `duration`: exponential if it was
-    built from rates, and otherwise the mean. A terminal state's amount counts in the step that arrives there, and
-    is also given apart, as `terminal_amount`. `start` is as for `occupancy`.
+    Parameters
+    ----------
+    source
+        A model or a simulator.
+    policy
+        A policy in any form that `Policy.of` reads.
+    steps
+        The length of each run.
+    start
+        Where a run begins: a state, or weights as a mapping or an array. By default the model's own start states, or
+        else its first state.
+    runs
+        The number of runs.
+    seed
+        The seed of the random numbers.
+
+    Returns
+    -------
+    polars.DataFrame
+        A row for each `run` and `step`, with `state`, `action`, `reward` or `cost`, and `next_state`. A model's amounts
+        are each pair's expected ones. A timed model adds `time` and `duration`: exponential if it was built from rates,
+        and otherwise the mean. A terminal state's amount counts in the step that arrives there, and is also given
+        apart, as `terminal_amount`.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.simulate(am.gallery.forest(fire=0), lambda age: "wait", steps=4)["state"].to_list()
+    [0, 1, 2, 2]
     """
     check_polars_usable()
     import polars as pl

@@ -1,4 +1,4 @@
-"""The public verbs, which choose a format by the file's suffix."""
+"""`load`, `load_solution` and `save`, which choose a format by the file's suffix."""
 
 from __future__ import annotations
 
@@ -13,6 +13,9 @@ from anchormdp.core.files import PathLike, atomic_write
 from anchormdp.formats.reading import Options, reading, unpacked_name
 
 if TYPE_CHECKING:
+    import pandas as pd
+    import polars as pl
+
     from anchormdp.core.policy_tables import Rule
     from anchormdp.core.solution import Solution
     from anchormdp.core.space import Space
@@ -29,7 +32,7 @@ _WRITERS = {
 
 
 def load(
-    source: PathLike | Any,
+    source: PathLike | pl.DataFrame | pl.LazyFrame | pd.DataFrame,
     *,
     reward: str | int | None = None,
     terminal: TerminalStates | None = None,
@@ -40,16 +43,42 @@ def load(
     sheet: str | None = None,
     max_bytes: int | None = None,
 ) -> MDP:
-    """Read a model from a file, or from a pandas or Polars transition table.
+    """Return the model in a file, or in a pandas or Polars transition table.
 
-    `reward` chooses a reward structure or a table's column. `minimize` says whether the amounts are costs, where the
-    file does not or is to be overruled. `normalize` scales rows that do not sum to 1. `encoding` and `decimal`
-    ("." or ",") describe a text table, and `sheet` names a worksheet. `max_bytes` is the most that an archive may
-    unpack to.
+    Parameters
+    ----------
+    source
+        A data frame, or a path whose suffix names the format: a table (.csv, .tsv, .txt, .xlsx, .parquet), a saved
+        model (.npz), or a model checker's file (.drn, .umb, .tra, .pexp).
+    reward
+        The reward structure, by name or number, or the table's column of amounts.
+    terminal
+        Where a run ends: a label of the file such as "goal", a list of labels or states, a test for states, or a
+        mapping to what each is worth. Beside such amounts, the file's own rewards count only if `reward` names them, so
+        `{"goal": 1}` gives the chance of reaching the goal.
+    minimize
+        Whether the amounts are costs, where the file does not say or is to be overruled.
+    normalize
+        Whether to divide each row of probabilities by its sum.
+    encoding, decimal
+        A text table's encoding, and its decimal mark ("." or ",") where the cells leave that open.
+    sheet
+        The worksheet to read, where several hold a table.
+    max_bytes
+        The most that a compressed file may unpack to. By default, 200 times its size, from 512 MiB up to 64 GiB.
 
-    `terminal` says where a run ends: a label of the file such as "goal", a list of labels or states, a test for
-    states, or a mapping to what each is worth. Beside such amounts, the file's rewards count only if `reward` names
-    them, so `{"goal": 1}` gives the chance of reaching the goal.
+    Returns
+    -------
+    MDP
+        The checked model.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> import polars as pl
+    >>> table = {"state": ["up", "down"], "next_state": ["down", "up"], "probability": [1, 1], "cost": [0, 5]}
+    >>> am.load(pl.DataFrame(table)).states
+    ('up', 'down')
     """
     options = Options(reward, minimize, normalize, encoding, decimal, sheet, max_bytes, terminal)
     if not isinstance(source, str | os.PathLike):
@@ -62,7 +91,27 @@ def load(
 
 
 def load_solution(path: PathLike, *, max_bytes: int | None = None) -> Solution:
-    """Read a solution that `save` wrote to an .npz file."""
+    """Return the solution that `save` wrote to an .npz file.
+
+    Parameters
+    ----------
+    path
+        The file.
+    max_bytes
+        The most that a compressed file may unpack to. By default, 200 times its size, from 512 MiB up to 64 GiB.
+
+    Returns
+    -------
+    Solution
+        The whole solution, with any samples that `learn` can resume from.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.save(am.solve(am.gallery.forest()), "best.npz")
+    >>> am.load_solution("best.npz").action(0)
+    'wait'
+    """
     path = Path(path).expanduser()
     with reading(path):
         module = _choose(path, {".npz": "npz"}, "A whole solution is read from")
@@ -91,7 +140,23 @@ def load_policy(
 
 
 def save(item: MDP | Solution, path: PathLike) -> None:
-    """Write a model or a solution, atomically, in the format that the suffix names."""
+    """Write a model or a solution to a file, atomically.
+
+    Parameters
+    ----------
+    item
+        The model or solution.
+    path
+        The file, whose suffix names the format. An .npz file keeps everything. A table (.csv, .tsv, .txt, .xlsx,
+        .parquet) holds transitions or a policy; .json a solution; .drn and .umb a model.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.save(am.gallery.forest(), "forest.csv")
+    >>> am.load("forest.csv").n_states
+    3
+    """
     from anchormdp.core.solution import Solution
     from anchormdp.model.mdp import MDP
 

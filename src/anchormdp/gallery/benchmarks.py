@@ -21,11 +21,30 @@ _VEERS = [[0, 2, 3], [1, 2, 3], [2, 0, 1], [3, 0, 1]]  # each move, then the two
 
 
 def grid(size: int = 21, slip: float = 0.2, goal: Goal = "restart") -> MDP:
-    """The slippery grid of Sapronov and Yudin. States are (row, column), from (0, 0) to the goal in the far corner.
+    """Return the slippery grid of Sapronov and Yudin.
 
-    A move veers to each side with probability `slip`, and a move into a wall stays put. Heading for the goal from
-    a cell beside it pays 1. The goal leads back to the start ("restart"), absorbs ("absorb"), leads to a uniformly
-    drawn cell ("uniform") or is a cell like the others ("ordinary").
+    Heading for the goal from a cell beside it pays 1. A move into a wall stays put.
+
+    Parameters
+    ----------
+    size
+        The number of rows, and of columns.
+    slip
+        The probability that a move veers to each side.
+    goal
+        Whether the goal leads back to the start ("restart"), absorbs ("absorb"), leads to a uniformly drawn cell
+        ("uniform") or is a cell like the others ("ordinary").
+
+    Returns
+    -------
+    MDP
+        States are (row, column), from (0, 0) to the goal in the far corner.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.gallery.grid(5).n_states
+    25
     """
     size, slip = check_count("size", size, 2), check_probability("slip", slip, 0.5)
     if goal not in get_args(Goal):
@@ -59,10 +78,26 @@ def grid(size: int = 21, slip: float = 0.2, goal: Goal = "restart") -> MDP:
 
 
 def river_swim(n: int = 6) -> MDP:
-    """RiverSwim on `n` states: drifting "left" pays 0.005 at the near bank, and swimming "right" 1 at the far one.
+    """Return RiverSwim: drifting "left" pays 0.005 at the near bank, and swimming "right" 1 at the far one.
 
-    Against the current the swimmer advances with probability 0.35 and slips back with 0.05; at the banks, with 0.6
-    and 0.4.
+    Against the current the swimmer advances with probability 0.35 and slips back with 0.05; at the banks, with 0.6 and
+    0.4.
+
+    Parameters
+    ----------
+    n
+        The number of states.
+
+    Returns
+    -------
+    MDP
+        States are places, from 0 at the near bank.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.solve(am.gallery.river_swim()).action(0)
+    'right'
     """
     n = check_count("n", n, 2)
     place = column(n)
@@ -75,9 +110,27 @@ def river_swim(n: int = 6) -> MDP:
 
 
 def forest(n: int = 3, fire: float = 0.1, *, wait_reward: float = 4.0, cut_reward: float = 2.0) -> MDP:
-    """A forest with `n` age classes, which a fire or a cut sends back to age 0.
+    """Return the management of a forest, which a fire or a cut sends back to age 0.
 
-    A cut pays 1, but nothing at age 0. At the oldest age, waiting pays `wait_reward` and a cut `cut_reward`.
+    Parameters
+    ----------
+    n
+        The number of age classes.
+    fire
+        The probability of a fire in each period.
+    wait_reward, cut_reward
+        What waiting and cutting pay at the oldest age. Before that a cut pays 1, but nothing at age 0.
+
+    Returns
+    -------
+    MDP
+        States are ages, and the actions are "wait" and "cut".
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.solve(am.gallery.forest(fire=0.8)).action(1)
+    'cut'
     """
     n, fire = check_count("n", n, 2), check_probability("fire", fire)
     reward = np.tile([0.0, 1.0], (n, 1))

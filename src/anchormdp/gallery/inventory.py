@@ -30,10 +30,31 @@ def lost_sales(
     holding: float = 0.5,
     shortage: float = 6.0,
 ) -> MDP:
-    """One product with mean `demand` per period. The state is the stock, and the action an order that comes at once.
+    """Return the stock of one product, where orders come at once and unmet demand is lost.
 
-    An order costs `fixed` plus `unit` per item, and must fit within `capacity`. Each item left at the end of the
-    period costs `holding`, and each lost sale `shortage`.
+    Parameters
+    ----------
+    capacity
+        The most stock, which an order must fit within.
+    demand
+        The mean of the Poisson demand in each period.
+    max_order
+        The largest order. By default, the capacity.
+    fixed, unit
+        The cost of placing an order, and of each item in it.
+    holding, shortage
+        The cost of each item left at the end of the period, and of each lost sale.
+
+    Returns
+    -------
+    MDP
+        The state is the stock, and the action the size of the order.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.gallery.lost_sales(capacity=10, max_order=3).actions
+    range(0, 4)
     """
     capacity, demand = check_count("capacity", capacity), check_number("demand", demand)
     largest = capacity if max_order is None else min(check_count("max_order", max_order), capacity)
@@ -61,11 +82,29 @@ def perishable(
     shortage: float = 4.0,
     waste: float = 2.0,
 ) -> MDP:
-    """A product that keeps for `lifetime` days. The state counts the items with 1, 2, ... days left.
+    """Return the stock of a product that expires. Today's order comes tomorrow, and the oldest items sell first.
 
-    Today's order comes tomorrow, at `unit` per item. Demand is Poisson with mean `demand`, capped at `max_demand`,
-    and takes the oldest items first. Each lost sale costs `shortage`, each item that expires `waste`, and each item
-    kept overnight `holding`.
+    Parameters
+    ----------
+    lifetime
+        The number of days that an item keeps.
+    max_order
+        The largest order.
+    demand, max_demand
+        The mean of the daily Poisson demand, and its cap.
+    unit, holding, shortage, waste
+        The cost of each item ordered, item kept overnight, lost sale, and item that expires.
+
+    Returns
+    -------
+    MDP
+        The state counts the items with 1, 2, ... days left, and the action is the size of the order.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.gallery.perishable(lifetime=2, max_order=3).n_states
+    16
     """
     shop = _Shop.of(lifetime, max_order, demand, max_demand, unit, holding, shortage, waste)
     states = shop.states
@@ -89,7 +128,30 @@ def perishable_simulator(
     shortage: float = 4.0,
     waste: float = 2.0,
 ) -> Simulator:
-    """The `perishable` model as a batched black box, which draws each day's demand and reports that day's cost."""
+    """Return the `perishable` model as a simulator, which draws each day's demand and reports that day's cost.
+
+    Parameters
+    ----------
+    lifetime
+        The number of days that an item keeps.
+    max_order
+        The largest order.
+    demand, max_demand
+        The mean of the daily Poisson demand, and its cap.
+    unit, holding, shortage, waste
+        The cost of each item ordered, item kept overnight, lost sale, and item that expires.
+
+    Returns
+    -------
+    Simulator
+        A batched simulator, with the states and actions of the model.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.gallery.perishable_simulator(lifetime=2, max_order=3).n_pairs
+    64
+    """
     from anchormdp.learning.sources.simulator import Simulator
 
     shop = _Shop.of(lifetime, max_order, demand, max_demand, unit, holding, shortage, waste)

@@ -19,11 +19,33 @@ def maintenance(
     replacement: float = 30.0,
     breakdown: float = 60.0,
 ) -> MDP:
-    """A machine with `levels` of wear, from 0 (new) to failed. Each period it is run, repaired or replaced.
+    """Return a machine that wears out. Each period it is run, repaired or replaced.
 
-    With w its level as a share of the last, a period's run costs `running * w`. It then fails with probability
-    `shock * w`, and otherwise wears one level with probability `wear`. A repair halves the level. A failed machine
-    must be replaced, at the further cost `breakdown`.
+    Parameters
+    ----------
+    levels
+        The number of levels of wear, from 0 (new) to failed. Below, w is the level as a share of the last.
+    wear
+        The probability that a run without a failure wears it by one level.
+    shock
+        A run ends in a failure with probability `shock * w`.
+    running
+        A run costs `running * w`.
+    repair, replacement
+        The cost of a repair, which halves the level, and of a new machine.
+    breakdown
+        The further cost of a failed machine, which must be replaced.
+
+    Returns
+    -------
+    MDP
+        The state is the level of wear.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.solve(am.gallery.maintenance()).action(9)
+    'replace'
     """
     failed = check_count("levels", levels, 2) - 1
     wear, shock = check_probability("wear", wear), check_probability("shock", shock)

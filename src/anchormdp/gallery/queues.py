@@ -30,9 +30,31 @@ def admission(
     holding: float = 1.0,
     continuous: bool = False,
 ) -> MDP:
-    """Admission to an M/M/1 queue. The state is the number present, and the next arrival is refused or admitted.
+    """Return the control of admission to an M/M/1 queue.
 
-    An admitted customer pays `reward`, and costs `holding` per unit of time until served.
+    Parameters
+    ----------
+    capacity
+        The most customers present.
+    arrival, service
+        The rates of arrivals and of services.
+    reward
+        What an admitted customer pays.
+    holding
+        The cost of each customer present, per unit of time.
+    continuous
+        Whether time is continuous. Otherwise the queue is uniformised to steps, with the same average.
+
+    Returns
+    -------
+    MDP
+        The state is the number present, and the action is to "refuse" or "admit" the next arrival.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.solve(am.gallery.admission()).action(0)
+    'admit'
     """
     capacity = check_count("capacity", capacity)
     arrival, service = check_number("arrival", arrival), check_number("service", service)
@@ -54,9 +76,35 @@ def service_rate(
     loss: float = 100.0,
     continuous: bool = False,
 ) -> MDP:
-    """An M/M/1 queue whose server picks one of `rates`, at a cost of `effort * rate**2` per unit of time.
+    """Return an M/M/1 queue whose server chooses its rate.
 
-    Each customer present costs `holding` per unit of time, and one who finds the queue full costs `loss`.
+    Parameters
+    ----------
+    capacity
+        The most customers present.
+    arrival
+        The rate of arrivals.
+    rates
+        The rates of service to choose from.
+    holding
+        The cost of each customer present, per unit of time.
+    effort
+        Serving at a rate costs `effort * rate**2` per unit of time.
+    loss
+        The cost of a customer who finds the queue full.
+    continuous
+        Whether time is continuous. Otherwise the queue is uniformised to steps, with the same average.
+
+    Returns
+    -------
+    MDP
+        The state is the number present, and the action the rate.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.solve(am.gallery.service_rate()).action(0)
+    0.5
     """
     capacity, arrival = check_count("capacity", capacity), check_number("arrival", arrival)
     choices, length = _check_rates(rates), column(capacity + 1)
@@ -76,9 +124,35 @@ def tandem(
     loss: float = 100.0,
     continuous: bool = False,
 ) -> MDP:
-    """Two `service_rate` queues in series. States are (first, second) lengths, and actions are pairs of rates.
+    """Return two `service_rate` queues in series. The first server stops while the second queue is full.
 
-    The first server stops while the second queue is full.
+    Parameters
+    ----------
+    capacity
+        The most customers in each queue.
+    arrival
+        The rate of arrivals.
+    rates
+        The rates of service to choose from.
+    holding
+        The cost of each customer present, per unit of time, in each queue.
+    effort
+        Serving at a rate costs `effort * rate**2` per unit of time.
+    loss
+        The cost of a customer who finds the first queue full.
+    continuous
+        Whether time is continuous. Otherwise the queue is uniformised to steps, with the same average.
+
+    Returns
+    -------
+    MDP
+        States are the (first, second) lengths, and actions are pairs of rates.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.gallery.tandem(capacity=3).n_states
+    16
     """
     capacity, arrival = check_count("capacity", capacity), check_number("arrival", arrival)
     choices, side = tuple(product(_check_rates(rates), repeat=2)), capacity + 1

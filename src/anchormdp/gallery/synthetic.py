@@ -15,9 +15,27 @@ from anchormdp.model.mdp import MDP
 
 
 def garnet(states: int = 100, actions: int = 5, successors: int = 5, seed: int = 0) -> MDP:
-    """A Garnet model: each pair has `successors` distinct, uniformly drawn successors.
+    """Return a random Garnet model, with probabilities uniform on the simplex and rewards uniform from 0 to 1.
 
-    Their probabilities are uniform on the simplex, and rewards are uniform between 0 and 1.
+    Parameters
+    ----------
+    states, actions
+        How many there are.
+    successors
+        The number of distinct, uniformly drawn successors of each pair.
+    seed
+        The seed of the random numbers.
+
+    Returns
+    -------
+    MDP
+        States and actions are numbers.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.gallery.garnet(10, 2, 3).n_transitions
+    60
     """
     states, actions = check_count("states", states), check_count("actions", actions)
     if (successors := check_count("successors", successors)) > states:
@@ -29,16 +47,55 @@ def garnet(states: int = 100, actions: int = 5, successors: int = 5, seed: int =
 
 
 def random_tabular(states: int = 20, actions: int = 4, seed: int = 0) -> MDP:
-    """A dense random model: a Garnet model in which every state can follow every pair."""
+    """Return a dense random model: a Garnet model in which every state can follow every pair.
+
+    Parameters
+    ----------
+    states, actions
+        How many there are.
+    seed
+        The seed of the random numbers.
+
+    Returns
+    -------
+    MDP
+        States and actions are numbers.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.gallery.random_tabular(5, 2).n_transitions
+    50
+    """
     return garnet(states, actions, states, seed)
 
 
 def span_family(span: float = 10.0, size: int = 4, actions: int = 2) -> MDP:
-    """A model whose optimal gain is 1/2 and whose bias span is exactly `span`, at a fixed size and reward range.
+    """Return a model whose optimal gain is 1/2 and whose bias span is exactly `span`.
 
-    States are (pays, place): two groups of `size` states, one paying 0 and the other 1. The next state is uniform
-    within a group. Each state's best action changes group with probability 1 / (2 span); the others are slower to
-    leave the poor group and quicker to leave the rich one.
+    There are two groups of states, one paying 0 and the other 1. The next state is uniform within a group. Each state's
+    best action changes group with probability 1 / (2 span); the others are slower to leave the poor group and quicker
+    to leave the rich one.
+
+    Parameters
+    ----------
+    span
+        The bias span, 1 or more.
+    size
+        The number of states in each group.
+    actions
+        The number of actions.
+
+    Returns
+    -------
+    MDP
+        States are (pays, place).
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> round(am.inspect(am.gallery.span_family(span=7)).bias_span, 3)
+    7.0
     """
     span = check_number("span", span, "1 or more", lambda x: 1 <= x < math.inf)
     size, actions = check_count("size", size), check_count("actions", actions)

@@ -20,7 +20,41 @@ if TYPE_CHECKING:
 
 
 class MDP(ModelData):
-    """x"""
+    """A finite Markov decision process. It is immutable, and made by a `from_` builder or by `load`.
+
+    A pair is a state with one of its actions. It pays `reward` when it is chosen. In a timed model it then lasts
+    `duration` on average, and pays `reward_rate` per unit of that time.
+
+    Attributes
+    ----------
+    states, actions
+        The label of each state number and of each action number.
+    n_states, n_pairs, n_transitions
+        The model's size.
+    P
+        The transition probabilities, as a read-only sparse array of pairs by states.
+    reward, duration, reward_rate
+        By pair. The last two are None in discrete time.
+    minimize
+        Whether the amounts are costs.
+    initial
+        The numbers of the start states, or None.
+    terminal_value
+        By state, what ending there is worth. None if no terminal state has an amount.
+    must_end
+        Whether, under the total cost, a run that never reaches a terminal state costs infinity.
+    labels
+        The numbers of the states that bear each of a model checker's labels.
+    notes
+        What every result on this model will say, such as that rows were rescaled.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> mdp = am.MDP.from_arrays([[0.9, 0.1], [0.5, 0.5]], reward=[1, 0], states=["up", "down"])
+    >>> mdp.states, mdp.n_pairs, mdp.n_transitions
+    (('up', 'down'), 2, 4)
+    """
 
     def __repr__(self) -> str:
         sizes = {"state": self.n_states, "pair": self.n_pairs, "transition": self.n_transitions}
@@ -49,16 +83,46 @@ class MDP(ModelData):
         minimize: bool | None = None,
         normalize: bool = False,
     ) -> MDP:
-        """A model from `P[s, a, s']` (layout "sas"), `P[a, s, s']` ("ass") or `P[s, s', a]` ("ssa").
+        """Return the model with these arrays of probabilities and rewards.
 
-        `layout` is needed only where there are as many actions as states. A list of sparse matrices has one for each
-        action. One square matrix is a Markov chain, in continuous time if it is a generator.
+        Parameters
+        ----------
+        P
+            A dense or sparse array with three axes, or a list with a sparse matrix for each action. One square matrix
+            is a Markov chain, in continuous time if it is a generator. An all-zero row marks an action as unavailable.
+        reward, cost
+            Indexed `[s, a]`, or `[s]`, or like `P`. A reward of -inf or a cost of +inf marks an action as unavailable.
+        layout
+            "sas" for `P[s, a, s']`, "ass" for `P[a, s, s']` or "ssa" for `P[s, s', a]`. It is needed only where there
+            are as many actions as states.
+        available
+            Whether each action is offered in each state, indexed `[s, a]`.
+        states, actions
+            Labels. By default they are the numbers from 0.
+        terminal
+            The states in which a run ends: a list, a test, or a mapping to what ending in each is worth. Their rows are
+            not read.
+        duration
+            The mean time that each pair takes, which makes the model semi-Markov.
+        reward_rate, cost_rate
+            What each pair pays per unit of that time.
+        minimize
+            Whether the amounts are costs. Giving them as costs implies it.
+        normalize
+            Whether to divide each row of probabilities by its sum.
 
-        `reward` or `cost` is indexed `[s, a]`, or `[s]`, or like `P`. An action is unavailable where its row is all
-        zero, its reward is -inf, its cost is +inf or `available[s, a]` is false. `states` and `actions` are labels.
-        `terminal` is as for `from_function`, and the rows of its states are not read. `duration` makes the model
-        semi-Markov, and `reward_rate` or `cost_rate` is then paid per unit of time. `normalize` divides each row by
-        its sum.
+        Returns
+        -------
+        MDP
+            The checked model, with its own copy of the numbers.
+
+        Examples
+        --------
+        >>> import anchormdp as am
+        >>> P = [[[1, 0], [0, 1]], [[0, 1], [1, 0]]]
+        >>> mdp = am.MDP.from_arrays(P, [[0, 0], [1, 0]], layout="sas", actions=["stay", "move"])
+        >>> am.solve(mdp).action(0)
+        'move'
         """
         amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
         return as_mdp(arrays.from_arrays(P, amounts, layout, available, duration, states, actions, terminal, normalize))
@@ -80,10 +144,42 @@ class MDP(ModelData):
         minimize: bool | None = None,
         normalize: bool = False,
     ) -> MDP:
-        """A model in which row i of `P`, sparse or dense, is an action of `state[i]`. Rows may come in any order.
+        """Return the model with a row of `P` for each state-action pair. Rows may come in any order.
 
-        `action[i]` is that action's number or label; by default each state's rows count from 0. `reward` or `cost`
-        has an entry per row, or is shaped like `P`. The other arguments are those of `from_arrays`.
+        Parameters
+        ----------
+        state
+            The number or label of each row's state.
+        P
+            A dense or sparse matrix of probabilities, pairs by states.
+        reward, cost
+            An entry for each row, or a matrix shaped like `P`.
+        action
+            The number or label of each row's action. By default each state's rows count from 0.
+        states, actions
+            Labels. By default they are the numbers from 0.
+        terminal
+            The states in which a run ends: a list, a test, or a mapping to what ending in each is worth.
+        duration
+            The mean time that each pair takes, which makes the model semi-Markov.
+        reward_rate, cost_rate
+            What each pair pays per unit of that time.
+        minimize
+            Whether the amounts are costs. Giving them as costs implies it.
+        normalize
+            Whether to divide each row of probabilities by its sum.
+
+        Returns
+        -------
+        MDP
+            The checked model, with its own copy of the numbers.
+
+        Examples
+        --------
+        >>> import anchormdp as am
+        >>> mdp = am.MDP.from_pairs([0, 0, 1], [[1, 0], [0, 1], [1, 0]], cost=[3, 1, 2], action=["wait", "go", "go"])
+        >>> am.solve(mdp).action(0)
+        'go'
         """
         amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
         return as_mdp(arrays.from_pairs(state, P, amounts, action, duration, states, actions, terminal, normalize))
@@ -107,16 +203,51 @@ class MDP(ModelData):
         max_states: int | None = None,
         progress: bool | None = None,
     ) -> MDP:
-        """A model from `transitions(state, action)`, which gives (probability, next state, reward) triples.
+        """Return the model whose transitions a function gives.
 
-        The states are those reached from the list `start`, those listed in `states`, or all the tuples below
-        `shape`: at most `max_states`, by default a million, or ten million if vectorized. `actions` is a list or a
-        function of the state, and `available(state, action)` may narrow it. `terminal` names the states in which
-        the process ends: a list, a test, or a mapping to what ending in each is worth. With `minimize`, the amounts
-        are costs. `duration`, `reward_rate` and `cost_rate` make a semi-Markov model: each is a number, or a function
-        of the state or of state and action.
+        Parameters
+        ----------
+        transitions
+            `transitions(state, action)` gives (probability, next state, reward) triples.
+        actions
+            A number of actions, a list of labels, or a function from a state to either.
+        start
+            The start states. Without `states` or `shape`, the model has the states that can be reached from them.
+        states
+            All the states: their number, or their labels.
+        shape
+            All the states, as the tuples of whole numbers below these sizes. A mapping also names their parts.
+        available
+            `available(state, action)` says whether the action is offered there.
+        terminal
+            The states in which a run ends: a list, a test, or a mapping to what ending in each is worth.
+        minimize
+            Whether the amounts are costs. Giving them as costs implies it.
+        duration, reward_rate, cost_rate
+            For a semi-Markov model, each pair's mean time and what it pays per unit of that time. Each is a number, or
+            a function of the state or of state and action.
+        vectorized
+            Whether each function takes an array of states, or a tuple of arrays, with one action.
+        normalize
+            Whether to divide each row of probabilities by its sum.
+        max_states
+            The most states to accept: by default a million, or ten million if vectorized.
+        progress
+            Whether to show the count of states found. By default it shows on a terminal or in a notebook.
 
-        With `vectorized`, each function gets an array of states, or a tuple of arrays, and one action.
+        Returns
+        -------
+        MDP
+            The checked model, with its own copy of the numbers.
+
+        Examples
+        --------
+        >>> import anchormdp as am
+        >>> def walk(place, step):
+        ...     return [(0.8, max(place + step, 0), -1), (0.2, place, -1)]
+        >>> mdp = am.MDP.from_function(walk, actions=[-1, 1], start=[0], terminal={4: 10})
+        >>> print(f"{am.solve(mdp, discount=1).value[0]:.2f}")
+        5.00
         """
         rules = Rules(transitions, False, actions, available, Terminal.of(terminal), start, states, shape)
         amounts = Amounts.of(None, None, reward_rate, cost_rate, minimize)
@@ -139,10 +270,48 @@ class MDP(ModelData):
         max_states: int | None = None,
         progress: bool | None = None,
     ) -> MDP:
-        """A continuous-time model from `events(state, action)`, which gives (rate, next state, lump sum) triples.
+        """Return the continuous-time model whose events a function gives.
 
-        `reward_rate` or `cost_rate` is paid per unit of time. Lump sums are costs with `cost_rate` or `minimize`.
-        A state may have no events. The other arguments are those of `from_function`.
+        Parameters
+        ----------
+        events
+            `events(state, action)` gives (rate, next state, lump sum) triples. A state may have none.
+        actions
+            A number of actions, a list of labels, or a function from a state to either.
+        start
+            The start states. Without `states` or `shape`, the model has the states that can be reached from them.
+        states
+            All the states: their number, or their labels.
+        shape
+            All the states, as the tuples of whole numbers below these sizes. A mapping also names their parts.
+        available
+            `available(state, action)` says whether the action is offered there.
+        terminal
+            The states in which a run ends: a list, a test, or a mapping to what ending in each is worth.
+        minimize
+            Whether the amounts are costs. Giving them as costs implies it.
+        reward_rate, cost_rate
+            What is paid per unit of time: a number, or a function of the state or of state and action.
+        vectorized
+            Whether each function takes an array of states, or a tuple of arrays, with one action.
+        max_states
+            The most states to accept: by default a million, or ten million if vectorized.
+        progress
+            Whether to show the count of states found. By default it shows on a terminal or in a notebook.
+
+        Returns
+        -------
+        MDP
+            The checked model, with its own copy of the numbers.
+
+        Examples
+        --------
+        >>> import anchormdp as am
+        >>> def queue(length, speed):
+        ...     return [(1.0, min(length + 1, 9), 0), (speed, max(length - 1, 0), 0)]
+        >>> mdp = am.MDP.from_rates(queue, actions=[1, 2], start=[0], cost_rate=lambda length, speed: length + speed)
+        >>> mdp.n_states, mdp.minimize
+        (10, True)
         """
         rules = Rules(events, True, actions, available, Terminal.of(terminal), start, states, shape)
         amounts = Amounts.of(None, None, reward_rate, cost_rate, minimize)
@@ -150,11 +319,28 @@ class MDP(ModelData):
 
     @staticmethod
     def from_gymnasium(env: Env | str, *, restart: bool = False) -> MDP:
-        """A model from the table `env.unwrapped.P` of an environment, or of its id.
+        """Return the model in the table `env.unwrapped.P` of a Gymnasium environment.
 
-        The end of an episode leads to one more state, "end", which absorbs and pays nothing. With `restart` it
-        leads to the start of a new episode. A time limit is no part of the table, and a wrapper that could change
-        observations, actions or rewards is refused.
+        A time limit is no part of the table. A wrapper that could change observations, actions or rewards is refused.
+
+        Parameters
+        ----------
+        env
+            The environment, or its id.
+        restart
+            Whether the end of an episode leads to the start of the next. Otherwise it leads to one more state, "end",
+            which absorbs and pays nothing.
+
+        Returns
+        -------
+        MDP
+            The checked model, with its own copy of the numbers.
+
+        Examples
+        --------
+        >>> import anchormdp as am
+        >>> am.MDP.from_gymnasium("FrozenLake-v1").states[-1]
+        'end'
         """
         return as_mdp(environments.from_gymnasium(env, restart))
 
@@ -175,12 +361,36 @@ class MDP(ModelData):
         vectorized: bool = False,
         normalize: bool = False,
     ) -> MDP:
-        """A model on the same states and actions, with new values for what is given and the rest shared or kept.
+        """Return a model on the same states and actions, with new values for what is given.
 
-        `transitions` and `events` are functions, as for the builders. `P` and `rates` are matrices shaped like
-        `self.P`, and leave each pair's expected reward as it is. The amounts are numbers, functions, or arrays by
-        pair, by state, or by state and action. Terminal states stay terminal; `terminal` names more, or gives them new
-        amounts.
+        Parameters
+        ----------
+        transitions, events
+            A function, as for `from_function` or `from_rates`.
+        P, rates
+            A matrix shaped like `self.P`. Each pair's expected reward stays as it is.
+        reward, cost, reward_rate, cost_rate, duration
+            A number, a function, or an array by pair, by state, or by state and action.
+        terminal
+            More terminal states, or new amounts for them. Terminal states stay terminal.
+        minimize
+            Whether the new model holds costs. Amounts that are kept change their sign to match.
+        vectorized
+            Whether each function takes an array of states, or a tuple of arrays, with one action.
+        normalize
+            Whether to divide each row of probabilities by its sum.
+
+        Returns
+        -------
+        MDP
+            The new model, which shares the arrays that did not change.
+
+        Examples
+        --------
+        >>> import anchormdp as am
+        >>> forest = am.gallery.forest()
+        >>> forest.replace(reward=2 * forest.reward).reward.tolist()
+        [0.0, 0.0, 0.0, 2.0, 8.0, 4.0]
         """
         if minimize is None and cost is None and cost_rate is None:
             if self.minimize and not (reward is None and reward_rate is None):

@@ -29,7 +29,20 @@ _UNDECIDED = (
 
 @dataclass(frozen=True, repr=False)
 class Verdict:
-    """True if the solution's claims follow from the model, to within its `tol`. `failures` says which do not."""
+    """What `verify` found. It is true if the solution's claims follow from the model, to within its `tol`.
+
+    Attributes
+    ----------
+    failures
+        A sentence for each claim that was not confirmed.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> verdict = am.verify(am.gallery.forest(fire=0.5), am.solve(am.gallery.forest()))
+    >>> bool(verdict), len(verdict.failures) > 0
+    (False, True)
+    """
 
     failures: tuple[str, ...]
 
@@ -43,10 +56,29 @@ class Verdict:
 
 
 def verify(mdp: MDP, solution: Solution) -> Verdict:
-    """Check the policy and the bounds of a solution from `solve` or `evaluate`.
+    """Check a solution's policy and bounds against the model, with none of the solvers' code.
 
-    A bound that is confirmed is true to within `solution.tol`. Where rounding leaves that open, the verdict says so
-    and does not confirm.
+    A bound that is confirmed is true to within `solution.tol`. Where rounding leaves that open, the verdict says so and
+    does not confirm.
+
+    Parameters
+    ----------
+    mdp
+        The model.
+    solution
+        A result of `solve`, or of `evaluate` on a model.
+
+    Returns
+    -------
+    Verdict
+        True if every claim is confirmed.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> forest = am.gallery.forest()
+    >>> am.verify(forest, am.solve(forest))
+    Confirmed: the policy and its bounds follow from the model.
     """
     check_solution(solution)
     if solution.delta is not None:
