@@ -7,7 +7,10 @@ from .analysis.inspection import inspect as inspect
 from .analysis.occupancy import occupancy as occupancy
 from .analysis.trajectories import simulate as simulate
 from .analysis.verification import verify as verify
-from .api import evaluate as evaluate
+from .api.evaluate import compare as compare
+from .api.evaluate import evaluate as evaluate
+from .api.learn import learn as learn
+from .api.solve import solve as solve
 from .core.errors import ModelError as ModelError
 from .core.policies import Policy as Policy
 from .core.solution import NotConverged as NotConverged
@@ -15,11 +18,8 @@ from .core.solution import Solution as Solution
 from .formats import load as load
 from .formats import load_solution as load_solution
 from .formats import save as save
-from .learning.comparison import compare as compare
-from .learning.learn import learn as learn
 from .learning.sources.simulator import Simulator as Simulator
 from .model.mdp import MDP as MDP
-from .planning.solve import solve as solve
 from .reports.figure import plot as plot
 from .reports.page import report as report
 

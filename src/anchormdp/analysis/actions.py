@@ -11,11 +11,11 @@ from anchormdp.analysis.lookahead import expected_change, look_ahead, policy_mea
 from anchormdp.analysis.matching import on_model
 from anchormdp.core.arrays import EPS, Floats, interval_widths
 from anchormdp.core.checks import check_count, check_number
-from anchormdp.core.columns import labels_at
 from anchormdp.core.errors import ModelError
 from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.solution import Solution
 from anchormdp.model.mdp import MDP
+from anchormdp.presentation.columns import labels_at
 
 if TYPE_CHECKING:
     import polars as pl

@@ -10,13 +10,18 @@ import numpy as np
 
 from anchormdp.analysis.starts import Start, start_weights
 from anchormdp.core.arrays import Flags, Ints
-from anchormdp.core.errors import ModelError, NotConverged
-from anchormdp.core.wording import aligned, count, printable
+from anchormdp.core.criterion import Criterion
+from anchormdp.core.errors import ModelError
+from anchormdp.core.limits import Limits
+from anchormdp.core.solution import NotConverged
+from anchormdp.core.wording import count, printable
 from anchormdp.kernels import graphs
 from anchormdp.kernels.rows import Rows, signed
 from anchormdp.model.mdp import MDP
 from anchormdp.model.structure import EndComponents, distances_to, end_components
+from anchormdp.planning.solve import plan
 from anchormdp.presentation.export import plain
+from anchormdp.presentation.formatting import aligned
 
 _MEANINGS = {
     "communicating": "some policy leads from any state to any other",
@@ -211,16 +216,16 @@ def _periods(mdp: MDP, ends: EndComponents) -> Ints:
 
 
 def _bias_span(mdp: MDP) -> float | None:
-    from anchormdp.planning.solve import solve
-
+    """Return the span of the optimal bias, or None if the model cannot be solved."""
     mdp = replace(mdp, terminal_value=None)  # an amount that is paid once has no place in an average
+    average = Criterion(minimize=mdp.minimize)
     try:
-        found = solve(mdp)
+        found = plan(mdp, average, Limits())
     except NotConverged:
         return None
     if np.ptp(found.lower) == 0:  # sweeps may have done it, and they settle the gain long before the bias
         try:
-            found = solve(mdp, tol=found.tol / 1e6, start=found, max_iterations=30)
+            found = plan(mdp, average, Limits(tol=found.tol / 1e6, max_iterations=30), start=found)
         except NotConverged as short:
             found = short.solution
     return None if found.bias is None else float(np.ptp(found.bias))

@@ -16,12 +16,13 @@ import numpy as np
 
 from anchormdp.analysis.lookahead import look_ahead, policy_mean
 from anchormdp.analysis.verification import verify
-from anchormdp.core.errors import ModelError, NotConverged
+from anchormdp.core.errors import ModelError
+from anchormdp.core.limits import Limits
 from anchormdp.core.policies import Policy
-from anchormdp.core.solution import Solution, check_solution
+from anchormdp.core.solution import NotConverged, Solution, check_solution
 from anchormdp.core.space import Labelled
 from anchormdp.model.mdp import MDP
-from anchormdp.planning.solve import evaluate_model, solve
+from anchormdp.planning.solve import plan
 
 _ELSEWHERE = "This policy was found for another model. The figures are what it achieves on the one given here."
 _BY_STATE = {"terminal", "step_values"}  # the details whose last axis runs over the states
@@ -43,13 +44,11 @@ def on_model(solution: Solution, system: Labelled | None) -> Solution:
     if confirmed and _bias_fits(solution, system):
         return solution
     # A true solution too can fail a check of one step, and one from samples has none. Fresh bounds settle it.
-    settings = criterion_settings(solution)
-    if solution.delta is None and 0 < solution.gap < np.inf:
-        settings["tol"] = solution.gap / 10
-    own = despite_shortfall(partial(evaluate_model, system, solution, **settings))
+    tol = solution.gap / 10 if solution.delta is None and 0 < solution.gap < np.inf else None
+    own = _fresh_bounds(system, solution, tol, solution)
     holds = confirmed or agree(own, solution)
     if holds and not (confirmed or solution.evaluated):
-        holds = agree(despite_shortfall(partial(solve, system, **settings)), solution)
+        holds = agree(_fresh_bounds(system, solution, tol, None), solution)
     if holds:
         return solution if _bias_fits(solution, system) else replace(solution, bias=own.bias)
     if solution.criterion.minimize != system.minimize:
@@ -58,7 +57,7 @@ def on_model(solution: Solution, system: Labelled | None) -> Solution:
             f"The solution belongs to another model: it counts {theirs}, and this model has {ours}. "
             "Pass evaluate(model, solution) in its place."
         )
-    return from_elsewhere(despite_shortfall(partial(evaluate_model, system, solution, **criterion_settings(solution))))
+    return from_elsewhere(_fresh_bounds(system, solution, None, solution))
 
 
 def criterion_settings(solution: Solution) -> dict[str, Any]:
@@ -83,6 +82,12 @@ def agree(one: Solution, other: Solution) -> bool:
 def from_elsewhere(evaluation: Solution) -> Solution:
     """Return the evaluation with a note that it stands in for another model's solution."""
     return replace(evaluation, notes=(_ELSEWHERE, *evaluation.notes))
+
+
+def _fresh_bounds(mdp: MDP, solution: Solution, tol: float | None, policy: Solution | None) -> Solution:
+    """Return bounds on `policy`, or else on the optimum, under the criterion of `solution`."""
+    terminal = solution.details.get("terminal")
+    return despite_shortfall(partial(plan, mdp, solution.criterion, Limits(tol=tol), policy=policy, terminal=terminal))
 
 
 def _is_confirmed(solution: Solution, mdp: MDP) -> bool:
@@ -114,8 +119,6 @@ def _renumbered(solution: Solution, system: Labelled) -> Solution:
     policy = Policy.of(system, solution)
     details = {name: entry for name, entry in solution.details.items() if np.ndim(entry) == 0 or name == "step_errors"}
     details |= {name: solution.details[name][..., order] for name in solution.details.keys() & _BY_STATE}
-    if policy.weights is not None:
-        details["pair_probabilities"] = policy.weights
     return replace(
         solution,
         space=system.space,
@@ -126,5 +129,6 @@ def _renumbered(solution: Solution, system: Labelled) -> Solution:
         bias=None if solution.bias is None else solution.bias[order],
         columns={name: column[..., order] for name, column in solution.columns.items()},
         details=details,
+        pair_probabilities=policy.weights,
         memory=None,
     )

@@ -12,7 +12,6 @@ import numpy as np
 from anchormdp.analysis.starts import Start, start_weights
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_count
-from anchormdp.core.columns import labels_at
 from anchormdp.core.errors import ModelError
 from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.policies import Policy, PolicyLike
@@ -21,6 +20,7 @@ from anchormdp.kernels.walks import pick, walk
 from anchormdp.learning.sampling.lookup import Lookup
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.model.mdp import MDP
+from anchormdp.presentation.columns import labels_at
 
 if TYPE_CHECKING:
     import polars as pl

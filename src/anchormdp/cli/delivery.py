@@ -18,7 +18,7 @@ from anchormdp.cli.signals import endings_deferred
 from anchormdp.cli.sources import Source
 from anchormdp.cli.targets import Target, Targets
 from anchormdp.core import wording
-from anchormdp.core.errors import ModelError, NotConverged
+from anchormdp.core.errors import ModelError
 
 
 class Delivery:
@@ -82,7 +82,7 @@ class Delivery:
         """Return the run's result. If it fails after drawing samples, write what it has, and pass the failure on."""
         try:
             return run()
-        except NotConverged as short:
+        except am.NotConverged as short:
             tell(f"Not converged: {in_flags(str(short))}")
             return short.solution
         except ModelError as failure:

@@ -12,11 +12,12 @@ from typing import Any, NamedTuple, TextIO
 
 import typer
 
+import anchormdp as am
 from anchormdp.cli.memory import prepare_for_limit, shortage
 from anchormdp.cli.options import in_flags
 from anchormdp.cli.scripts import place_in_script
 from anchormdp.cli.signals import Terminated, endings_as_interrupts
-from anchormdp.core.errors import MissingExtra, ModelError, NotConverged
+from anchormdp.core.errors import MissingExtra, ModelError
 from anchormdp.core.wording import printable
 
 SHORT, BAD_INPUT, OWN_FAULT = 1, 2, 3
@@ -40,7 +41,7 @@ def reported(command: Callable[..., Outcome]) -> Callable[..., None]:
                 prepare_for_limit()
                 outcome = command(**options)
             _print_result(outcome.text)
-        except NotConverged as error:
+        except am.NotConverged as error:
             tell(f"Not converged: {in_flags(str(error))}")
             raise typer.Exit(SHORT) from error
         except BrokenPipeError:  # Typer ends quietly when the reader, such as `head`, has gone

@@ -72,7 +72,7 @@ def reproduce(
 ) -> Outcome:
     """Rerun the experiments of the two papers."""
     from anchormdp import experiments
-    from anchormdp.core.progress import counter
+    from anchormdp.presentation.progress import counter
 
     paths = {folder / f"{name}{suffix}" for name in only or experiments.FIGURES for suffix in (".csv", ".png")}
     targets = Targets([Target(path, "figure") for path in sorted(paths) if path.exists()], force)

@@ -15,7 +15,6 @@ from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
-from anchormdp.core.progress import counter
 from anchormdp.core.space import END, Space, number_actions
 from anchormdp.model import plain, vectorized
 from anchormdp.model.arguments import Amounts, labels, state_list
@@ -36,6 +35,8 @@ def from_rules(
     normalize: bool = False,
 ) -> ModelData:
     """Return the arrays of `MDP.from_function` or `MDP.from_rates`."""
+    from anchormdp.presentation.progress import counter  # a layer above this one
+
     rules = _with_checked_actions(rules, in_batches)
     caller = vectorized if in_batches else plain
     limit = check_count("max_states", caller.MAX_STATES if max_states is None else max_states)

@@ -11,7 +11,6 @@ import numpy as np
 import polars as pl
 
 from anchormdp.core.arrays import Flags, Floats
-from anchormdp.core.columns import label_series
 from anchormdp.core.errors import ModelError
 from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.space import END
@@ -19,6 +18,7 @@ from anchormdp.formats.tables import write_table
 from anchormdp.formats.tables.labels import BLANKS, match_key
 from anchormdp.kernels.rows import signed
 from anchormdp.model.mdp import MDP
+from anchormdp.presentation.columns import label_series
 
 
 def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:

@@ -1,0 +1,187 @@
+"""`evaluate` and `compare`: bounds on given policies, from a model or from samples."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any, cast
+
+from anchormdp.api.keywords import ON_A_MODEL, ON_SAMPLES, ProgressOption, Sojourn, are_costs, refuse
+from anchormdp.core.comparison import Comparison, naming
+from anchormdp.core.criterion import Criterion
+from anchormdp.core.errors import ModelError
+from anchormdp.core.files import PathLike
+from anchormdp.core.limits import Limits
+from anchormdp.core.policies import PolicyLike
+from anchormdp.core.solution import Solution
+from anchormdp.learning.options import ExecutorLike, RunOptions
+from anchormdp.model.mdp import MDP
+from anchormdp.planning.planner import Planner
+from anchormdp.planning.solve import plan
+from anchormdp.planning.vectors import StateValues
+from anchormdp.presentation.progress import reporter
+
+if TYPE_CHECKING:
+    from anchormdp.learning.methods.task import LearnMethod
+    from anchormdp.learning.sources.simulator import Simulator
+
+
+def evaluate(
+    source: MDP | Simulator,
+    policy: PolicyLike,
+    *,
+    discount: float | None = None,
+    discount_rate: float | None = None,
+    sojourn: Sojourn | None = None,
+    horizon: int | None = None,
+    terminal: StateValues | None = None,
+    tol: float | None = None,
+    minimize: bool | None = None,
+    method: str | Planner | LearnMethod | None = None,
+    start: Solution | StateValues | None = None,
+    max_iterations: int | None = None,
+    max_seconds: float | None = None,
+    device: str | None = None,
+    delta: float | None = None,
+    seed: int | None = None,
+    max_samples: int | None = None,
+    resume: Solution | PathLike | None = None,
+    checkpoint: PathLike | None = None,
+    workers: int | None = None,
+    executor: ExecutorLike | None = None,
+    progress: ProgressOption = None,
+) -> Solution:
+    """Return an interval that holds the value of a given policy.
+
+    On a model the interval is certain. On a simulator it holds with probability 1 - `delta`, and rests on fresh samples
+    even if the policy was learned with the same seed.
+
+    Parameters
+    ----------
+    source
+        A model or a simulator.
+    policy
+        A solution, an array, a mapping, a function, a table or a plan by step: any form that `Policy.of` reads.
+    discount, horizon, tol, minimize, method, max_iterations, max_seconds, progress
+        As for `solve` on a model, and as for `learn` on a simulator.
+    discount_rate, sojourn, terminal, start, device
+        For a model only, as for `solve`.
+    delta, seed, max_samples, resume, checkpoint, workers, executor
+        For a simulator only, as for `learn`.
+
+    Returns
+    -------
+    Solution
+        The policy's value, and bounds that hold it alone.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> waiting = am.evaluate(am.gallery.forest(), lambda age: "wait")
+    >>> round(float(waiting.value[0]), 2)
+    3.24
+    """
+    limits = Limits(tol=tol, max_iterations=max_iterations, max_samples=max_samples, max_seconds=max_seconds)
+    model: dict[str, Any] = {"start": start, "terminal": terminal, "device": device}
+    sampling: dict[str, Any] = {"delta": delta, "seed": seed, "workers": workers, "executor": executor}
+    sampling |= {"resume": resume, "checkpoint": checkpoint}
+    with reporter(progress) as show:
+        if isinstance(source, MDP):
+            refuse(ON_A_MODEL, max_samples=max_samples, **sampling)
+            criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(source, minimize))
+            return plan(source, criterion, limits, show, policy=_given(policy), **_without_none(model, method))
+        from anchormdp.learning.evaluation import evaluate_policy
+
+        refuse(ON_SAMPLES, discount_rate=discount_rate, sojourn=sojourn, **model)
+        options = RunOptions(discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling)
+        return evaluate_policy(source, policy, cast("LearnMethod | None", method), limits, options)
+
+
+def compare(
+    source: MDP | Simulator,
+    policies: Mapping[Hashable, PolicyLike],
+    *,
+    discount: float | None = None,
+    discount_rate: float | None = None,
+    sojourn: Sojourn | None = None,
+    horizon: int | None = None,
+    terminal: StateValues | None = None,
+    tol: float | None = None,
+    minimize: bool | None = None,
+    method: str | Planner | LearnMethod | None = None,
+    start: Solution | StateValues | None = None,
+    max_iterations: int | None = None,
+    max_seconds: float | None = None,
+    device: str | None = None,
+    delta: float | None = None,
+    seed: int | None = None,
+    max_samples: int | None = None,
+    resume: Solution | PathLike | None = None,
+    checkpoint: PathLike | None = None,
+    workers: int | None = None,
+    executor: ExecutorLike | None = None,
+    progress: ProgressOption = None,
+) -> Comparison:
+    """Return bounds on the value of each of several policies, and on its difference from the first.
+
+    `tol` is for each policy, so a difference is known to within twice that. On a simulator, `delta`, `max_samples` and
+    `max_seconds` are for the whole comparison.
+
+    Parameters
+    ----------
+    source
+        A model or a simulator.
+    policies
+        The policies by name, each in any form that `evaluate` takes.
+    discount, horizon, tol, minimize, method, max_iterations, max_seconds, progress
+        As for `solve` on a model, and as for `learn` on a simulator.
+    discount_rate, sojourn, terminal, start, device
+        For a model only, as for `solve`.
+    delta, seed, max_samples, workers, executor
+        For a simulator only, as for `learn`.
+    resume, checkpoint
+        Refused. To save as you go, call `evaluate` on each policy with a share of `delta`.
+
+    Returns
+    -------
+    Comparison
+        A mapping from each name to its `Solution`, with `difference(name)`. It prints as a table.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> table = am.compare(am.gallery.forest(), {"cut": lambda age: "cut", "wait": lambda age: "wait"})
+    >>> round(float(table.difference("wait").value[0]), 2)
+    3.24
+    """
+    if not isinstance(policies, Mapping) or not policies:
+        raise ModelError(f"policies is {policies!r}. Give a mapping such as {{'today': rule, 'learned': best}}.")
+    limits = Limits(tol=tol, max_iterations=max_iterations, max_samples=max_samples, max_seconds=max_seconds)
+    model: dict[str, Any] = {"start": start, "terminal": terminal, "device": device}
+    sampling: dict[str, Any] = {"delta": delta, "seed": seed, "workers": workers, "executor": executor}
+    sampling |= {"resume": resume, "checkpoint": checkpoint}
+    with reporter(progress) as show:
+        if isinstance(source, MDP):
+            refuse(ON_A_MODEL, max_samples=max_samples, **sampling)
+            criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(source, minimize))
+            solutions, given = {}, _without_none(model, method)
+            for name, policy in policies.items():
+                with naming(name):
+                    solutions[name] = plan(source, criterion, limits, show, policy=_given(policy), **given)
+            return Comparison(solutions, start=0 if source.initial is None else int(source.initial[0]))
+        from anchormdp.learning.comparison import compare_policies
+
+        refuse(ON_SAMPLES, discount_rate=discount_rate, sojourn=sojourn, **model)
+        options = RunOptions(discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling)
+        return compare_policies(source, policies, cast("LearnMethod | None", method), limits, options)
+
+
+def _given(policy: PolicyLike | None) -> PolicyLike:
+    """Return the policy, which must not be None: planning would then look for the best one."""
+    if policy is None:
+        raise ModelError("The policy is None. Give a solution, an array, a mapping or a function.")
+    return policy
+
+
+def _without_none(model: Mapping[str, object], method: object) -> dict[str, Any]:
+    """Return the keywords for `plan`, without those that are left to its defaults."""
+    return {name: value for name, value in {**model, "method": method}.items() if value is not None}
