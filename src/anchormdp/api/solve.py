@@ -91,9 +91,7 @@ def solve(
     ('wait', 26.24)
     """
     if not isinstance(mdp, MDP):
-        raise ModelError(
-            f"This needs an MDP, not a {type(mdp).__name__}. Use load for a file, or learn for a simulator."
-        )
+        raise ModelError(f"This needs an MDP, not a {type(mdp).__name__}. Use load for files, or learn for simulators.")
     criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
     limits = Limits(tol=tol, max_iterations=max_iterations, max_seconds=max_seconds)
     with reporter(progress) as show:

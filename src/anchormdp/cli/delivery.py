@@ -14,6 +14,7 @@ from typing import Any
 import anchormdp as am
 from anchormdp.cli.failures import Outcome, explained, tell
 from anchormdp.cli.options import Results, in_flags
+from anchormdp.cli.recognition import Kind
 from anchormdp.cli.signals import endings_deferred
 from anchormdp.cli.sources import Source
 from anchormdp.cli.targets import Target, Targets
@@ -24,13 +25,15 @@ from anchormdp.core.errors import ModelError
 class Delivery:
     """Where a command's result goes. Making one checks the paths, so that a bad one costs no work."""
 
-    def __init__(self, results: Results, inputs: Iterable[Path | str], checkpoint: Path | None = None) -> None:
+    def __init__(
+        self, results: Results, inputs: Iterable[Path | str], checkpoint: Path | None = None, kind: Kind = "solution"
+    ) -> None:
         from anchormdp.formats import check_output
 
         self._results, self._checkpoint, self._outputs = results, checkpoint, results.output or []
         for path in self._outputs:
             check_output(path)
-        files = [Target(path, "solution") for path in self._outputs]
+        files = [Target(path, kind) for path in self._outputs]
         if results.report:
             if results.report.suffix.lower() not in (".html", ".htm"):
                 raise ModelError(f"--report is {results.report}. Give a name that ends in .html.")
@@ -67,7 +70,7 @@ class Delivery:
             else:
                 self._write_outputs(solution, cut_short=solution.status == "interrupted")
                 if baseline is not None and solution.status != "interrupted":
-                    saving = saving_over(baseline, solution, system, **settings)
+                    saving = saving_over(baseline, solution, system, settings)
                 write_report(solution, saving)
         except BaseException:  # the run may have taken hours
             tell(solution.summary(results.rows))

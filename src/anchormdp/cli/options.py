@@ -22,11 +22,7 @@ Force = Annotated[bool, Option("--force", help="Replace files that are not earli
 POLICY_HELP = "a policy table, a saved solution, Python that defines `policy`, or a name that FILE defines."
 
 
-def _number(text: str, metavar: str = "X") -> Any:
-    return Option(help=text, metavar=metavar)
-
-
-def _text(metavar: str, text: str, *flags: str) -> Any:
+def _valued(metavar: str, text: str, *flags: str) -> Any:
     return Option(*flags, help=text, metavar=metavar)
 
 
@@ -36,28 +32,24 @@ class Reading:
         bool | None,
         Option("--minimize/--maximize", help="Treat amounts as costs, or as rewards. [default: as FILE says]"),
     ] = None
-    reward: Annotated[str | None, _text("NAME", "The reward structure to use, where FILE has several.", "--reward")] = (
-        None
-    )
+    reward: Annotated[str | None, _valued("NAME", "The reward structure, where FILE has several.", "--reward")] = None
     terminal: Annotated[
         list[str] | None,
-        _text("LABEL[=AMOUNT]", "End at this label or state, which is worth AMOUNT. May be repeated."),
+        _valued("LABEL[=AMOUNT]", "End at this label or state, which is worth AMOUNT. May be repeated."),
     ] = None
     normalize: Annotated[bool | None, Option("--normalize", help="Divide each row of probabilities by its sum.")] = None
-    encoding: Annotated[str | None, _text("NAME", "A table's text encoding. [default: utf-8]", "--encoding")] = None
-    decimal: Annotated[str | None, _text("MARK", "A table's decimal mark, where it is ambiguous.")] = None
-    sheet: Annotated[str | None, _text("NAME", "The worksheet to read, where a workbook has several.")] = None
-    max_bytes: Annotated[int | None, _number("The most that an archive may unpack to.", "N")] = None
+    encoding: Annotated[str | None, _valued("NAME", "A table's text encoding. [default: utf-8]", "--encoding")] = None
+    decimal: Annotated[str | None, _valued("MARK", "A table's decimal mark, where it is ambiguous.")] = None
+    sheet: Annotated[str | None, _valued("NAME", "The worksheet to read, where a workbook has several.")] = None
+    max_bytes: Annotated[int | None, _valued("N", "The most that an archive may unpack to.")] = None
 
 
 @dataclass
 class Goal:
-    discount: Annotated[float | None, _number("Discount per step; 1 gives the total. [default: long-run average]")] = (
-        None
-    )
-    tol: Annotated[float | None, _number("The widest interval to accept, in the units of the value.")] = None
-    max_iterations: Annotated[float | None, _number("Stop after this many iterations.", "N")] = None
-    max_seconds: Annotated[float | None, _number("Stop after this many seconds.")] = None
+    discount: Annotated[float | None, _valued("X", "Discount per step; 1 gives the total. [default: average]")] = None
+    tol: Annotated[float | None, _valued("X", "The widest interval to accept, in the units of the value.")] = None
+    max_iterations: Annotated[float | None, _valued("N", "Stop after this many iterations.")] = None
+    max_seconds: Annotated[float | None, _valued("X", "Stop after this many seconds.")] = None
     progress: Annotated[
         bool | None,
         Option("--progress/--no-progress", help="Show progress on standard error. [default: on a terminal]"),
@@ -66,25 +58,27 @@ class Goal:
 
 @dataclass
 class Planning:
-    discount_rate: Annotated[float | None, _number("Discount per unit of time, for rates or durations.")] = None
-    sojourn: Annotated[str | None, _text("LAW", "How durations vary, for discounting: exponential or fixed.")] = None
-    horizon: Annotated[int | None, _number("Add up this many steps.", "N")] = None
-    device: Annotated[str | None, _text("NAME", "cpu or cuda. [default: cpu]")] = None
+    discount_rate: Annotated[float | None, _valued("X", "Discount per unit of time, for rates or durations.")] = None
+    sojourn: Annotated[str | None, _valued("LAW", "How durations vary, for discounting: exponential or fixed.")] = None
+    horizon: Annotated[int | None, _valued("N", "Add up this many steps.")] = None
+    device: Annotated[str | None, _valued("NAME", "cpu or cuda. [default: cpu]")] = None
 
 
 @dataclass
 class Sampling:
-    delta: Annotated[float | None, _number("The chance that the bounds may fail. [default: 0.05]")] = None
-    seed: Annotated[int | None, _number("The same seed gives the same result.", "N")] = None
-    max_samples: Annotated[float | None, _number("Stop after this many samples, such as 1e7.", "N")] = None
-    workers: Annotated[int | None, _number("Sample on this many local cores.", "N")] = None
-    scheduler: Annotated[str | None, _text("ADDRESS", "Sample on the Dask cluster at this address.")] = None
+    delta: Annotated[float | None, _valued("X", "The chance that the bounds may fail. [default: 0.05]")] = None
+    seed: Annotated[int | None, _valued("N", "The same seed gives the same result.")] = None
+    max_samples: Annotated[float | None, _valued("N", "Stop after this many samples, such as 1e7.")] = None
+    workers: Annotated[int | None, _valued("N", "Sample on this many local cores.")] = None
+    scheduler: Annotated[str | None, _valued("ADDRESS", "Sample on the Dask cluster at this address.")] = None
 
 
 @dataclass
 class Resuming:
-    checkpoint: Annotated[Path | None, _text("PATH", "Save here as the run goes. The same command resumes.")] = None
-    resume: Annotated[Path | None, _text("PATH", "Go on from the samples of a checkpoint or a saved solution.")] = None
+    checkpoint: Annotated[Path | None, _valued("PATH", "Save here as the run goes. The same command resumes.")] = None
+    resume: Annotated[Path | None, _valued("PATH", "Go on from the samples of a checkpoint or a saved solution.")] = (
+        None
+    )
 
 
 @dataclass
@@ -93,11 +87,13 @@ class Results:
     rows: Annotated[int, Option(min=1, metavar="N", help="How many states the summary shows.")] = 20
     output: Annotated[
         list[Path] | None,
-        _text("PATH", "Write the policy as a table, or the whole solution as .npz. May be repeated.", "--output", "-o"),
+        _valued(
+            "PATH", "Write the policy as a table, or the whole solution as .npz. May be repeated.", "--output", "-o"
+        ),
     ] = None
-    report: Annotated[Path | None, _text("PATH", "Write a self-contained HTML report.")] = None
+    report: Annotated[Path | None, _valued("PATH", "Write a self-contained HTML report.")] = None
     force: Force = False
-    baseline: Annotated[str | None, _text("POLICY", f"Certify the saving over this rule: {POLICY_HELP}")] = None
+    baseline: Annotated[str | None, _valued("POLICY", f"Certify the saving over this rule: {POLICY_HELP}")] = None
 
 
 def given(*groups: Any) -> dict[str, Any]:

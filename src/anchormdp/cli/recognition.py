@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 from zipfile import ZipFile, is_zipfile
 
-Kind = Literal["solution", "model", "report", "figure"]
+Kind = Literal["solution", "plan", "model", "report", "figure"]  # a plan is a solution that holds no samples
 _Rows = Sequence[Sequence[object]]  # a table's header, and its first rows
 
 _OPENING_BYTES, _ROWS = 2**14, 200
@@ -73,6 +73,7 @@ def _is_figure(path: Path) -> bool:
 
 _TESTS: dict[Kind, Callable[[Path], bool]] = {
     "solution": _is_solution,
+    "plan": lambda path: _is_solution(path) and not _has_member(path, "memory.npy"),
     "model": _is_model,
     "report": _is_report,
     "figure": _is_figure,
@@ -81,10 +82,14 @@ _TESTS: dict[Kind, Callable[[Path], bool]] = {
 
 def is_checkpoint(path: Path) -> bool:
     """Return whether the file is an archive with a checkpoint's header."""
+    return _has_member(path, "run.header.npy")
+
+
+def _has_member(path: Path, name: str) -> bool:
     if not is_zipfile(path):
         return False
     with ZipFile(path) as archive:
-        return "run.header.npy" in archive.namelist()
+        return name in archive.namelist()
 
 
 def _opening(path: Path) -> bytes:

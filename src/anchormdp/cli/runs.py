@@ -42,7 +42,7 @@ def solve(
     method: Annotated[str, Option(metavar="NAME", help=_PLANNERS)] = "auto",
 ) -> Outcome:
     """Find the best policy of a known model, with proven bounds."""
-    delivery = Delivery(results, [file])
+    delivery = Delivery(results, [file], kind="plan")
     source = Source(file, reading)
     model = source.model()
     return delivery.deliver(

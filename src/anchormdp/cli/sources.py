@@ -59,9 +59,7 @@ class Source:
 
         A faulty one is reported here, and not after a long run.
         """
-        from anchormdp.core.policies import Policy
-
-        policy = Policy.of(system, self._find_policy(name, system), horizon=horizon)
+        policy = am.Policy.of(system, self._find_policy(name, system), horizon=horizon)
         if policy.steps is not None and policy.steps != horizon:
             raise ModelError(
                 f"{name} is a plan for {count(policy.steps, 'step')}. Use it with --horizon {policy.steps}."

@@ -14,6 +14,7 @@ from anchormdp.core.files import is_read_only
 _OR_FORCE = "Choose another name, or pass --force to replace it."
 _EARLIER: dict[Kind, str] = {
     "solution": "a policy or solution that --output wrote",
+    "plan": "a policy or solution that --output wrote without samples",
     "model": "a model that convert wrote",
     "report": "a page that --report wrote",
     "figure": "a result of reproduce",
@@ -40,6 +41,8 @@ class Targets:
 
     def check(self, inputs: Iterable[Path | str | None] = ()) -> None:
         """Raise ModelError unless each file can be written, and nothing of value stands in its place."""
+        from anchormdp.formats.dispatch import check_writable
+
         for target in self._among(inputs):
             raise ModelError(
                 f"{target.path} is an input of this command, and would be overwritten. Choose another name."
@@ -49,9 +52,9 @@ class Targets:
             if target.whole in written:
                 raise ModelError(f"{target.path} is given for two outputs. Choose another name for one of them.")
             written.add(target.whole)
-            _check_place(target)
-            if target.whole.exists() and not self.force:
-                _check_replaceable(target)
+            check_writable(target.path)
+            if target.kind and target.whole.exists() and not self.force:
+                _check_replaceable(target, target.kind)
 
     def check_unread(self, opened: Iterable[str]) -> None:
         """Raise ModelError if a result would replace one of the files that the user's Python has read."""
@@ -70,22 +73,10 @@ class Targets:
         return [target for target in self.files if target.whole.exists() and any(map(target.whole.samefile, paths))]
 
 
-def _check_place(target: Target) -> None:
+def _check_replaceable(target: Target, kind: Kind) -> None:
     path, whole = target.path, target.whole
-    if whole.exists() and not whole.is_file():
-        raise ModelError(f"{path} is a folder or a device. Give the name of a file.")
-    if not whole.parent.is_dir():
-        raise ModelError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
-    if not os.access(whole.parent, os.W_OK):
-        raise ModelError(f"Cannot write {path}: the folder {whole.parent} is not writable.")
-
-
-def _check_replaceable(target: Target) -> None:
-    path, whole = target.path, target.whole
-    if target.kind is None:
-        return
     if is_read_only(whole):
         raise ModelError(f"{path} is read-only. {_OR_FORCE}")
-    if whole.stat().st_size and not is_earlier_result(path.expanduser(), target.kind):
-        found = "a checkpoint" if is_checkpoint(whole) else f"not {_EARLIER[target.kind]}, or has been edited"
+    if whole.stat().st_size and not is_earlier_result(path.expanduser(), kind):
+        found = "a checkpoint" if is_checkpoint(whole) else f"not {_EARLIER[kind]}, or has been edited"
         raise ModelError(f"{path} would be overwritten, and it is {found}. {_OR_FORCE}")

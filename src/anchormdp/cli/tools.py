@@ -62,9 +62,7 @@ def convert(
 
 
 def reproduce(
-    folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Where the figures and their data go.")] = Path(
-        "figures"
-    ),
+    folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Where figures and data go.")] = Path("figures"),
     seeds: Annotated[int, Option(min=1, metavar="N", help="Runs behind each point.")] = 3,
     method: Annotated[list[str] | None, Option(metavar="NAME", help="A method to compare. May be repeated.")] = None,
     only: Annotated[list[str] | None, Option(metavar="NAME", help="A figure to make. May be repeated.")] = None,

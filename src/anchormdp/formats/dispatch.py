@@ -171,14 +171,19 @@ def save(item: MDP | Solution, path: PathLike) -> None:
 
 def check_output(path: PathLike, kind: Literal["model", "solution"] = "solution") -> None:
     """Raise ModelError now if `save` could not write to `path` later. Imports nothing heavy."""
-    path = Path(path).expanduser()
-    _writer(path, kind)
-    if path.is_dir():
-        raise ModelError(f"{path} is a folder. Give the name of a file.")
-    folder = path.resolve().parent
-    if not folder.is_dir() or not os.access(folder, os.W_OK):
-        fault = "is not writable" if folder.is_dir() else "does not exist"
-        raise ModelError(f"Cannot write {path}: the folder {folder} {fault}. Choose another.")
+    _writer(Path(path), kind)
+    check_writable(Path(path))
+
+
+def check_writable(path: Path) -> None:
+    """Raise ModelError unless a file can be written at `path`."""
+    whole = path.expanduser().resolve()
+    if whole.exists() and not whole.is_file():
+        raise ModelError(f"{path} is a folder or a device. Give the name of a file.")
+    if not whole.parent.is_dir():
+        raise ModelError(f"Cannot write {path}: there is no folder {path.parent}. Create it first.")
+    if not os.access(whole.parent, os.W_OK):
+        raise ModelError(f"Cannot write {path}: the folder {whole.parent} is not writable.")
 
 
 def _writer(path: Path, kind: str) -> str:

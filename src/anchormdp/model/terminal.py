@@ -56,8 +56,10 @@ class Terminal:
             return given or cls()
         if callable(given) and not isinstance(given, Iterable):  # an Enum is both
             return cls(test=given)
-        if hasattr(given, "items"):  # a pandas Series is no Mapping, and iterates over its amounts
+        if isinstance(given, Mapping):
             return cls(amounts={state: _amount(state, amount) for state, amount in given.items()}, valued=True)
+        if hasattr(given, "items"):
+            raise ModelError("terminal is a Series. Pass its .tolist() if it lists states, or .to_dict() for amounts.")
         if isinstance(given, tuple):
             raise ModelError(f"terminal is {given!r}, which could be one state or several. Give a list of states.")
         listed: list[Any] = state_list(given)

@@ -168,6 +168,6 @@ def _are_costs(structure: str) -> bool:
     """Return whether a reward structure's name says that it holds costs."""
     words = [word.lower() for word in _WORD.findall(structure)]
     costs = any(map(_COST.fullmatch, words))
-    if costs and any(map(_GAIN.fullmatch, words)):
+    if any(map(_GAIN.fullmatch, words)) if costs else "cost" in structure.lower():  # such as "energycost"
         raise ModelError(f"The structure {structure!r} could hold costs or rewards. Pass minimize=True or False.")
     return costs

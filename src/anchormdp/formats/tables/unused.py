@@ -22,6 +22,8 @@ _OF_A_MODEL = re.compile(
     r"|absorb|termina|truncat|^(is )?(start|initial|end|ends|ended|final|finished|goal|stop)( state)?$"
 )
 _OF_AMOUNTS = re.compile("reward|cost|profit|payoff|revenue|penalt|income|utility|lump|price|fee")
+_IDENTIFIER = re.compile(r" (id|no|nr|key|code|date)$")
+_OF_UNITS = re.compile(r"^((cost|reward|price|amount|time|duration|rate) )?(currency|ccy|units?)( code)?$")
 _QUANTITY = r"^[^\p{L}\d]*(\p{Lu}{3} ?)?\d[\d\s.,:'’/]*([eE][+-]?\d+)?[^\d\s]*\s*$"  # such as -5, $1,200 or 2 hours
 _AFTER_A_COMMA = r"^\s*([^\w\s]?[0-9]+(\.[0-9]+)?\s?[^\w\s]?|--?)\s*$"
 _OTHERWISE = "If it does not matter, remove it or end its name with 'note'."
@@ -36,12 +38,20 @@ def check_unused(table: Table, layout: Layout, maybe: str | None = None) -> None
         name = str(table.header[place]).strip()
         words = _words(name)
         bookkeeping, notes = _BOOKKEEPING.search(words) and (words or place == 0), _NOTES.search(words)
+        near = layout.role_of(name) or layout.nearest_role(name)
+        of_amounts = _OF_AMOUNTS.search(words) and not _IDENTIFIER.search(words)
+        if not (near or maybe or of_amounts or _OF_A_MODEL.search(words)) and _numbers_the_rows(cells):
+            continue
+        if (
+            _OF_UNITS.search(words)
+            and len(units := cells.str.strip_chars().replace("", None).drop_nulls().unique()) > 1
+        ):
+            raise ModelError(f"The column {name!r} has {len(units)} different units. Convert them to one. {_OTHERWISE}")
         if notes or not cells.str.contains(r"\S").fill_null(False).all():  # else every row would have had to spill
             _check_spill(table, place, cells)
-        if bookkeeping or notes or not cells.str.contains(r"\S").any():
+        if (bookkeeping and not of_amounts) or notes or not cells.str.contains(r"\S").any():
             continue
-        near = layout.role_of(name) or layout.nearest_role(name)
-        if layout.chosen and (_OF_AMOUNTS.search(words) or near in ("reward", "cost")):
+        if layout.chosen and (of_amounts or near in ("reward", "cost")):
             continue
         shown = f"The column {name!r}" if name else f"Column {place + 1}, which has no name,"
         if near or _OF_A_MODEL.search(words):
@@ -59,6 +69,12 @@ def check_unused(table: Table, layout: Layout, maybe: str | None = None) -> None
                 f"{table.locate(row)}. If they are amounts, add them to the others. If they do not matter, remove the "
                 "column, or say which one holds the amounts with reward=."
             )
+
+
+def _numbers_the_rows(cells: pl.Series) -> bool:
+    """Return whether a column of three cells or more counts up from 0 or 1."""
+    numbers = cells.str.strip_chars().cast(pl.Float64, strict=False)
+    return len(cells) > 2 and numbers[0] in (0, 1) and bool(numbers.diff()[1:].eq_missing(1).all())
 
 
 def _telling_cells(cells: pl.Series) -> pl.Series:
