@@ -6,11 +6,11 @@ import inspect
 import re
 
 import pytest
-from anchormdp.core.comparison import Comparison
 
 import anchormdp as am
 from anchormdp.analysis.inspection import Inspection
 from anchormdp.analysis.verification import Verdict
+from anchormdp.core.comparison import Comparison
 
 
 def public_names():

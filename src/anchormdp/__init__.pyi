@@ -7,10 +7,10 @@ from .analysis.inspection import inspect as inspect
 from .analysis.occupancy import occupancy as occupancy
 from .analysis.trajectories import simulate as simulate
 from .analysis.verification import verify as verify
-from .api.evaluate import compare as compare
-from .api.evaluate import evaluate as evaluate
-from .api.learn import learn as learn
-from .api.solve import solve as solve
+from .api.evaluation import compare as compare
+from .api.evaluation import evaluate as evaluate
+from .api.learning import learn as learn
+from .api.solving import solve as solve
 from .core.errors import ModelError as ModelError
 from .core.policies import Policy as Policy
 from .core.solution import NotConverged as NotConverged

@@ -31,10 +31,14 @@ def test_each_kind_of_solution_replaces_the_others(run, suffix):
     )
     Path(f"out{suffix}").touch()
     lines = ["solve machine.csv", "solve machine.csv --horizon 3", "evaluate grid.py either", "learn coin.py --tol 0.3"]
-    for line in [*lines, "learn coin.py --max-samples 5", "solve grid.py --discount 0.9", "solve machine.csv"]:
+    for line in ["solve grid.py --discount 0.9", *lines, "learn coin.py --max-samples 5"]:
         before = Path(f"out{suffix}").read_bytes()
         ran = run(f"{line} -o out{suffix} --report page.html")
         assert ran.status < 2 and Path(f"out{suffix}").read_bytes() != before, ran.err
+    if suffix == ".npz":  # which holds the samples
+        assert_spared_unless_forced(run, "solve machine.csv -o out.npz", "out.npz")
+    else:
+        assert run(f"solve machine.csv -o out{suffix}").status == 0
 
 
 @pytest.mark.parametrize("suffix", [*TABLES, ".npz", ".drn", ".umb"])

@@ -177,5 +177,6 @@ def test_a_name_with_the_word_cost_is_minimised(write):
         assert not am.load(write(drn(name), "m.drn"), minimize=False).minimize
     for name in ("time", "costumes", "accosted"):
         assert not am.load(write(drn(name), "m.drn")).minimize, name
-    refused(write(drn("cost_savings"), "m.drn"), "Pass minimize=")
+    for name in ("cost_savings", "energycost", "COSTPERDAY"):
+        refused(write(drn(name), "m.drn"), "Pass minimize=")
     assert not am.load(write(drn("cost_savings"), "m.drn"), minimize=False).minimize

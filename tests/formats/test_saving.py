@@ -177,7 +177,7 @@ def test_a_typed_policy_is_matched_to_labels(write):
 def test_an_output_path_is_checked_early(tmp_path):
     check_output(tmp_path / "policy.XLSX")
     check_output(tmp_path / "model.drn", "model")
-    for name, message in (("policy.drn", "solution is saved as"), ("p.cvs", "mean '.csv'"), ("no/p.csv", "not exist")):
+    for name, message in (("policy.drn", "solution is saved as"), ("p.cvs", "mean '.csv'"), ("no/p.csv", "no folder")):
         with pytest.raises(am.ModelError, match=message):
             check_output(tmp_path / name)
 

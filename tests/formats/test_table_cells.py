@@ -288,3 +288,24 @@ def test_names_that_differ_on_purpose_get_no_warning(write):
     states = ["bay 1", "bay 2", "line A", "line B", "xxxxxx", "xxxxxo", "xxxxox"]
     rows = [f"{state},{action},xxxxxo,1,0" for state in states[:5] for action in ("increase", "decrease")]
     assert am.load(write("\n".join([HEADER, *rows, "xxxxxo,hold,xxxxox,1,0", "xxxxox,fold,xxxxxo,1,0"]))).n_states == 7
+
+
+def three_rows(name, cells):
+    rows = ["a,go,b,1,5", "b,go,c,1,7", "c,go,a,1,2"]
+    return "\n".join([f"state,action,next_state,p,cost,{name}", *map(",".join, zip(rows, cells.split(), strict=True))])
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"), [("ref", "1 2 3"), ("seq", "0 1 2"), ("", "1 2 3"), ("currency", "EUR EUR EUR")]
+)
+def test_row_numbers_and_one_currency_are_ignored(write, name, cells):
+    assert am.load(write(three_rows(name, cells))).reward.tolist() == [5, 7, 2]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("currency", "EUR USD EUR"), ("Unit", "EUR kEUR EUR"), ("fee", "1 2 3"), ("fee count", "4 4 9"), ("seq", "1 2 4")],
+)
+def test_mixed_units_and_amounts_do_not_pass_for_bookkeeping(write, name, cells):
+    with pytest.raises(am.ModelError, match=f"'{name}'"):
+        am.load(write(three_rows(name, cells)))

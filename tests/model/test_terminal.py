@@ -58,12 +58,11 @@ def test_amounts_follow_their_states_when_these_are_explored(vectorized):
     assert timed.terminal_value.tolist() == [-8, 0, 0, 0, 20]
 
 
-def test_a_series_is_a_mapping():
-    class Series(list):
-        def items(self):
-            return zip([0, 4], self, strict=True)
-
-    assert_is_the_walk(BUILDERS["arrays"](Series([-8, 20])), [-8, 0, 0, 0, 20])
+def test_a_series_could_be_states_or_amounts_and_is_refused():
+    worth = pytest.importorskip("pandas").Series([-8, 20], index=[0, 4])
+    with pytest.raises(am.ModelError, match=r"tolist.*to_dict"):
+        BUILDERS["arrays"](worth)
+    assert_is_the_walk(BUILDERS["arrays"](worth.to_dict()), [-8, 0, 0, 0, 20])
 
 
 @pytest.mark.parametrize(

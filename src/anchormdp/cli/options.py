@@ -76,9 +76,7 @@ class Sampling:
 @dataclass
 class Resuming:
     checkpoint: Annotated[Path | None, _valued("PATH", "Save here as the run goes. The same command resumes.")] = None
-    resume: Annotated[Path | None, _valued("PATH", "Go on from the samples of a checkpoint or a saved solution.")] = (
-        None
-    )
+    resume: Annotated[Path | None, _valued("PATH", "Go on from the samples of a checkpoint or saved solution.")] = None
 
 
 @dataclass
@@ -87,9 +85,7 @@ class Results:
     rows: Annotated[int, Option(min=1, metavar="N", help="How many states the summary shows.")] = 20
     output: Annotated[
         list[Path] | None,
-        _valued(
-            "PATH", "Write the policy as a table, or the whole solution as .npz. May be repeated.", "--output", "-o"
-        ),
+        _valued("PATH", "Write the policy as a table, or the solution as .npz. May be repeated.", "--output", "-o"),
     ] = None
     report: Annotated[Path | None, _valued("PATH", "Write a self-contained HTML report.")] = None
     force: Force = False

@@ -5,7 +5,6 @@ from __future__ import annotations
 import time
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any
 
 from anchormdp.core.checks import check_count
 from anchormdp.core.comparison import Comparison, naming
@@ -13,12 +12,11 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
 from anchormdp.core.policies import PolicyLike, pair_weights
 from anchormdp.core.solution import Solution
-from anchormdp.learning.evaluation import check_simulator, evaluate_policy, evaluate_simulator
+from anchormdp.learning.evaluation import check_simulator, evaluate_policy
 from anchormdp.learning.methods.task import LearnMethod
 from anchormdp.learning.options import DELTA, RunOptions
 from anchormdp.learning.sampling.digests import digest
 from anchormdp.learning.sources.simulator import Simulator
-from anchormdp.model.mdp import MDP
 
 _NO_TIME = 1e-9
 
@@ -58,22 +56,3 @@ def compare_policies(
         if solutions[name].status == "interrupted":
             deadline = 0.0
     return Comparison(solutions, delta)
-
-
-def compare(source: MDP | Simulator, policies: Mapping[Hashable, PolicyLike], **settings: Any) -> Comparison:
-    """Bounds on each policy's value and on its difference from the first. The settings are those of `evaluate`.
-
-    `tol` is for each policy, so a difference is known to within twice that. On a simulator, `delta`, `max_samples`
-    and `max_seconds` are for the whole comparison.
-    """
-    if not isinstance(policies, Mapping) or not policies:
-        raise ModelError(f"policies is {policies!r}. Give a mapping such as {{'today': rule, 'learned': best}}.")
-    if not isinstance(source, MDP):
-        return evaluate_simulator(source, policies, run=compare_policies, **settings)
-    from anchormdp.planning.solve import evaluate_model
-
-    solutions = {}
-    for name, policy in policies.items():
-        with naming(name):
-            solutions[name] = evaluate_model(source, policy, **settings)
-    return Comparison(solutions, start=0 if source.initial is None else int(source.initial[0]))

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from anchormdp.core.arrays import Floats
-from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
 from anchormdp.core.policies import PolicyLike, pair_weights
 from anchormdp.core.solution import Solution
@@ -20,7 +19,6 @@ from anchormdp.learning.options import DELTA, RunOptions
 from anchormdp.learning.sampling.digests import digest, origin_of
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.training import train
-from anchormdp.presentation.progress import reporter
 
 
 @dataclass(frozen=True)
@@ -60,14 +58,3 @@ def check_simulator(source: object) -> None:
     """Refuse a source that is not a simulator."""
     if not isinstance(source, Simulator):
         raise ModelError(f"A policy is evaluated on an MDP or a Simulator, not on a {type(source).__name__}.")
-
-
-def evaluate_simulator(simulator: Simulator, policy: Any, *, run: Any = evaluate_policy, **settings: Any) -> Any:
-    """Call `run` with the keywords of `learn`."""
-    method, given = settings.pop("method", None), {name: x for name, x in settings.items() if x is not None}
-    limits = Limits(**{field.name: given.pop(field.name, None) for field in fields(Limits)})
-    known = {field.name for field in (*fields(RunOptions), *fields(Limits))}
-    for name in given.keys() - known:
-        raise ModelError(f"{name}= does not apply to a simulator.{did_you_mean(name, known)}")
-    with reporter(given.pop("progress", None)) as show:
-        return run(simulator, policy, method, limits, RunOptions(**given, progress=show))

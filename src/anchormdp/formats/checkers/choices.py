@@ -26,6 +26,7 @@ MUST_END = END  # the label that `save` gives the terminal states where `MDP.mus
 _WHOLE = re.compile("0|[1-9][0-9]{0,8}")
 _WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # in total_cost, totalCost and TOTAL_COST alike
 _COST = re.compile("costs?")
+_COST_WITHIN = re.compile("(?i)cost(?!um|ed)")  # as in energycost, but not in costume
 _GAIN = re.compile("(reward|profit|gain|revenue|income|benefit|saving|utility)s?|saved|avoided|neg(ative)?|minus")
 _RATE_SLACK = 2e-5  # relative: rates may be printed with as few as six digits
 
@@ -168,6 +169,6 @@ def _are_costs(structure: str) -> bool:
     """Return whether a reward structure's name says that it holds costs."""
     words = [word.lower() for word in _WORD.findall(structure)]
     costs = any(map(_COST.fullmatch, words))
-    if any(map(_GAIN.fullmatch, words)) if costs else "cost" in structure.lower():  # such as "energycost"
+    if any(map(_GAIN.fullmatch, words)) if costs else _COST_WITHIN.search(structure):
         raise ModelError(f"The structure {structure!r} could hold costs or rewards. Pass minimize=True or False.")
     return costs
