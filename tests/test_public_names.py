@@ -23,7 +23,7 @@ def public_names():
         if not inspect.ismodule(entry):
             yield name, entry, True
         for attribute in vars(entry) if inspect.isclass(entry) and not name.startswith("methods.") else ():
-            if not attribute.startswith("_") and inspect.isroutine(method := getattr(entry, attribute)):
+            if not attribute.startswith("_") and callable(method := getattr(entry, attribute)):
                 yield f"{name}.{attribute}", method, attribute.startswith("from_")
 
 

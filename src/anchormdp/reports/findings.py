@@ -13,7 +13,7 @@ import numpy as np
 from anchormdp.analysis.matching import agree, criterion_settings, despite_shortfall, from_elsewhere, on_model
 from anchormdp.analysis.occupancy import occupancy
 from anchormdp.analysis.starts import start_weights
-from anchormdp.api import evaluate
+from anchormdp.api.evaluation import evaluate
 from anchormdp.core.arrays import EPS, Flags, Floats, Ints
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
