@@ -143,7 +143,8 @@ def test_chains_from_unsorted_entries_match_dense_algebra(n, shape, leak):
     edges, reward, start = random_edges(n, shape, rng), rng.random(n), np.eye(n)[1]
     np.add.at(matrix, edges[:2], -(1 - leak) * edges.chance)
     chain, values, visits = Chain(n, 1 - leak, edges), np.linalg.solve(matrix, reward), np.linalg.solve(matrix.T, start)
-    assert np.ptp(chain.values(reward) - values) < 0.05 * np.ptp(values)
+    offset = 1e-3 / leak if shape == "two classes" else 0  # each class's gain is known only as well as the residual
+    assert np.ptp(chain.values(reward) - values) < 0.02 * np.ptp(values) + offset
     assert abs(chain.occupancy(start) - visits / visits.sum()).sum() < 0.01
 
 
