@@ -1,42 +1,9 @@
-"""From a simulator's samples to counts."""
+"""Counting a simulator's samples by successor, and merging such counts."""
 
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
-from anchormdp.kernels.jit import inlined, lean_kernel
-
-
-@inlined
-def _slot(table: Ints, odd: tuple[np.uint64, ...], labels: Ints, words: Ints, row: np.uint64) -> np.uint64:
-    """Where `words[row]` is in the hash table, or the free place where it would be.
-
-    `odd` holds a multiplier for each word. It is a tuple so that the loops over a row are unrolled.
-    """
-    code, size = np.uint64(0), np.uint64(len(table))
-    for j in range(len(odd)):
-        code += np.uint64(words[row, j]) * odd[j]
-    slot = ((code >> np.uint64(32)) * size) >> np.uint64(32)
-    while table[slot] >= 0:
-        differences = 0
-        for j in range(len(odd)):
-            differences |= labels[np.uint64(table[slot]), j] ^ words[row, j]
-        if differences == 0:
-            break
-        slot = (slot + np.uint64(1)) & (size - np.uint64(1))
-    return slot
-
-
-@lean_kernel
-def look_up(table: Ints, odd: tuple[np.uint64, ...], labels: Ints, words: Ints, numbers: Ints, enter: bool) -> None:
-    """The row of `labels` that equals each row of `words`, or -1.
-
-    The table's length is a power of two. It is filled by looking the labels themselves up with `enter`.
-    """
-    for row in range(np.uint64(len(words))):
-        slot = _slot(table, odd, labels, words, np.uint64(row))
-        if enter:
-            table[slot] = row
-        numbers[row] = table[slot]
+from anchormdp.kernels.jit import lean_kernel
 
 
 @lean_kernel
@@ -75,7 +42,7 @@ def tally(
 ) -> int:
     """Count each block's state numbers and, if there are rewards, take their mean and scatter by successor.
 
-    `seen` holds a zero per state. Returns the first sample that is no state, or -1.
+    `seen` holds a zero per state. Return the first sample that is no state, or -1.
     """
     first = entries = 0
     for block in range(len(sizes)):

@@ -16,7 +16,10 @@ _FREE_WORK = 50_000  # nothing is dropped within this much, which costs less tha
 
 
 class Factors(NamedTuple):
-    """Row i, of state `order[i]`, has lower entries ptr[2i]:ptr[2i + 1] and upper entries up to ptr[2i + 2]."""
+    """Sparse LU factors.
+
+    Row i, of state `order[i]`, has lower entries ptr[2i]:ptr[2i + 1] and upper entries up to ptr[2i + 2].
+    """
 
     order: Ints
     starts: Ints  # of the strong components in `order`
@@ -27,12 +30,16 @@ class Factors(NamedTuple):
 
 
 class Dropping(NamedTuple):
+    """The rule by which an incomplete factorisation drops entries."""
+
     below: float  # entries under this share of their row's moves are dropped,
     allowance: float  # but only while the work so far exceeds this much per nonzero, and a little
     lost: float  # this share of what is dropped counts as leaving, and the rest as staying put
 
 
 class Scratch(NamedTuple):
+    """The working arrays of an elimination, which last from one call to the next."""
+
     position: Ints  # each state's place in `order`
     escape: Floats  # the share of an eliminated row that leaves its component
     row: Floats  # the row at hand; zero between rows
@@ -70,7 +77,7 @@ def _add_run(row: Floats, first: int, weight: float, weights: Floats, begin: int
 
 @lean_kernel
 def band_size(chain: Rows, order: Ints, position: Ints, component: Ints) -> tuple[int, int, float]:
-    """Bounds on the lower entries, the upper entries and the products that a `banded` elimination makes."""
+    """Return bounds on the lower entries, the upper entries and the products that a `banded` elimination makes."""
     _, indptr, indices, _ = chain
     lower, upper, products, reach = 0, 0, 0.0, 0
     for i in range(len(order)):
@@ -100,7 +107,7 @@ def eliminate(
     """Factor rows from `start` until all are done, `work` passes `pause`, or the next might not fit.
 
     If `banded`, a row's upper entries are one run with its zeros, for vector instructions, and nothing is dropped.
-    Returns the next row, the work so far, and whether nothing was dropped.
+    Return the next row, the work so far, and whether nothing was dropped.
     """
     _, indptr, indices, data = chain
     drop, allowance, lost = dropping
@@ -212,7 +219,7 @@ def substitute(factors: Factors, right: Floats, ordered: Floats, out: Floats) ->
 
 @lean_kernel
 def apply(start: int, stop: int, chain: Rows, discount: float, leak: float, vector: Floats, out: Floats) -> None:
-    """`out = leak * vector + discount * (vector - P vector)`, from differences, which keep their digits."""
+    """Set `out = leak * vector + discount * (vector - P vector)`, from differences, which keep their digits."""
     _, indptr, indices, data = chain
     for state in range(u64(start), u64(stop)):
         here, change = vector[state], 0.0
@@ -223,7 +230,7 @@ def apply(start: int, stop: int, chain: Rows, discount: float, leak: float, vect
 
 @summing_kernel
 def dot(left: Floats, right: Floats) -> float:
-    """BLAS would give other digits on another number of threads."""
+    """Return the inner product. BLAS would give other digits on another number of threads."""
     total = 0.0
     for i in range(len(left)):
         total += left[i] * right[i]
@@ -232,5 +239,6 @@ def dot(left: Floats, right: Floats) -> float:
 
 @lean_kernel
 def combine(out: Floats, first: Floats, factor: float, second: Floats) -> None:
+    """Set `out = first + factor * second`."""
     for i in range(len(out)):
         out[i] = first[i] + factor * second[i]

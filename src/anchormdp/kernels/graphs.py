@@ -12,7 +12,7 @@ from anchormdp.kernels.rows import Rows
 def strong_components(
     ptr: Ints, successors: Ints, component: Ints, order: Ints, starts: Ints, path: Ints, edge: Ints
 ) -> int:
-    """Tarjan's search, without recursion and with one mark per state (Pearce). Returns the number of components.
+    """Find the strong components and return their number: Tarjan's search, with one mark per state (Pearce).
 
     Components are numbered successors first. Component c is `order[starts[c]:starts[c + 1]]`, in the order that
     the search left its states. `component` must be zero; `path` and `edge` are scratch space.
@@ -68,7 +68,7 @@ def strong_components(
 
 @lean_kernel
 def absorbing_rewards(rows: Rows, reward: Floats) -> tuple[float, float]:
-    """The least and the greatest of the best rewards at states that cannot be left."""
+    """Return the least and the greatest of the best rewards at states that cannot be left."""
     state_ptr, indptr, indices, _ = rows
     least, most = np.inf, -np.inf
     for state in short_range(0, len(state_ptr) - 1):
@@ -94,6 +94,15 @@ def mark_open(ptr: Ints, successors: Ints, component: Ints, is_open: Flags) -> N
 
 
 @lean_kernel
+def mark_entered(bounds: Ints, state: Ints, successor: Ints, entered: Flags) -> None:
+    """Flag each state that a row of another state leads to. The rows `bounds[k]:bounds[k + 1]` are of `state[k]`."""
+    for run in range(len(state)):
+        for row in range(bounds[run], bounds[run + 1]):
+            if successor[row] != state[run]:
+                entered[successor[row]] = True
+
+
+@lean_kernel
 def drop_leaving(rows: Rows, component: Ints, active: Flags, enabled: Flags, lost: Flags, stays: Flags) -> None:
     """Disable each pair of an active state that can leave its component. Flag whether it lost one, and kept one."""
     state_ptr, indptr, indices, _ = rows
@@ -111,7 +120,7 @@ def drop_leaving(rows: Rows, component: Ints, active: Flags, enabled: Flags, los
 
 @lean_kernel
 def retire_whole(order: Ints, starts: Ints, lost: Flags, active: Flags, label: Ints) -> None:
-    """A component that lost no pair, or has one state, will not split: it ends its activity, labelled by a member."""
+    """Make inactive, and label by one member, each component that cannot split: it lost no pair, or has one state."""
     for c in short_range(0, len(starts) - 1):
         first, last, may_split = starts[c], starts[c + 1], False
         for i in short_range(first, last):
@@ -123,7 +132,7 @@ def retire_whole(order: Ints, starts: Ints, lost: Flags, active: Flags, label: I
 
 @lean_kernel
 def enabled_edges(rows: Rows, active: Flags, enabled: Flags, ptr: Ints, successors: Ints) -> None:
-    """Each active state's successors under its enabled pairs."""
+    """List each active state's successors under its enabled pairs, as compressed rows."""
     state_ptr, indptr, indices, _ = rows
     size = ptr[0] = 0
     for state in range(len(active)):
@@ -138,7 +147,7 @@ def enabled_edges(rows: Rows, active: Flags, enabled: Flags, ptr: Ints, successo
 
 @lean_kernel
 def transpose(rows: Rows, enabled: Flags, ptr: Ints, pairs: Ints) -> None:
-    """For each state, the enabled pairs that can lead to it. `ptr` must be zero, with two more entries than states."""
+    """List the enabled pairs that can lead to each state. `ptr` must be zero, with two more entries than states."""
     _, indptr, indices, _ = rows
     for row in range(len(enabled)):
         if enabled[row]:
@@ -155,7 +164,7 @@ def transpose(rows: Rows, enabled: Flags, ptr: Ints, pairs: Ints) -> None:
 
 @inlined
 def _closure(rows: Rows, enabled: Flags, root: int, most: int, found: Ints, mark: Ints, search: int) -> int:
-    """List the states that `root` can reach, giving up past `most`. Returns how many."""
+    """List the states that `root` can reach, giving up past `most`. Return how many."""
     state_ptr, indptr, indices, _ = rows
     found[0], mark[root], count, done = root, search, 1, 0
     while done < count <= most:
@@ -213,7 +222,7 @@ def drop_entering(
 
 @lean_kernel
 def distances(owner: Ints, ptr: Ints, pairs: Ints, distance: Ints, queue: Ints) -> None:
-    """Breadth-first search backwards from the states at distance 0. The others must be at -1."""
+    """Fill in each state's fewest steps to those at distance 0, breadth first. The others must start at -1."""
     size = 0
     for state in range(len(distance)):
         if distance[state] == 0:

@@ -9,7 +9,7 @@ from anchormdp.kernels.rows import Rows
 
 @kernel
 def pick(weights: Floats, start: np.int64, stop: np.int64, chance: float) -> int:
-    """The entry whose share of the weight holds `chance`; the last of any weight, should rounding leave none."""
+    """Return the first entry whose cumulative weight exceeds `chance`, or else the last of positive weight."""
     picked = int(start)
     for k in range(start, stop):
         if weights[k] > 0:

@@ -11,7 +11,7 @@ from anchormdp.core.arrays import Flags, Floats, Ints, index_type, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.space import END, Space
-from anchormdp.kernels.numbering import number_tuples
+from anchormdp.kernels.hash_table import HashTable
 from anchormdp.model.rules import Found, Rules, ask, no_action, takes_action, too_many
 from anchormdp.model.terminal import Terminal, not_a_test
 from anchormdp.model.transitions import RawRows
@@ -23,22 +23,22 @@ _STATES_PER_CALL = 100  # what a call counts for against the limit, so that an e
 
 
 def explore(rules: Rules, states: Sequence[Hashable], limit: int | None, show: Callable[[str], None]) -> Found:
-    """The rows of `states`, and of up to `limit` states in all that they lead to. Without a limit, of no others."""
+    """Return the rows of `states` and, given a `limit` on the number of states, of all those that they lead to."""
     rows, done, calls = _Recorder(rules, states, limit), 0, 0
-    while done < rows.count:
-        show(f"{done:,} of {rows.count:,} states")
-        batch = np.arange(done, min(rows.count, done + _BATCH))
+    while done < rows.table.count:
+        show(f"{done:,} of {rows.table.count:,} states")
+        batch = np.arange(done, min(rows.table.count, done + _BATCH))
         for action, chosen in _offers(rules, rows, batch):
             rows.record(chosen, action)
         done, calls = done + len(batch), calls + 1
-        if limit is not None and (rows.count > limit or calls > max(limit // _STATES_PER_CALL, 1000)):
+        if limit is not None and (rows.table.count > limit or calls > max(limit // _STATES_PER_CALL, 1000)):
             advice = f" A long, thin chain counts {_STATES_PER_CALL} a step: list its states in states= or shape=."
-            raise too_many(limit, rows.label(rows.count - 1), advice if rows.count <= limit else "")
-    return rows.found(states if limit is None else rows.form.labels(rows.known[: rows.count].copy()))
+            raise too_many(limit, rows.label(rows.table.count - 1), advice if rows.table.count <= limit else "")
+    return rows.found(states if limit is None else rows.form.labels(rows.table.keys.copy()))
 
 
 def revisit(rules: Rules, space: Space) -> tuple[Found, Ints]:
-    """New rows for the pairs of a model, and which of them is each pair's."""
+    """Return new rows for the pairs of a model, and which of them is each pair's."""
     rows, row, done = _Recorder(rules, space.states, None), np.empty(space.n_pairs, np.intp), 0
     for action, pairs in _by_action(space):
         rows.record(space.state[pairs], action)
@@ -47,7 +47,7 @@ def revisit(rules: Rules, space: Space) -> tuple[Found, Ints]:
 
 
 def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Floats:
-    """A function of the state, or of the state and action, at each pair; zero in terminal states."""
+    """Return a function of the state, or of the state and action, at each pair; zero in terminal states."""
     form, values, both = _Form(pairs.states), np.zeros(len(pairs.action)), takes_action(function)
     for action, chosen in _by_action(pairs):
         if action != END:
@@ -91,27 +91,29 @@ class _Recorder:
         self.rules, self.open, self.form = rules, limit is not None, _Form(states)
         self.actions: dict[Hashable, int] = {}
         self.blocks: list[tuple[np.ndarray, ...]] = []
-        self.count = len(states)
-        self._index(self.form.parts, self.count)
+        self.table = HashTable(self.form.parts.shape[1], len(states))
+        self.table.add(np.require(self.form.parts, np.int64, ["F", "W"]), np.empty(len(states), np.int32))
 
     def label(self, number: int) -> Hashable:
-        return self.form.labels(self.known[number : number + 1])[0]
+        return self.form.labels(self.table.keys[number : number + 1])[0]
 
     def arrays(self, numbers: Ints) -> Any:
-        return self.form.arrays(self.known, numbers)
+        return self.form.arrays(self.table.keys, numbers)
 
     def record(self, numbers: Ints, action: Hashable) -> None:
         state = self.arrays(numbers)
         triples = [(self.rules.end_weight, state, 0.0)] if action == END else self.rules.triples(state, action)
         keys, weights, payments = self._unpack(triples, len(numbers), state, action)
-        if self.open and self.count + len(weights) > len(self.known):
-            self._index(self.known[: self.count], 2 * (self.count + len(weights)))
-        indices = np.empty(len(weights), self.table.dtype)
-        count = number_tuples(keys, weights, self.table, self.known, self.count, indices)
-        if count < 0:
-            source, successor = self.label(numbers[~count // len(triples)]), self.form.labels(keys.T[[~count]])[0]
-            raise self.rules.unlisted(source, action, successor, ())
-        self.count, ends = count, len(triples) * np.arange(len(numbers) + 1)
+        indices = np.empty(len(weights), index_type(self.table.count + len(weights)))
+        if self.open:
+            self.table.add(keys, indices, weights)
+        else:
+            self.table.find(0, len(keys), keys, indices, weights)
+            if indices.min(initial=0) < 0:
+                row = int(indices.argmin())
+                source, successor = self.label(numbers[row // len(triples)]), self.form.labels(keys[[row]])[0]
+                raise self.rules.unlisted(source, action, successor, ())
+        ends = len(triples) * np.arange(len(numbers) + 1)
         payment = RawRows.of(ends, indices, weights).means(payments) if payments.any() else np.zeros(len(numbers))
         choice = np.full(len(numbers), self.actions.setdefault(action, len(self.actions)), np.int32)
         self.blocks.append((numbers, choice, np.full(len(numbers), len(triples), np.int32), indices, weights, payment))
@@ -124,8 +126,8 @@ class _Recorder:
         return Found(states=states, actions=tuple(self.actions), payment=payment, **rows)
 
     def _unpack(self, triples: list[Any], size: int, state: Any, action: Hashable) -> tuple[Ints, Floats, Floats]:
-        """The parts of the successors, the weights and the payments, state by state."""
-        width = self.known.shape[1]
+        """Return the successors, the weights and the payments, state by state."""
+        width = self.table.keys.shape[1]
         keys = np.empty((width, size, len(triples)), np.int64)
         weights, payments = np.empty(keys.shape[1:]), np.empty(keys.shape[1:])
         for branch, triple in enumerate(triples):
@@ -140,18 +142,11 @@ class _Recorder:
             except (TypeError, ValueError) as error:
                 wanted = "each entry must be one number or one per state, and whole in the next state"
                 raise self.rules.malformed(state, action, f"triple {branch} does not fit: {wanted} ({error})") from None
-        return keys.reshape(width, -1), weights.reshape(-1), payments.reshape(-1)
-
-    def _index(self, parts: Ints, capacity: int) -> None:
-        """Start a table that holds `parts`, and has room for `capacity` states."""
-        self.table = np.full(1 << (2 * capacity).bit_length(), -1, index_type(capacity))
-        self.known = np.empty((capacity, parts.shape[1]), np.int64)
-        keys, numbers = np.array(parts.T, np.int64, order="C"), np.empty(len(parts), self.table.dtype)
-        number_tuples(keys, np.ones(len(parts)), self.table, self.known, 0, numbers)
+        return keys.reshape(width, -1).T, weights.reshape(-1), payments.reshape(-1)
 
 
 def _offers(rules: Rules, rows: _Recorder, batch: Ints) -> Iterator[tuple[Hashable, Ints]]:
-    """Each action, with the states of `batch` that offer it."""
+    """Yield each action, with the states of `batch` that offer it."""
     if rules.terminal:
         ended = _ended(rules.terminal, rows, batch)
         if ended.any():
@@ -175,7 +170,7 @@ def _ended(terminal: Terminal, rows: _Recorder, batch: Ints) -> Flags:
         for k in np.flatnonzero((answers != 0) & (answers != 1))[:1]:
             raise not_a_test(answers[k].item(), rows.label(batch[k]))
         return answers.astype(bool)
-    return np.array([state in terminal.amounts for state in rows.form.labels(rows.known[batch])])
+    return np.array([state in terminal.amounts for state in rows.form.labels(rows.table.keys[batch])])
 
 
 def _per_state(name: str, value: Any, size: int) -> np.ndarray:
@@ -187,7 +182,7 @@ def _per_state(name: str, value: Any, size: int) -> np.ndarray:
 
 
 def _by_action(pairs: Found | Space) -> Iterator[tuple[Hashable, Ints]]:
-    """Each action, with a batch of the pairs that take it."""
+    """Yield each action, with a batch of the pairs that take it."""
     span = _BATCH * min(len(pairs.actions), 256)
     for start in range(0, len(pairs.action), span):
         action = pairs.action[start : start + span]

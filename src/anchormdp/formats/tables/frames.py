@@ -17,6 +17,7 @@ from anchormdp.formats.tables.table import Table
 
 
 def read(source: Any, layout: Layout, options: Options) -> Table:
+    """Return the table in a Parquet file, or in a pandas or Polars frame."""
     objects: dict[str, Hashable] = {}  # labels of other types than text and numbers, by their text
     if isinstance(source, Path):
         with library_errors(Exception, pl.exceptions.PanicException):
@@ -65,7 +66,7 @@ def _table(
 
 
 def _from_pandas(column: Any, objects: dict[str, Hashable]) -> pl.Series:
-    """Without PyArrow, which pandas users may lack."""
+    """Return a pandas column as a Polars one, without PyArrow, which pandas users may lack."""
     array = column.to_numpy()
     if array.dtype.kind in "biuf":
         return pl.Series(array, nan_to_null=True)

@@ -11,14 +11,15 @@ import polars as pl
 
 from anchormdp.core.arrays import Flags, Ints, read_only
 from anchormdp.core.errors import is_near_miss
-from anchormdp.kernels.interning import intern_hashes, look_up_hashes
+from anchormdp.kernels.hash_table import HashTable
 from anchormdp.kernels.threads import parallel_map
 
 BLANKS = " \t\n\r\v\f\0\x85\xa0\u2007\u2009\u200b\u200e\u200f\u202f\u2060\u3000\ufeff"  # taken off a label's ends
 
 _FEW = 1000  # so few labels share a hash with a chance below 3e-14
-_PIECE = 2**19
-_MOST_COMPARISONS = 20_000
+_FIRST_ROOM = 2**15 - 1  # labels: the table takes microseconds to clear, and most columns never outgrow it
+_PIECE = 2**19  # cells for one thread at a time: some milliseconds
+_MOST_COMPARISONS = 20_000  # of two names, in Python: a warning is not worth a longer search
 _HANDFUL = 12  # so few names are compared sooner than they are grouped
 
 
@@ -138,18 +139,13 @@ class _Hashed:
         """Return the number of each cell, or -1."""
         numbers = np.empty(len(column), np.int32)
         pieces = [(start, min(start + _PIECE, len(column))) for start in range(0, len(column), _PIECE)]
-        parallel_map(pieces, look_up_hashes, self._hashes(column), self._table, numbers)
+        parallel_map(pieces, self._table.find, self._hashes(column), numbers)
         return numbers
 
     def _intern(self, column: pl.Series) -> None:
-        hashes, self.numbers, room, count = self._hashes(column), np.empty(len(column), np.int32), 64, -1
-        enough = 1 << int(np.count_nonzero(hashes[1:] != hashes[:-1])).bit_length()
-        while count < 0:
-            room = min(32 * room, enough)
-            self._table, firsts = np.zeros((2 * room, 2), np.int64), np.empty(room, np.int64)
-            count = intern_hashes(hashes, self._table, self.numbers, firsts)
-        self.names = column.gather(firsts[:count])
-        if count > _FEW and not self.names.gather(self.numbers).equals(column):  # two labels share a hash
+        self._table, self.numbers = HashTable(1, min(len(column), _FIRST_ROOM)), np.empty(len(column), np.int32)
+        self.names = column.gather(self._table.add(self._hashes(column), self.numbers))
+        if len(self.names) > _FEW and not self.names.gather(self.numbers).equals(column):  # two labels share a hash
             self._seed += 1
             self._intern(column)
 
@@ -158,7 +154,7 @@ class _Hashed:
             hashes = column.hash(self._seed)
         else:  # a query takes longer to start, but runs on every core
             hashes = column.to_frame().lazy().select(pl.first().hash(self._seed)).collect().to_series()
-        return read_only(hashes.to_numpy().view(np.int64))
+        return read_only(hashes.to_numpy().view(np.int64)[:, None])
 
 
 def _may_be_untidy(names: pl.Series) -> bool:

@@ -42,7 +42,7 @@ def _footer(file: BinaryIO) -> dict[int, Any]:
 
 
 def _unpacked(file: BinaryIO, column: dict[int, Any], rows: int) -> int:
-    """The bytes of one column of one group of rows, as pages or as values, whichever are more."""
+    """Return the bytes of one column of one group of rows, as pages or as values, whichever are more."""
     start = min(filter(None, (column[_FIRST_PAGE], column.get(_DICTIONARY))), default=0)
     size = values = 0
     file.seek(start)
@@ -60,7 +60,7 @@ def _unpacked(file: BinaryIO, column: dict[int, Any], rows: int) -> int:
 
 
 def _structure(file: BinaryIO) -> dict[int, Any]:
-    """A structure in Thrift's compact protocol: its integers, lists and structures, by field number."""
+    """Read a structure in Thrift's compact protocol: its integers, lists and structures, by field number."""
     fields, number = {}, 0
     while head := file.read(1)[0]:
         number = number + (head >> 4) if head >> 4 else _signed(file)

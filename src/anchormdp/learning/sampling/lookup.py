@@ -1,4 +1,4 @@
-"""From the labels that a simulator returns to state numbers, many at a time."""
+"""Finding the state numbers of the labels that a simulator returns, many at a time."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ import numpy as np
 
 from anchormdp.core.arrays import Ints
 from anchormdp.core.labels import TupleLabels
-from anchormdp.kernels.counting import look_up
+from anchormdp.kernels.hash_table import HashTable
 
-_WIDEST = 512  # bytes of a label worth compiling a hash for
+_WIDEST = 512  # bytes: a longer label is found as soon in a dictionary
 
 
 def label_array(labels: Sequence[Hashable]) -> np.ndarray | None:
-    """Labels that are all numbers or all text, or equally long tuples of these, as one array."""
+    """Return labels as one array if they are all numbers or all text, or equally long tuples of these; else None."""
     if isinstance(labels, range):
         return np.arange(labels.start, labels.stop, labels.step)
     if isinstance(labels, TupleLabels):
@@ -40,7 +40,7 @@ def as_label(value: Any) -> Any:
 
 
 class Lookup:
-    """Gives a label that is no state a number outside `range(len(states))`."""
+    """Finds states by their labels. A label that is no state gets a number outside `range(len(states))`."""
 
     def __init__(self, states: Sequence[Hashable]) -> None:
         self._states = states
@@ -49,6 +49,7 @@ class Lookup:
         self._are_numbers = whole and np.array_equal(np.asarray(self.array), np.arange(len(states)))
 
     def numbers(self, labels: Any) -> Ints:
+        """Return the state number of each label in a list or an array."""
         if not isinstance(labels, np.ndarray):
             try:
                 return np.fromiter(map(self.by_label.__getitem__, labels), np.int64, len(labels))
@@ -60,7 +61,7 @@ class Lookup:
         if self._are_numbers:
             return words.reshape(-1)
         numbers = np.empty(len(words), np.int64)
-        look_up(*self._table, words, numbers, False)
+        self._table.find(0, len(words), words, numbers)
         return numbers
 
     def number(self, label: Any) -> int:
@@ -101,11 +102,10 @@ class Lookup:
         return dict(zip(self._states, range(len(self._states)), strict=True))
 
     @cached_property
-    def _table(self) -> tuple[Ints, tuple[np.uint64, ...], Ints]:
+    def _table(self) -> HashTable:
         assert self.array is not None
         words = self._words(self.array)
         assert words is not None
-        table = np.full(4 << len(words).bit_length(), -1, np.int32)
-        odd = tuple(np.random.SeedSequence(0).generate_state(words.shape[1], np.uint64) | np.uint64(1))
-        look_up(table, odd, words, words, np.empty(len(words), np.int64), True)
-        return table, odd, words
+        table = HashTable(words.shape[1], 4 * len(words))  # mostly empty, so that one probe nearly always serves
+        table.add(words, np.empty(len(words), np.int64))
+        return table
