@@ -7,12 +7,13 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.errors import ModelError
+from anchormdp.core.space import Labelled
 
 Start = Hashable | Mapping[Any, float] | np.ndarray
 
 
-def start_weights(system: Any, start: Start = None) -> Floats:
-    """The probability of starting in each state of a model or a simulator.
+def start_weights(system: Labelled, start: Start = None) -> Floats:
+    """Return the probability of starting in each state of a model or a simulator.
 
     `start` is a label, a mapping from labels to weights, or an array of weights. By default the model's own start
     states are equally likely; where it has none, the run starts in the first state.

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from reprlib import repr as brief
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.policies import Policy, PolicyLike
 from anchormdp.core.solution import Solution
 from anchormdp.kernels.walks import pick, walk
-from anchormdp.learning.sampling.lookup import Lookup
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.model.mdp import MDP
 from anchormdp.presentation.columns import labels_at
@@ -116,28 +114,10 @@ def _stages(policy: Policy, steps: int) -> Iterator[tuple[int, int, Floats]]:
 def _call_steps(
     simulator: Simulator, rng: np.random.Generator, weights: Floats, chances: Floats, states: Ints, pairs: Ints
 ) -> Iterator[float]:
-    """What `walk` does for a model. Yields the amounts, where they are random."""
-    space, lookup, starts = simulator.space, Lookup(simulator.states), simulator.space.state_ptr.tolist()
+    """Fill `states` and `pairs` as `walk` does for a model, and yield each step's random amount."""
+    starts = simulator.space.state_ptr.tolist()
     for step, run in np.ndindex(pairs.shape):
         state = int(states[step, run])
         pair = pairs[step, run] = pick(weights, starts[state], starts[state + 1], chances[step, run, 0])
-        label, action = space.states[state], space.actions[space.action[pair]]
-        try:
-            successors, amounts = _one_sample(simulator, label, action, rng)
-            (states[step + 1, run],) = lookup.numbers(successors)
-            yield from map(float, amounts)
-        except Exception as error:
-            raise ModelError(f"In {space.describe(pair)}, the simulator failed: {error!r}. Try its check().") from error
-        if not 0 <= states[step + 1, run] < space.n_states:
-            raise ModelError(
-                f"In {space.describe(pair)}, the simulator returned {brief(successors[0])}: no such state."
-            )
-
-
-def _one_sample(simulator: Simulator, state: Any, action: Any, rng: np.random.Generator) -> tuple[Any, Any]:
-    """A batch of one next state, and of its amount if that is random."""
-    result = simulator.step(state, action, rng, *[1] * simulator.batched)
-    if simulator.reward_range is None:
-        return result if simulator.batched else [result], ()
-    successors, amounts = result if simulator.batched else ([part] for part in result)
-    return successors, np.clip(amounts, *simulator.reward_range) if simulator.clip else amounts
+        states[step + 1, run], amount = simulator.sample(pair, rng)
+        yield amount

@@ -93,7 +93,7 @@ class Results:
 
 
 def given(*groups: Any) -> dict[str, Any]:
-    """The options of these groups that the user gave, as keywords for the library."""
+    """Return the options of these groups that the user gave, as keywords for the library."""
     return {name: value for group in groups for name, value in vars(group).items() if value is not None}
 
 
@@ -102,7 +102,7 @@ def flag(name: str) -> str:
 
 
 def in_flags(message: str) -> str:
-    """A message of the library, with each keyword written as its option: `normalize=True` becomes `--normalize`."""
+    """Return a library message with each keyword written as its option: `normalize=True` becomes `--normalize`."""
     names = [field.name for group in (Reading, Goal, Planning, Sampling, Resuming) for field in fields(group)]
     keyword = rf"(?<![^ ])({'|'.join(names)}|method)=(?!False|None)(?:True|'([^' ]*)'|([\w.+-]*\w))?"
     return re.sub(keyword, lambda found: f"{flag(found[1])} {found[2] or found[3] or ''}".strip(), message)

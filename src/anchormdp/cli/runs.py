@@ -109,7 +109,7 @@ def compare(
 
 
 def _system_for(source: Source, planning: dict[str, Any], sampling: dict[str, Any]) -> "am.MDP | am.Simulator":
-    """The model where there is one, unless an option asks for samples."""
+    """Return the model where there is one, unless an option asks for samples."""
     system = source.system("simulator", "model") if sampling else source.system("model", "simulator")
     known = isinstance(system, am.MDP)
     for name in sampling if known else planning:
@@ -119,7 +119,7 @@ def _system_for(source: Source, planning: dict[str, Any], sampling: dict[str, An
 
 @contextmanager
 def _run_settings(goal: Goal, sampling: Sampling, reading: Reading) -> Iterator[dict[str, Any]]:
-    """The library's keywords, with a cluster joined for as long as they are in use."""
+    """Yield the library's keywords, with a cluster joined for as long as they are in use."""
     keywords = given(goal, sampling, Reading(minimize=reading.minimize))
     if (address := keywords.pop("scheduler", None)) is None:
         yield keywords
@@ -131,7 +131,7 @@ def _run_settings(goal: Goal, sampling: Sampling, reading: Reading) -> Iterator[
 
 
 def _earlier_run(resuming: Resuming) -> dict[str, Any]:
-    """The library's keywords for going on from a checkpoint or a saved solution."""
+    """Return the library's keywords for going on from a checkpoint or a saved solution."""
     keywords = {name: path.expanduser() for name, path in given(resuming).items()}
     if (path := keywords.get("resume")) and not is_checkpoint(path):
         keywords["resume"] = am.load_solution(path)

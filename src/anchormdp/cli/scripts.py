@@ -38,7 +38,7 @@ def run_script(path: Path, opened: set[str]) -> dict[str, Any]:
 
 
 def place_in_script(error: BaseException) -> str | None:
-    """The file and line of the user's own code that an error, or its cause, last passed through."""
+    """Return the file and line of the user's own code that an error, or its cause, last passed through."""
     if error.__cause__ and (place := place_in_script(error.__cause__)):
         return place
     scripts = [module for name, module in sys.modules.copy().items() if name.startswith(_PREFIX)]

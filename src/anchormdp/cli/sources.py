@@ -42,7 +42,7 @@ class Source:
         return found
 
     def system(self, *names: str) -> am.MDP | am.Simulator:
-        """The model or simulator under the first of these names that is defined."""
+        """Return the model or simulator under the first of these names that is defined."""
         for name in names:
             if name not in self._names:
                 continue
@@ -83,7 +83,7 @@ class Source:
         return names["policy"]
 
     def _policy_reading(self, path: Path) -> Reading:
-        """The options that also describe a policy table. One that --output wrote is UTF-8, whatever FILE is."""
+        """Return the options that also describe a policy table. One that --output wrote is UTF-8, whatever FILE is."""
         reading = self._reading
         sheet = None if self.path.suffix.lower() == ".xlsx" else reading.sheet
         with suppress(UnicodeError):

@@ -80,13 +80,13 @@ class _Encoder:
 
 
 def _tuple_names(kind: type) -> dict[str, Any]:
-    """The name and fields of a named tuple's type; empty for a plain tuple."""
+    """Return the name and fields of a named tuple's type; empty for a plain tuple."""
     return {"name": kind.__name__, "fields": list(kind._fields)} if hasattr(kind, "_fields") else {}
 
 
 @cache
 def _tuple_type(name: str, fields: tuple[str, ...]) -> Any:
-    """A type that stands for the writer's named tuple, and whose instances equal the writer's."""
+    """Return a type that stands for the writer's named tuple, and whose instances equal the writer's."""
     methods = {"__slots__": (), "__reduce__": lambda self: (named_tuple, (name, fields, tuple(self)))}  # for pickle
     return type(name, (namedtuple(name, fields, rename=True),), methods)
 

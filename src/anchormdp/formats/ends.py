@@ -21,7 +21,7 @@ _MOST_SHOWN = 12
 
 def counts_rewards(options: Options) -> bool:
     """Return whether the file's rewards count. Beside terminal amounts, they do only if `reward=` names them."""
-    return options.reward is not None or not (hasattr(options.terminal, "items") and Terminal.of(options.terminal))
+    return options.reward is not None or not (isinstance(options.terminal, Mapping) and options.terminal)
 
 
 def named_ends(options: Options, states: Sequence[Hashable], labels: Mapping[str, Ints]) -> Ends | None:

@@ -120,11 +120,8 @@ def _space_entries(space: Space) -> dict[str, Any]:
 
 
 def _space(saved: dict[str, Any]) -> Space:
-    state_ptr, action, states, actions = (
-        saved["state_ptr"],
-        saved["action"],
-        *map(_unpack, (saved["states"], saved["actions"])),
-    )
+    state_ptr, action = saved["state_ptr"], saved["action"]
+    states, actions = _unpack(saved["states"]), _unpack(saved["actions"])
     check_states(len(states))
     check_pointers("state_ptr", state_ptr, len(states), len(action))
     check_range("action", action, min(len(actions), 2**31))

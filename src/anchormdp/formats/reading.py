@@ -48,11 +48,11 @@ class Options:
             raise ModelError(f"There is no encoding {self.encoding!r}. Usual are utf-8, cp1252 and utf-16.") from None
 
     def costs(self, in_file: bool) -> bool:
-        """Whether the amounts are costs: as the caller says, or else as the file does."""
+        """Return whether the amounts are costs: as the caller says, or else as the file does."""
         return in_file if self.minimize is None else bool(self.minimize)
 
     def choose_reward(self, names: Sequence[str], numbers: Sequence[str] = ()) -> int | None:
-        """The place of the reward structure chosen by name or by number (from 1, by default). None if none exists."""
+        """Return the place of the reward structure chosen by name or number (from 1). None if there is none."""
         numbers = numbers or [str(place + 1) for place in range(len(names))]
         shown = ", ".join(repr(name) if name else number for name, number in zip(names, numbers, strict=True))
         if self.reward is None:

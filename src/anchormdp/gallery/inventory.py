@@ -184,7 +184,7 @@ class _Shop:
         return TupleLabels.product([len(self.orders)] * self.lifetime, fields)
 
     def day(self, stock: Any, demand: Ints) -> tuple[list[Ints], Floats]:
-        """The items kept overnight, oldest first, and the day's cost apart from the order."""
+        """Return the items kept overnight, oldest first, and the day's cost apart from the order."""
         left = []
         for count in stock:
             left.append(np.maximum(count - demand, 0))
@@ -199,7 +199,7 @@ class _Shop:
 
 
 def _poisson(mean: float, cap: int) -> Floats:
-    """The law of a Poisson number capped at `cap`."""
+    """Return the law of a Poisson number capped at `cap`."""
     count = np.arange(1, int(mean + 10 * math.sqrt(mean)) + 30)
     logs = np.concatenate([[0.0], np.cumsum(np.log(mean / count))])
     law = np.exp(logs - logs.max())

@@ -176,7 +176,7 @@ def _queue(
     continuous: bool,
     **options: Any,
 ) -> MDP:
-    """A model from (rate by action, successor by state) events."""
+    """Return the model with these events, each a rate by action and a successor by state."""
     rates, successors = map(list, zip(*events, strict=True))
     if continuous:
         options.update(rates=True, reward_rate=reward_rate)

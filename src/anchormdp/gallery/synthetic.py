@@ -108,7 +108,7 @@ def span_family(span: float = 10.0, size: int = 4, actions: int = 2) -> MDP:
 
 
 def _subsets(rng: np.random.Generator, count: int, total: int, size: int) -> Ints:
-    """`count` uniformly drawn sets of `size` numbers below `total`, each in rising order."""
+    """Return `count` uniformly drawn sets of `size` numbers below `total`, each in rising order."""
     number = index_type(total)
     if 4 * size > total:
         everything = np.tile(np.arange(total, dtype=number), (count, 1))

@@ -29,7 +29,7 @@ def tabulate(
     start: int = 0,
     **by_pair: Any,
 ) -> MDP:
-    """A model from arrays that broadcast to (state, action, branch), or to (state, action) for the amounts."""
+    """Return a model from arrays that broadcast to (state, action, branch), or to (state, action) for the amounts."""
     pairs = (len(states), len(actions))
     shape = np.broadcast_shapes((*pairs, 1), np.shape(successors), np.shape(weights))
     size, number = math.prod(shape), index_type(len(states))
@@ -55,12 +55,12 @@ def tabulate(
 
 
 def branches(*arrays: ArrayLike) -> np.ndarray:
-    """Arrays by state and action, side by side along a last axis."""
+    """Return arrays by state and action, side by side along a last axis."""
     return np.stack(np.broadcast_arrays(*map(np.atleast_2d, arrays)), axis=-1)
 
 
 def column(count: int) -> np.ndarray:
-    """The state numbers, down the first axis."""
+    """Return the state numbers, down the first axis."""
     return np.arange(count, dtype=index_type(count + 1))[:, None]
 
 

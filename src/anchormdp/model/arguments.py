@@ -72,7 +72,7 @@ class StateSets(Mapping[str, Ints]):
 
 
 def numbers(name: str, given: Any) -> Floats:
-    """An array of real numbers, which is `given` itself where that is one."""
+    """Return `given` as an array of real numbers, without a copy if it is one."""
     if getattr(given, "mask", None) is not None and np.ma.is_masked(given):
         raise ModelError(f"{name} has masked entries. Fill them: a reward of -inf marks an action as unavailable.")
     try:
@@ -87,7 +87,7 @@ def numbers(name: str, given: Any) -> Floats:
 
 
 def labels(name: str, given: Iterable[Hashable] | None, count: int | None = None) -> Sequence[Hashable]:
-    """The model's own copy of distinct labels, of which there must be `count`. By default they are numbers."""
+    """Return the model's own copy of distinct labels, of which there must be `count`. By default they are numbers."""
     own: Sequence[Hashable]
     if given is None or isinstance(given, range | TupleLabels):
         own = range(count or 0) if given is None else given
@@ -105,14 +105,14 @@ def labels(name: str, given: Iterable[Hashable] | None, count: int | None = None
 
 
 def in_order(given: Iterable[Any]) -> list[Any]:
-    """Labels in an order that is the same on every run. An array gives Python's own values, and its rows as tuples."""
+    """Return labels in an order that is the same on every run. An array gives Python values, and rows as tuples."""
     if isinstance(given, np.ndarray):
         return list(map(tuple, given.tolist())) if given.ndim == 2 else given.tolist()
     return sorted(given, key=repr) if isinstance(given, set | frozenset) else list(given)
 
 
 def state_list(given: Any) -> list[Hashable]:
-    """States from a list, set or range of them. A tuple, a frozen set, a string or a number is one state."""
+    """Return states from a list, set or range of them. A tuple, a frozen set, a string or a number is one state."""
     several = isinstance(given, Iterable) and not isinstance(given, tuple | frozenset | str | bytes)
     return in_order(given) if several else [given]
 

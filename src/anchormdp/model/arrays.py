@@ -154,7 +154,7 @@ def _ends(terminal: Terminal, states: Sequence[Hashable]) -> Ends:
 
 
 def _per_pair(name: str, given: Any, matrix: Matrix, by_successor: bool = True) -> Any:
-    """One number for each row of `matrix`, from one in all, one per row, or one per row and successor."""
+    """Return one number for each row of `matrix`, from one in all, one per row, or one per row and successor."""
     if given is None:
         return None
     values, count = given if is_sparse(given) else numbers(name, given), matrix.shape[0]
@@ -166,7 +166,7 @@ def _per_pair(name: str, given: Any, matrix: Matrix, by_successor: bool = True) 
 
 
 def _column(name: str, given: Any, count: int) -> Any:
-    """An entry per row: an integer array where `given` holds integers, and otherwise a list of labels."""
+    """Return an entry per row: an integer array where `given` holds integers, and otherwise a list of labels."""
     if hasattr(given, "__array__"):
         column: Any = np.atleast_1d(given)
         column = column if column.ndim == 1 and column.dtype.kind in "iu" else in_order(column)
@@ -179,7 +179,7 @@ def _column(name: str, given: Any, count: int) -> Any:
 
 
 def _own_numbers(column: Any) -> tuple[Ints, Sequence[Hashable] | None]:
-    """The number of each row's action, and the labels, where none were listed."""
+    """Return the number of each row's action, and the labels, where none were listed."""
     if isinstance(column, np.ndarray) and column.min(initial=0) >= 0 and column.max(initial=0) < 2**31:
         return column, None
     column = in_order(column)

@@ -82,7 +82,7 @@ def from_rules(
 
 
 def pair_amounts(name: str, given: Any, pairs: Found | Space, in_batches: bool) -> Floats | None:
-    """A number or a function, at each pair."""
+    """Return the value at each pair of `given`, a number or a function."""
     if given is None:
         return None
     if callable(given):
@@ -119,7 +119,7 @@ def _with_checked_actions(rules: Rules, in_batches: bool) -> Rules:
 
 
 def _listed(states: Any, shape: Any, limit: int) -> Sequence[Hashable] | None:
-    """All the states, where the user names them."""
+    """Return all the states, where the user names them."""
     if states is not None and shape is not None:
         raise ModelError("Both states= and shape= are given. Give one of them.")
     if shape is None or isinstance(shape, Real):
@@ -165,7 +165,7 @@ def _sorted(found: Found, starts: int) -> Found:
 
 
 def _number_actions(met: Sequence[Hashable]) -> tuple[Ints, Sequence[Hashable]]:
-    """The user's own numbering, with the action of terminal states after it."""
+    """Return the user's own numbering, with the action of terminal states after it."""
     numbers, actions = number_actions(action for action in met if action != END)
     if END in met:
         numbers.insert(met.index(END), len(actions))

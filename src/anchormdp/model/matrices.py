@@ -47,7 +47,7 @@ class Matrix(NamedTuple):
         return cls(np.arange(0, dense.size + 1, dense.shape[-1]), None, dense.reshape(-1), dense.shape)
 
     def occupied(self) -> Flags:
-        """Whether each row has an entry other than zero."""
+        """Return whether each row has an entry other than zero."""
         if self.indices is None:
             return np.asarray(self.data.reshape(-1, self.shape[-1]).any(axis=1))
         occupied = np.diff(self.indptr) > 0
@@ -56,7 +56,7 @@ class Matrix(NamedTuple):
         return occupied
 
     def expect(self, values: Matrix) -> Floats:
-        """Each row's expectation of `values`, which has the same shape."""
+        """Return each row's expectation of `values`, which has the same shape."""
         width = self.shape[-1]
         table: Any = values.data.reshape(-1, width) if values.indices is None else values.to_sparse()
         if self.indices is None:

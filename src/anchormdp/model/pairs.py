@@ -80,7 +80,7 @@ def _sorting(state: Ints, action: Ints | None) -> Ints | None:
 
 
 def _starts(state: Ints) -> Ints:
-    """Where each run of equal states begins, and where the last one ends."""
+    """Return where each run of equal states begins, and where the last one ends."""
     changes = np.ones(len(state) + 1, bool)
     np.not_equal(state[1:], state[:-1], out=changes[1:-1])
     return np.flatnonzero(changes).astype(index_type(len(state)))

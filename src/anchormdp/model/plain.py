@@ -19,7 +19,7 @@ MAX_STATES = 1_000_000
 
 
 def explore(rules: Rules, states: Sequence[Hashable], limit: int | None, show: Callable[[str], None]) -> Found:
-    """The rows of `states`, and of up to `limit` states in all that they lead to. Without a limit, of no others."""
+    """Return the rows of `states` and, given a `limit` on their number, of all the states that they lead to."""
     rows, ends = _Recorder(rules, states, limit), rules.terminal.holds if rules.terminal else None
     for number, state in enumerate(rows.states):  # the list grows as it is read
         if number % 256 == 0:
@@ -38,7 +38,7 @@ def explore(rules: Rules, states: Sequence[Hashable], limit: int | None, show: C
 
 
 def revisit(rules: Rules, space: Space) -> tuple[Found, Ints]:
-    """New rows for the pairs of a model, and which of them is each pair's."""
+    """Return new rows for the pairs of a model, and which of them is each pair's."""
     rows = _Recorder(rules, space.states, None)
     for number, action in zip(space.state.tolist(), space.action.tolist(), strict=True):
         rows.record(number, rows.states[number], space.actions[action])
@@ -46,7 +46,7 @@ def revisit(rules: Rules, space: Space) -> tuple[Found, Ints]:
 
 
 def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Floats:
-    """A function of the state, or of the state and action, at each pair; zero in terminal states."""
+    """Return the value at each pair of a function of the state, or of state and action; 0 in terminal states."""
     states, values, both = list(pairs.states), array("d"), takes_action(function)
     for number, choice in zip(pairs.state.tolist(), pairs.action.tolist(), strict=True):
         state, action = states[number], pairs.actions[choice]
@@ -116,7 +116,7 @@ class _Recorder:
 
 
 def _native(label: Any) -> Any:
-    """The same label, with Python's numbers in place of NumPy's."""
+    """Return the same label, with Python's numbers in place of NumPy's."""
     if isinstance(label, tuple) and any(isinstance(part, np.generic) for part in label):
         return getattr(label, "_make", tuple)(map(_native, label))
     return label.item() if isinstance(label, np.generic) else label

@@ -34,13 +34,13 @@ class RawRows:
         return cls(indptr[:-1], indptr[1:], None, data, _room(lengths, indptr.dtype))
 
     def take(self, rows: Ints, least: int = 0) -> RawRows:
-        """These rows in this order, each with room for at least `least` entries. `STAY` is a terminal state's loop."""
+        """Return these rows in order, each with room for `least` entries or more. `STAY` is a terminal loop."""
         begin, end = pick(self.begin, rows, STAY), pick(self.end, rows, STAY)
         room = _room(np.maximum(pick(np.diff(self.room), rows, 1), least), self.room.dtype)
         return RawRows(read_only(begin), read_only(end), self.indices, self.data, room)
 
     def means(self, values: Floats) -> Floats:
-        """Each row's expectation of `values`, which has one entry for each of `data`."""
+        """Return each row's expectation of `values`, which has one entry for each of `data`."""
         means = np.empty(len(self.begin))
         parallel_map(split(self.room), weigh_rows, self.begin, self.end, self.data, _view(values, np.float64), means)
         return means
@@ -60,6 +60,6 @@ def _room(lengths: Ints, narrowest: np.dtype) -> Ints:
 
 
 def _view(array: np.ndarray, *types: type) -> np.ndarray:
-    """Contiguous, read-only and of one of `types` (the last, failing the others), so that few kernels are compiled."""
+    """Return the array contiguous, read-only and of one of `types` (else the last), so that few kernels compile."""
     array = np.asarray(array)
     return read_only(np.require(array, array.dtype if array.dtype in types else types[-1], ["C", "A"]))

@@ -120,10 +120,8 @@ def _by_pair(name: str, given: Any, mdp: ModelData, in_batches: bool) -> Floats 
     if callable(given) or np.isscalar(given):
         return pair_amounts(name, given, space, in_batches)
     values, table = numbers(name, given).astype(float), (space.n_states, len(space.actions))
-    if values.shape == (space.n_pairs,):
-        return without_ends(name, values, space)
-    if values.shape == (space.n_states,):
-        return without_ends(name, values[space.state], space)
+    if values.shape in ((space.n_pairs,), (space.n_states,)):
+        return without_ends(name, values if len(values) == space.n_pairs else values[space.state], space)
     if values.shape == table or (values.shape == (table[0], table[1] - 1) and space.actions[-1] == END):
         # The action of terminal states comes last, and needs no column.
         return without_ends(name, values[space.state, space.action.clip(max=values.shape[1] - 1)], space)

@@ -39,14 +39,10 @@ def rescaling_notes(raw: RawRows, space: Space, normalize: bool, describe: Calla
 def _usual_digits(raw: RawRows) -> tuple[int, int]:
     """Return the numbers of decimals and of significant digits that most distinct entries show, or 0 where none is."""
     step = -(-len(raw.begin) // _SAMPLED_ROWS)
-    rows = [
-        raw.data[begin:end] for begin, end in zip(raw.begin[::step].tolist(), raw.end[::step].tolist(), strict=True)
-    ]
-    entries = np.concatenate(rows)
-    entries, counts = (
-        np.unique(entries[(entries > 0) & (entries < 1)]).astype(float),
-        np.zeros((2, MOST_DIGITS + 1), int),
-    )
+    bounds = zip(raw.begin[::step].tolist(), raw.end[::step].tolist(), strict=True)
+    entries = np.concatenate([raw.data[begin:end] for begin, end in bounds])
+    entries = np.unique(entries[(entries > 0) & (entries < 1)]).astype(float)
+    counts = np.zeros((2, MOST_DIGITS + 1), int)
     count_digits(entries, counts)
     decimals, significant = (int(tally.argmax()) if 2 * tally.max() > len(entries) else 0 for tally in counts)
     return decimals, significant

@@ -75,7 +75,7 @@ class Found:
 
 
 def takes_action(function: Callable[..., Any]) -> bool:
-    """Whether a function is of a state and an action, and not of a state alone with some setting after it."""
+    """Return whether a function is of a state and an action, and not of a state alone with some setting after it."""
     try:
         parameters = list(inspect.signature(function).parameters.values())
     except ValueError:  # some built-in functions have none
@@ -89,7 +89,7 @@ def takes_action(function: Callable[..., Any]) -> bool:
 
 
 def action_list(given: Any) -> list[Hashable]:
-    """Action labels from a count or a collection, in an order that is the same on every run."""
+    """Return action labels from a count or a collection, in an order that is the same on every run."""
     if isinstance(given, int | np.integer):
         return list(range(given))
     if isinstance(given, str) or not isinstance(given, Iterable):

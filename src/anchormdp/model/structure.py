@@ -23,19 +23,19 @@ class EndComponents(NamedTuple):
 
 
 def owners(rows: Rows) -> Ints:
-    """Each pair's state."""
+    """Return each pair's state."""
     return per_pair(rows, np.arange(len(rows.state_ptr) - 1, dtype=signed(rows.indices).dtype))
 
 
 def strong_components(rows: Rows, allowed: Flags | None = None) -> Components:
-    """Of the graph in which a state leads wherever any of its `allowed` pairs can."""
+    """Return the strong components of the graph in which a state leads wherever its `allowed` pairs can."""
     if allowed is not None:
         return _search_among(rows, _all(len(rows.state_ptr) - 1), allowed)
     return find_components(*state_edges(rows))
 
 
 def closed_components(rows: Rows, components: Components) -> Flags:
-    """The components that no pair leaves: under one policy, the recurrent classes."""
+    """Return the components that no pair leaves: under one policy, the recurrent classes."""
     is_open = np.zeros(components.size, bool)
     graphs.mark_open(*state_edges(rows), components.of, is_open)
     return ~is_open
@@ -47,7 +47,7 @@ def end_components(
     components: Components | None = None,
     pulse: Callable[[], None] = lambda: None,
 ) -> EndComponents:
-    """The maximal end components that use only `allowed` pairs. Pass `strong_components(rows)` if it is at hand."""
+    """Return the maximal end components of the `allowed` pairs. Pass `strong_components(rows)` if it is at hand."""
     n = len(rows.state_ptr) - 1
     inside = _all(len(rows.indptr) - 1) if allowed is None else allowed.copy()
     active = _all(n)  # active states lie in a component that may still split
@@ -71,14 +71,14 @@ def end_components(
 
 
 def sorted_states(label: Ints, labels: int) -> tuple[Ints, Ints]:
-    """The states by label and then by number, and where each label starts among them."""
+    """Return the states by label and then by number, and where each label starts among them."""
     order, starts = np.empty_like(label), np.zeros(labels + 2, label.dtype)
     row_transforms.sort_states(label, starts, order)
     return order, starts[:-1]
 
 
 def distances_to(rows: Rows, targets: Flags, allowed: Flags | None = None) -> Ints:
-    """The fewest steps in which each state can reach a target; -1 where it cannot."""
+    """Return the fewest steps in which each state can reach a target; -1 where it cannot."""
     distance = np.where(targets, 0, -1)
     backwards = _Backwards.of(rows, _all(len(rows.indptr) - 1) if allowed is None else allowed)
     graphs.distances(*backwards, distance, np.empty_like(distance))
@@ -86,7 +86,7 @@ def distances_to(rows: Rows, targets: Flags, allowed: Flags | None = None) -> In
 
 
 def steer(rows: Rows, targets: Flags, allowed: Flags, pairs: Ints) -> Ints:
-    """`pairs`, changed so that each state that can reach a target by `allowed` pairs heads for one."""
+    """Return the policy `pairs`, changed so that each state that can reach a target by `allowed` pairs does."""
     steered = pairs.astype(np.int64)
     graphs.approach(rows, allowed, distances_to(rows, targets, allowed), steered)
     return steered

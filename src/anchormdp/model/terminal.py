@@ -101,7 +101,7 @@ class Terminal:
         return Ends(np.array(list(numbers.values()), np.int64), amounts)
 
     def _check_absent(self, label: Hashable, states: Sequence[Hashable], complete: bool) -> None:
-        """A terminal state may be out of reach. But a misspelt one would leave the process running."""
+        """Refuse a terminal label that names no state, unless that state may only be out of reach."""
         near, parts = "", label if isinstance(label, tuple) else (label,)
         if any(isinstance(part, str) for part in (*parts, states[0])):
             near = did_you_mean(label, (state for state in states if state not in self.amounts))

@@ -28,7 +28,7 @@ def checked_probabilities(
 def checked_rates(
     raw: RawRows, space: Space, reward: Floats, describe: Callable[[int], str]
 ) -> tuple[Rows, Floats, Floats]:
-    """The jump probabilities, the total rate and the mean sojourn of each pair.
+    """Return the jump probabilities, the total rate and the mean sojourn of each pair.
 
     A pair without events jumps to its own state. Any sojourn would do for it: the longest slows no method.
     """

@@ -131,11 +131,11 @@ class Choices:
             )
 
     def mean(self, values: Floats) -> Floats:
-        """Each choice's expectation of a value per transition."""
+        """Return each choice's expectation of a value per transition."""
         return RawRows.of(self.indptr, self.indices, self.data).means(values)
 
     def _actions(self) -> tuple[Ints | None, Sequence[Hashable] | None]:
-        """Names, where there are any. A choice without one, or with one already taken, is known by its place."""
+        """Return each choice's action number, and the labels. A missing or repeated name gets the choice's place."""
         if not any(self.names) or not len(self.state):
             return None, None
         labels, name = list(self.names), self.name.astype(np.int32)
@@ -156,7 +156,7 @@ class Choices:
 
 
 def _repeated(state: Ints, name: Ints) -> Flags:
-    """Whether an earlier choice of the same state has each choice's name."""
+    """Return whether an earlier choice of the same state has each choice's name."""
     repeated = np.zeros(len(state), bool)
     if not ((state[1:] > state[:-1]) | (name[1:] > name[:-1])).all():
         keys = state.astype(np.int64) << 32 | name

@@ -147,7 +147,7 @@ def _count(header: dict[str, Lines], key: str) -> int:
 
 
 def _outline(body: Lines) -> tuple[Lines, Lines, Lines, Ints, Ints]:
-    """The lines of states, actions and transitions, each action's state, and each action's range of transitions."""
+    """Return the lines of states, actions and transitions, each action's state, and the row pointers."""
     is_state, is_action = (body.frame["text"].str.starts_with(word) for word in ("state", "action"))
     state_rows, action_rows = (flags.arg_true().to_numpy().astype(np.int64) for flags in (is_state, is_action))
     if len(body) and not is_state[0]:

@@ -178,7 +178,7 @@ def _entries(lines: Lines, counts: list[int] | None) -> Lines:
 
 
 def _by_transition(lines: Lines, choices: Choices) -> Floats:
-    """The reward of each of the model's transitions."""
+    """Return the reward of each of the model's transitions."""
     n_states, n_choices = len(choices.states), len(choices.state)
     if not len(lines):
         return np.zeros(len(choices.data))

@@ -43,7 +43,7 @@ class Lines:
         return replace(self, frame=self.frame[rows])
 
     def text(self, row: int) -> str:
-        """One line; empty past the end."""
+        """Return one line; empty past the end."""
         return str(self.frame["text"][int(row)]) if row < len(self) else ""
 
     def where(self, condition: pl.Expr | pl.Series) -> Lines:
@@ -63,7 +63,7 @@ class Lines:
         return replace(self, frame=self.frame.lazy().with_columns(*unnamed, **fields).collect())
 
     def split(self, separator: str, *names: str) -> Lines:
-        """With each line cut into these fields, of which the last takes the rest."""
+        """Return the lines, each cut into these fields, of which the last takes the rest."""
         text = LINE
         if separator == " " and self.frame["text"].str.contains_any(["  ", "\t"]).any():
             text = LINE.str.replace_all(r"\s+", " ")
@@ -76,7 +76,7 @@ class Lines:
         return ModelError(f"On {self.locate(row)}, {self.text(row)[:80]!r}, {complaint}")
 
     def integers(self, field: str, stop: int) -> Ints:
-        """A field that counts from 0 up to `stop`, exclusive."""
+        """Return a field that counts from 0 up to `stop`, exclusive."""
         numbers = self._cast(field, pl.Int64)
         if len(numbers) and (numbers.has_nulls() or not numbers.is_between(0, stop - 1).all()):
             row = numbers.is_between(0, stop - 1).fill_null(False).arg_min() or 0
@@ -84,7 +84,7 @@ class Lines:
         return numbers.to_numpy()
 
     def reals(self, field: str) -> Floats:
-        """A field of finite decimals, fractions or constants, each rounded once."""
+        """Return a field of finite decimals, fractions or constants, each rounded once."""
         numbers = self._cast(field, pl.Float64)
         if numbers.has_nulls():
             text = self.frame[field].str.strip_chars()
@@ -100,7 +100,7 @@ class Lines:
         return array
 
     def names(self, field: str) -> tuple[list[str], Ints]:
-        """A field's distinct words in order of appearance, and the place among them of each line's. Null is ""."""
+        """Return a field's distinct words in order of appearance, and each line's place among them. Null is ""."""
         words = self.frame[field].fill_null("")
         distinct = words.unique(maintain_order=True)
         return distinct.to_list(), words.cast(pl.Enum(distinct)).to_physical().to_numpy()

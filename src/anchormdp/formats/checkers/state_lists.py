@@ -54,9 +54,8 @@ def read_variables(section: Lines | None, n_states: int) -> Sequence[Hashable]:
     check_declared("states", n_states, len(lines))
     values = lines.frame["values"]
     wrong = (values.str.count_matches(",", literal=True) != len(fields) - 1) | values.is_duplicated()
-    for row in np.flatnonzero(
-        wrong.fill_null(True).to_numpy() | (lines.integers("state", n_states) != np.arange(n_states))
-    )[:1]:
+    misplaced = lines.integers("state", n_states) != np.arange(n_states)
+    for row in np.flatnonzero(wrong.fill_null(True).to_numpy() | misplaced)[:1]:
         raise lines.fault(row, f"state {row} was expected, with its own values of {', '.join(names)}.")
     parts = values.str.splitn(",", len(fields)).struct.unnest()
     whole = parts.cast(pl.Int64, strict=False)

@@ -35,7 +35,7 @@ def unpacked(path: Path, options: Options) -> bytes | None:
 
 
 def read_members(path: Path, options: Options, wanted: Callable[[str], bool]) -> Iterator[tuple[str, bytes]]:
-    """The name and the content of each regular file that is `wanted`, in one pass. Links are never followed."""
+    """Yield the name and the content of each regular file that is `wanted`, in one pass. Links are never followed."""
     opener = _opener(path)
     with opener(path, "rb") as stream:
         headers: Any = _Headers(stream)

@@ -139,7 +139,7 @@ class _Archive:
             raise damaged("it has no index.json")
 
     def array(self, name: str, dtype: str, count: int, optional: bool = False) -> np.ndarray:
-        """A file of `count` items; zeros, where it is optional and absent."""
+        """Return a file of `count` items, or zeros where it is optional and absent."""
         if optional and name not in self.files:
             return np.zeros(count, dtype)
         check_declared(f"bytes of {name}", count * np.dtype(dtype).itemsize, len(self.files[name]))

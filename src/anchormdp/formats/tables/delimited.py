@@ -31,7 +31,7 @@ class _Text(NamedTuple):
     separator: str
 
     def records(self, after: int = 0) -> Iterator[tuple[int, int, list[str]]]:
-        """The first line, the last line and the cells of each record that follows line `after`."""
+        """Yield the first line, the last line and the cells of each record that follows line `after`."""
         with self.path.open(encoding=self.encoding, newline="") as file:
             lines = (line.removeprefix("\ufeff") for line in islice(file, after, None))
             reader, last = csv.reader(lines, delimiter=self.separator, skipinitialspace=True), after
@@ -77,7 +77,7 @@ def _read(path: Path, layout: Layout, options: Options) -> Table:
 
 
 def _find_header(path: Path, layout: Layout, encoding: str) -> tuple[_Text, int, list[str]]:
-    """The separator under which an early record best names the columns, that record's last line, and its cells."""
+    """Return the text under the separator that best fits a header, that header's last line, and its cells."""
     found = []
     for separator in _SEPARATORS:
         text = _Text(path, encoding, separator)
@@ -166,7 +166,7 @@ def _check_quotes(line: int, cells: list[str], separator: str, width: int) -> No
 
 
 def _fit(line: int, cells: list[str], header: list[str], separator: str) -> list[str]:
-    """A record at the width of the header. A comment becomes an empty record."""
+    """Return a record at the width of the header. A comment becomes an empty record."""
     spare = [cell for cell in cells[len(header) :] if cell.strip()]
     if cells and cells[0].startswith("#") and (spare or len(cells) < len(header) or not any(cells[1:])):
         return [""] * len(header)

@@ -72,7 +72,7 @@ def _named(terminal: TerminalStates | None, numbering: Numbering) -> Ends | None
     ends = given.among(states)
     if given.test is not None and not len(ends.states):
         raise ModelError(f"terminal is true of no state. It is given the table's labels, such as {states[0]!r}.")
-    return ends if hasattr(terminal, "items") else Ends(ends.states)
+    return ends if given.valued else Ends(ends.states)
 
 
 def _check_stranded(moves: Table, numbering: Numbering, stranded: Flags) -> None:

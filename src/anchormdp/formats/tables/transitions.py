@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -55,9 +56,7 @@ def read_model(source: Any, options: Options) -> MDP:
         moves = replace(moves, frame=moves.frame.with_columns(next_state=following))
     numbers = _read_numbers(table, live, final, options.decimal)
     numbering = Numbering.of(table, moves)
-    declared = None
-    if final is not None:
-        declared = declared_ends(table.where(final), numbers.pop("terminal_value"), numbering)
+    declared = None if final is None else declared_ends(table.where(final), numbers.pop("terminal_value"), numbering)
     ended, ends = find_endings(moves, numbering, done, declared, options.terminal)
     numbering.warn_of_stray_states()
     pairs = Pairs.of(moves, ended)
@@ -87,7 +86,7 @@ def _read_columns(source: Any, options: Options) -> tuple[Table, list[str]]:
     """Return the columns that count, once the header is understood, and what results should say about them."""
     layout = Layout(_NEEDS, _OPTIONAL, None if options.reward is None else str(options.reward), keep_unused=True)
     table, notes = read_table(source, layout, options), []
-    amounts, worth_given = [role for role in AMOUNTS if role in table], hasattr(options.terminal, "items")
+    amounts, worth_given = [role for role in AMOUNTS if role in table], isinstance(options.terminal, Mapping)
     if "action" in table and not (amounts or worth_given or "terminal_value" in table):
         raise layout.missing(AMOUNTS, table.header)
     check_unused(table, layout, maybe=None if "action" in table else "action")

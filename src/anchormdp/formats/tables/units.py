@@ -91,12 +91,8 @@ def _unit(table: Table, role: str) -> _Unit:
     once = period in _ONCE and not role.endswith("rate") and "rate" not in table
     if (amount and not period) or (once and (amount or not measure)):
         return _Unit(amount)
-    if role in ("reward", "cost"):
-        advice = (
-            f"to {role!r} if it is paid once on each transition, or to '{role}_rate' if it is paid per unit of time"
-        )
-    else:
-        advice = f"to {role!r} if its numbers are to be read as they stand"
+    timed = f"to {role!r} if it is paid once on each transition, or to '{role}_rate' if it is paid per unit of time"
+    advice = timed if role in ("reward", "cost") else f"to {role!r} if its numbers are to be read as they stand"
     raise ModelError(f"The unit {text!r} of the {role} could change the answer. Rename {table.name(role)!r} {advice}.")
 
 

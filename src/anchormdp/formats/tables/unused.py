@@ -42,10 +42,7 @@ def check_unused(table: Table, layout: Layout, maybe: str | None = None) -> None
         of_amounts = _OF_AMOUNTS.search(words) and not _IDENTIFIER.search(words)
         if not (near or maybe or of_amounts or _OF_A_MODEL.search(words)) and _numbers_the_rows(cells):
             continue
-        if (
-            _OF_UNITS.search(words)
-            and len(units := cells.str.strip_chars().replace("", None).drop_nulls().unique()) > 1
-        ):
+        if _OF_UNITS.search(words) and len(units := set(cells.str.strip_chars().unique()) - {"", None}) > 1:
             raise ModelError(f"The column {name!r} has {len(units)} different units. Convert them to one. {_OTHERWISE}")
         if notes or not cells.str.contains(r"\S").fill_null(False).all():  # else every row would have had to spill
             _check_spill(table, place, cells)

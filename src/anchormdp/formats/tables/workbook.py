@@ -92,7 +92,7 @@ def _write_cell(sheet: Any, row: int, place: int, cell: object) -> None:
 
 
 def _area(member: Any) -> int:
-    """The cells from A1 to the farthest one named in this XML, all of which the reader would hold in memory."""
+    """Return the number of cells from A1 to the farthest one in this XML. The reader would hold them all."""
     width, height, text = 0, 0, b""
     while block := member.read(2**22):
         text = text[-256:] + block
@@ -109,7 +109,7 @@ def _rows(book: Any, name: str, count: int | None = None) -> list[list[Any]]:
 
 
 def _find_header(book: Any, layout: Layout, chosen: str | None) -> tuple[str, int]:
-    """The sheet and the row that best name the columns."""
+    """Return the sheet and the row that best name the columns."""
     if chosen is not None and chosen not in book.sheet_names:
         raise ModelError(f"There is no sheet {chosen!r}.{did_you_mean(chosen, book.sheet_names)}")
     names = book.sheet_names if chosen is None else [chosen]
