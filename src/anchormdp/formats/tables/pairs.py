@@ -13,7 +13,7 @@ from anchormdp.core.arrays import Flags, Floats, Ints, read_only
 from anchormdp.core.space import number_actions
 from anchormdp.formats.tables.labels import LabelIndex, near_misses
 from anchormdp.formats.tables.table import Table
-from anchormdp.kernels.interning import mark_entered
+from anchormdp.kernels.graphs import mark_entered
 
 _MOST_WARNINGS = 3
 _KEPT_APART = "They are kept apart, so correct one if it is a slip."

@@ -1,1 +1,0 @@
-from anchormdp.kernels.graphs import mark_entered as mark_entered
