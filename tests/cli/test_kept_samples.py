@@ -81,14 +81,14 @@ def test_a_simulator_that_fails_at_once_replaces_no_result(run):
 
 
 def test_running_out_of_memory_keeps_the_samples(run, monkeypatch):
-    from anchormdp.core.driver import Run
+    from anchormdp.core.monitor import Monitor
 
     def pulse(self):
         if self.samples > 2000:
             raise MemoryError
 
     with monkeypatch.context() as patch:
-        patch.setattr(Run, "pulse", pulse)
+        patch.setattr(Monitor, "pulse", pulse)
         ran = run("learn coin.py --tol 0.02")
     assert ran.status == 2 and "Error: There is not enough memory." in ran.err and "Traceback" not in ran.err
     assert am.load_solution(RESCUED).samples > 2000

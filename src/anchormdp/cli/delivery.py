@@ -125,7 +125,7 @@ def _has_samples(solution: am.Solution) -> bool:
     from anchormdp.learning.resume.checkpoint import resumed
 
     snapshot = resumed(solution)
-    return snapshot.drawn > snapshot.probe.samples
+    return bool(snapshot.drawn > sum(snapshot.source.get("probe.size", ())))
 
 
 def _rescue(solution: am.Solution) -> Path | None:

@@ -80,10 +80,10 @@ def assemble(
         rows, notes = checked_probabilities(raw, space, normalize, describe)
     if duration is not None and terminal is not None:
         time_ends(duration, ended_pairs(space.action, space.actions))
-    data = ModelData(space=space, dynamics=SparseDynamics(rows), reward=reward, minimize=minimize, continuous=rates)
-    data = replace(data, initial=initial, duration=duration, reward_rate=reward_rate, notes=notes)
-    data = checked(replace(data, labels=StateSets(labels)) if labels else data, lump_rate, describe)
-    return with_amounts(data, None if terminal is None else terminal.values(len(states)))
+    mdp = ModelData(space=space, dynamics=SparseDynamics(rows), reward=reward, minimize=minimize, continuous=rates)
+    mdp = replace(mdp, initial=initial, duration=duration, reward_rate=reward_rate, notes=notes)
+    mdp = checked(replace(mdp, labels=StateSets(labels)) if labels else mdp, lump_rate, describe)
+    return with_amounts(mdp, None if terminal is None else terminal.values(len(states)))
 
 
 def with_amounts(data: ModelData, terminal_value: Floats | None) -> ModelData:
