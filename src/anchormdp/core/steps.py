@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints, interval_widths
+from anchormdp.core.arrays import Flags, Floats, Ints, interval_widths
 from anchormdp.core.solution import Status
 
 
@@ -25,6 +25,12 @@ class Answer:
     notes: tuple[str, ...] = ()
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # passed on as they are, as is `details`
     details: Mapping[str, Any] = field(default_factory=dict)
+
+    def knowing(self, known: Flags, values: Floats | float) -> Answer:
+        """Return this answer with the value and both bounds of each `known` state set to its entry of `values`."""
+        lower, upper = np.where(known, values, self.lower), np.where(known, values, self.upper)
+        value = None if self.value is None else np.where(known, values, self.value)
+        return replace(self, lower=lower, upper=upper, value=value)
 
 
 class Step(NamedTuple):
@@ -57,6 +63,10 @@ class Step(NamedTuple):
     @property
     def converged(self) -> bool:
         return self.gap <= self.tol
+
+    def revised(self, change: Callable[[Answer], Answer]) -> Step:
+        """Return this step, with `change` applied to its answer if that is ever asked for."""
+        return self._replace(answer=lambda: change(self.answer()))
 
     def supersedes(self, earlier: Step) -> bool:
         """Return whether this step is the better answer: narrower, within `tol`, or the end of a method's own plan."""

@@ -12,16 +12,12 @@ from anchormdp.kernels import copying, sweeps
 from anchormdp.kernels.locality import near_share
 from anchormdp.kernels.relay import LEAST_WORK, Relay
 from anchormdp.kernels.rows import Rows, signed
-from anchormdp.kernels.screen import Screen, worth_screening
+from anchormdp.kernels.action_elimination import ActionElimination, worth_screening
 from anchormdp.kernels.threads import parallel_map, split, thread_count
 
 Vector = Any  # an array of the operator's `xp`, on its device
 
 _LOCAL = 0.95  # share of moves that are near
-
-# glibc hands large blocks back to the system until it has seen a larger one freed. After this one, which is never
-# touched, the vectors of each iteration reuse memory instead of faulting in new pages.
-np.empty(31 * 2**20, np.uint8)
 
 
 class Pass(NamedTuple):
@@ -40,13 +36,14 @@ class Sweeper(Protocol):
 
 
 class Operator(Protocol):
-    """Rows, rewards and a discount on one device. Sums may be taken in any order, in double precision."""
+    """Dynamics, rewards and a discount on one device. Sums may be taken in any order, in double precision."""
 
     xp: ModuleType
     speedup: float  # roughly how much faster than the CPU it sweeps, for weighing work done there
 
     @property
-    def longest_row(self) -> int: ...
+    def longest_row(self) -> int:
+        """The most terms in one expectation, k. A backup is within (4k + 16) EPS of the sizes that it adds."""
 
     def upload(self, array: np.ndarray | Vector) -> Vector: ...
 
@@ -55,9 +52,10 @@ class Operator(Protocol):
     def with_reward(self, reward: Floats) -> Operator: ...
 
     def backup(self, vector: Vector | None) -> Pass:
-        """Each state's best value, and the first pair that attains it. `None` stands for the zero vector."""
+        """Return each state's best value, and the first pair that attains it. `None` stands for the zero vector."""
 
-    def fix(self, pairs: Vector) -> Sweeper: ...
+    def fix(self, pairs: Vector) -> Sweeper:
+        """Return the sweeps of the policy that takes these pairs."""
 
 
 class CpuOperator:
@@ -69,7 +67,7 @@ class CpuOperator:
         self.longest_row, self._pieces = copying.longest_row(rows.indptr), split(rows.indptr, rows.state_ptr)
         screened = screened and worth_screening(rows)
         self._shortcuts = sweeps.shortcuts_for(rows, self.longest_row)
-        self._screen = Screen(np, rows, reward, discount, self.longest_row) if screened else None
+        self._screen = ActionElimination(np, rows, reward, discount, self.longest_row) if screened else None
 
     def upload(self, array: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(array)
@@ -90,7 +88,7 @@ class CpuOperator:
         else:
             parts = parallel_map(self._pieces, sweeps.backup, *arguments, None if vector is None else self._shortcuts)
         if self._screen:
-            self._screen.favourites = pairs
+            self._screen.prefer(pairs)
         low, high, size = parts[0] if len(parts) == 1 else (np.min(parts, axis=0)[0], *np.max(parts, axis=0)[1:])
         return Pass(read_only(improved), read_only(signed(pairs)), float(low), float(high), float(size))
 
@@ -121,7 +119,7 @@ class CpuSweeper:
 
 
 def take_rows(rows: Rows, pairs: Ints, state_ptr: Ints | None = None) -> Rows:
-    """A compact copy of some rows: one per state, unless `state_ptr` groups them."""
+    """Return a compact copy of some rows: one per state, unless `state_ptr` groups them."""
     pointer = rows.indptr.dtype
     pairs = read_only(pairs.astype(pointer))
     offsets = np.empty(len(pairs) + 1, pointer)

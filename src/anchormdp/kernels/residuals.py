@@ -1,6 +1,6 @@
 """Enclosures of each pair's residual `reward + discount * P vector - vector`, as `[most - width, most]`.
 
-Both sum differences of the vector, so the error is relative to its local steps and not to its size. `blur` counts the
+Both sum differences of the vector, so the error is relative to its local steps and not to its size. `extra_roundings` counts the
 roundings that the probabilities and rewards have been through since the user gave them.
 """
 
@@ -14,21 +14,21 @@ from anchormdp.kernels.jit import inlined, lean_kernel
 from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
 
-Terms = tuple[float, float, float]  # discount, leak and blur
+Terms = tuple[float, float, float]  # discount, leak and extra_roundings
 
 
 @inlined
 def _plainly(rows: Rows, row: int, reward: float, terms: Terms, vector: Floats, here: float) -> tuple[float, float]:
     """The residual, and a bound on its error."""
     _, indptr, indices, data = rows
-    discount, leak, blur = terms
+    discount, leak, extra_roundings = terms
     change, travel, exact = 0.0, 0.0, reward == 0 and (leak == 0 or here == 0)
     for k in short_range(indptr[row], indptr[row + 1]):
         term = data[k] * (vector[indices[k]] - here)
         change += term
         travel += abs(term)
         exact &= vector[indices[k]] == here
-    roundings = 4.0 * (indptr[row + 1] - indptr[row]) + 2 * blur + 16
+    roundings = 4.0 * (indptr[row + 1] - indptr[row]) + 2 * extra_roundings + 16
     error = EPS * roundings * (travel + abs(reward) + leak * abs(here)) + (0.0 if exact else UNDERFLOW)
     return reward + discount * change - leak * here, error
 
@@ -58,7 +58,7 @@ def _plus_product(high: float, low: float, a: float, b: float, b_low: float) -> 
 def _closely(rows: Rows, row: int, reward: float, terms: Terms, vector: Floats, here: float) -> tuple[float, float]:
     """The same in twice the precision, for residuals whose terms cancel."""
     _, indptr, indices, data = rows
-    discount, leak, blur = terms
+    discount, leak, extra_roundings = terms
     paid, paid_low = _plus_product(reward, 0.0, -leak, here, 0.0)
     total = total_low = ahead = ahead_low = travel = spread = 0.0
     for k in short_range(indptr[row], indptr[row + 1]):  # the residual, times the row's exact sum
@@ -71,7 +71,7 @@ def _closely(rows: Rows, row: int, reward: float, terms: Terms, vector: Floats, 
         spread += data[k] * abs(vector[indices[k]] - here - ahead)
     residual, roundings = total + total_low, 2.0 * (indptr[row + 1] - indptr[row]) + 8
     size = travel + abs(reward) + leak * abs(here)
-    error = roundings * abs(residual) + spread + (2 * blur + 4 * EPS * roundings**2) * size
+    error = roundings * abs(residual) + spread + (2 * extra_roundings + 4 * EPS * roundings**2) * size
     return residual, EPS * (error + (leak * abs(here) if discount < 0.5 else 0.0)) + UNDERFLOW  # 1 - discount rounds
 
 

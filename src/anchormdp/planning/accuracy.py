@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 
 from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints, interval_widths
-from anchormdp.core.driver import Run
 from anchormdp.core.errors import ModelError
 from anchormdp.core.steps import Answer, Step, Steps, Stop
 from anchormdp.planning.scales import UNLIMITED, Range, constant_free_scale, typical_size
@@ -21,11 +20,6 @@ FINEST = 64 * EPS  # of a state's value, however little of it the policy can aff
 LAST_RESORT = 1e-12  # of the largest value or reward, once every proof has been tried
 SMALLEST_SCALE = 1e-290  # of rewards whose values stand clear of the allowance for underflow
 OVERFLOW = "The values pass the range of floating point. Scale the rewards down."
-_RAISE_TOL = "That is all that floating point can prove on this model. Raise tol."
-_TOO_STIFF = (
-    "That is all that floating point can prove on this model: its runs last 10^13 steps or more, or its "
-    "rewards cancel. Raise tol, or merge states that rare events separate."
-)
 
 
 def proven_size(greatest_lower: float, least_upper: float) -> float:
@@ -92,23 +86,13 @@ class Accuracy:
         eased = _judged(answer, np.maximum(self._owed(sizes, floor), LAST_RESORT * sizes))
         return eased if eased.gap <= eased.tol else None
 
-    def or_last_resort(self, steps: Steps, run: Run, used: Callable[[Ints], Floats]) -> Steps:
-        """Yield `steps`, and ask less once no proof can do better. `used` gives a policy's rewards."""
-        try:
-            yield from steps
-        except Stop as stop:
-            if stop.status != "precision":
-                raise
-            best = run.best
-            if self.given is None and math.isfinite(best.gap):
-                for answer in (best.answer(), (run.last or best).answer()):
-                    eased = _judged(answer, _last_resort(answer, abs(used(answer.pairs))))
-                    if eased.gap <= eased.tol:
-                        run.last = eased
-                        break
-            raise Stop(
-                "precision", _RAISE_TOL if best.gap < max(best.upper, -best.lower) / 1000 else _TOO_STIFF
-            ) from None
+    def last_resort(self, step: Step, rewards_of: Callable[[Ints], Floats]) -> Step | None:
+        """Return `step` as converged if it meets the loosest rule. `rewards_of` gives the rewards of a policy."""
+        if self.given is not None or not math.isfinite(step.gap):
+            return None
+        answer = step.answer()
+        eased = _judged(answer, _last_resort(answer, abs(rewards_of(answer.pairs))))
+        return eased._replace(method=step.method) if eased.converged else None
 
     def _owed(self, sizes: Floats, floor: float) -> Floats:
         return np.maximum(np.maximum(DIGITS * np.minimum(sizes, self._cap), FINEST * sizes), floor)

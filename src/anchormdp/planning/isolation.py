@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from copy import deepcopy
-from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
+
+from anchormdp.core.steps import Stop
 from anchormdp.kernels.operator import Vector
 from anchormdp.model.structure import end_components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
-from anchormdp.planning.methods.policy_iteration import SeveralGains
-from anchormdp.planning.planner import Planner
+from anchormdp.planning.planner import Context, GuidedPlanner, LentBellman, Planner, Proposals, SeveralGains
 
 _RESERVED = ("timed", "terminal", "pair_probabilities")  # these details say what was solved, and by which policy
 
 
-class Isolated:
+class Isolated(GuidedPlanner):
     """A planner that works on its own copy of the problem, and of whose proposals only the vector is taken.
 
     Each vector is copied and backed up afresh, so nothing that the planner writes, keeps or forges enters a bound.
@@ -26,20 +26,29 @@ class Isolated:
         self.name, self._planner = str(planner.name), planner
         self._copies: WeakKeyDictionary[Bellman, Bellman] = WeakKeyDictionary()
 
-    def iterate(self, bellman: Bellman, start: Vector) -> Iterator[Backup]:
-        copy = self._copies[bellman] = bellman.copy()
-        try:
-            for proposal in self._planner.iterate(copy, start.copy()):
-                vector = proposal.vector if isinstance(proposal, Backup) else proposal
-                bellman.remark = str(copy.remark)
-                yield bellman.backup(bellman.xp.array(vector, float))
-                copy.goal = bellman.goal
-        except SeveralGains:  # from a built-in planner inside it, which saw only the copy's graph
+    def propose(self, bellman: Bellman, start: Vector, context: Context) -> Proposals:
+        # It may not renumber: a planner that wraps one of ours takes the vectors that it sees for the model's own.
+        lent = Context(context.pulse, context.seconds_left)
+        lent.aim_at(context.goal)
+        copy = self._copies[bellman] = LentBellman(_copy(bellman), lent)
+        for proposal in self._planner.iterate(copy, start.copy()):
+            vector = proposal.vector if isinstance(proposal, Backup) else proposal
+            context.explain(str(lent.remark or context.remark))
+            yield bellman.backup(bellman.xp.array(vector, float))
+            lent.aim_at(context.goal)
+        if isinstance(lent.outcome, SeveralGains):  # which was found in the copy's graph
             components = strong_components(bellman.rows)
-            raise SeveralGains(end_components(bellman.rows, None, components, bellman.pulse), components) from None
+            return SeveralGains(end_components(bellman.rows, None, components, context.pulse), components)
+        return lent.outcome if isinstance(lent.outcome, Stop) else None
 
-    def details(self, bellman: Bellman, backup: Backup) -> dict[str, Any]:
+    def details(self, bellman: Bellman, backup: Backup) -> dict[str, object]:
         if not hasattr(self._planner, "details"):
             return {}
         found = self._planner.details(self._copies[bellman], deepcopy(backup))
         return {name: detail for name, detail in found.items() if name not in _RESERVED}
+
+
+def _copy(bellman: Bellman) -> Bellman:
+    """Return an equal operator that shares no array with this one."""
+    problem, origin = deepcopy((bellman.problem, bellman.origin))
+    return Bellman(problem, problem.operator("cpu" if bellman.xp is np else "cuda"), origin, 0.0, bellman.origin_size)

@@ -3,51 +3,79 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import replace
+from functools import partial
 
-from anchormdp.core.driver import Run
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.monitor import Monitor
 from anchormdp.core.steps import Answer, Step, Steps, Stop
 from anchormdp.kernels.operator import Vector
 from anchormdp.planning.accuracy import DIGITS, OVERFLOW, Accuracy
-from anchormdp.planning.bellman import Backup, Bellman
-from anchormdp.planning.certificate import certify
+from anchormdp.planning.bellman import Backup, Bellman, rebased
+from anchormdp.planning.certificates import average, discounted
 from anchormdp.planning.isolation import Isolated
-from anchormdp.planning.methods import is_built_in, is_thorough
-from anchormdp.planning.planner import Planner
+from anchormdp.planning.methods import is_built_in
+from anchormdp.planning.planner import Context, GuidedPlanner, Outcome, Planner, solves_any_model
 
 _BUDGET_NONZEROS = 2e11  # read by backups, where the user set no limit
 _BUDGET_ITERATIONS = 1_000_000
 _USE_AUTO = "Use method='auto', which solves every finite model."
+_RAISE_TOL = "That is all that floating point can prove on this model. Raise tol."
+_TOO_STIFF = (
+    "That is all that floating point can prove on this model: its runs last 10^13 steps or more, or its "
+    "rewards cancel. Raise tol, or merge states that rare events separate."
+)
 
 
-def iterate(planner: Planner, bellman: Bellman, start: Vector, run: Run, accuracy: Accuracy) -> Steps:
-    """Each proposal's bounds. Once rounding is all that is left of the gap, the planner starts over on corrections."""
+def iterate(
+    planner: Planner, bellman: Bellman, start: Vector, context: Context, monitor: Monitor, accuracy: Accuracy
+) -> Generator[Step, None, Outcome]:
+    """Yield each proposal's bounds, and return why the planner can go no further.
+
+    Once rounding is all that is left of the gap, the planner starts over on corrections to its vector.
+    """
+    thorough, certify = solves_any_model(planner), discounted.certify if bellman.leak else average.certify
     planner = planner if is_built_in(planner) else Isolated(planner)
-    watch, floor = _Watch(bellman, planner, run), math.inf
+    propose = partial(planner.propose, context=context) if isinstance(planner, GuidedPlanner) else planner.iterate
+    rules, floor, proposals = _StoppingRules(bellman, thorough, monitor), math.inf, propose(bellman, start)
     while True:
-        for proposal in planner.iterate(bellman, start):
-            backup = proposal if isinstance(proposal, Backup) else bellman.backup(bellman.xp.array(proposal, float))
-            watch.check_growth(backup)
-            step, owed = certify(bellman, backup, accuracy)
-            if hasattr(planner, "details"):
-                step = step._replace(answer=_with_details(step.answer, planner.details, bellman, backup))
-            if is_thorough(planner) and _may_hide_a_rare_event(bellman, step, accuracy):
-                step, owed = step._replace(may_stop=False), DIGITS * step.gap
-            bellman.goal = 0.9 * owed * (bellman.leak / max(bellman.discount, 1e-9) or 1)
-            run.method = f"{planner.name}: {bellman.remark}" if bellman.remark else planner.name
-            yield step
-            watch.check_progress(backup.span)
-            if backup.span <= 4 * backup.rounding:
-                break
-        else:
-            return
-        if backup.rounding >= floor / 2:
-            if eased := accuracy.within_rounding(step):
-                yield eased
-            raise Stop("precision")
-        floor, bellman = backup.rounding, bellman.rebased(_centred(bellman, backup))
-        start = bellman.xp.zeros(bellman.n_states)
+        try:
+            proposal = next(proposals)
+        except StopIteration as end:
+            return end.value
+        backup = proposal if isinstance(proposal, Backup) else bellman.backup(bellman.xp.array(proposal, float))
+        rules.check_growth(backup)
+        step, owed = certify(bellman, backup, accuracy)
+        if hasattr(planner, "details"):
+            step = step.revised(partial(_with_details, planner.details, bellman, backup))
+        if thorough and _may_hide_a_rare_event(bellman, step, accuracy):
+            step, owed = step._replace(may_stop=False), DIGITS * step.gap
+        context.aim_at(0.9 * owed * (bellman.leak / max(bellman.discount, 1e-9) or 1))
+        method = f"{planner.name}: {context.remark}" if context.remark else ""
+        yield step._replace(method=method)
+        if shortfall := rules.shortfall(backup.span):
+            return shortfall
+        if backup.span <= 4 * backup.rounding:
+            if backup.rounding >= floor / 2 or not bellman.problem.dynamics.stores_rows:
+                if eased := accuracy.within_rounding(step):
+                    yield eased._replace(method=method)
+                return Stop("precision")
+            floor, bellman = backup.rounding, rebased(bellman, _centred(bellman, backup), context.goal / 16)
+            proposals = propose(bellman, bellman.xp.zeros(bellman.n_states))
+
+
+def or_last_resort(steps: Steps, monitor: Monitor, accuracy: Accuracy, rewards_of: Callable[[Ints], Floats]) -> Steps:
+    """Yield `steps`, and ask less once no proof can do better. `rewards_of` gives the rewards that a policy gets."""
+    try:
+        yield from steps
+    except Stop as stop:
+        if stop.status != "precision":
+            raise
+        best = monitor.best
+        if eased := accuracy.last_resort(best, rewards_of) or accuracy.last_resort(monitor.last, rewards_of):
+            monitor.stand_on(eased)
+        raise Stop("precision", _RAISE_TOL if best.gap < max(best.upper, -best.lower) / 1000 else _TOO_STIFF) from None
 
 
 def _may_hide_a_rare_event(bellman: Bellman, step: Step, accuracy: Accuracy) -> bool:
@@ -66,38 +94,40 @@ def _centred(bellman: Bellman, backup: Backup) -> Vector:
 
 
 def _with_details(
-    answer: Callable[[], Answer], details: Callable[[Bellman, Backup], dict], bellman: Bellman, backup: Backup
-) -> Callable[[], Answer]:
-    return lambda: replace(answer(), details=details(bellman, backup))
+    details: Callable[[Bellman, Backup], dict], bellman: Bellman, backup: Backup, answer: Answer
+) -> Answer:
+    return replace(answer, details=details(bellman, backup))
 
 
-class _Watch:
-    """The rules for divergence, for a stall and for the default budget."""
+class _StoppingRules:
+    """The rules for divergence, for a stall and for the default budget, as docs/bounds.md states them."""
 
-    def __init__(self, bellman: Bellman, planner: Planner, run: Run) -> None:
-        self._run, self._leak = run, bellman.leak
-        self._thorough = is_thorough(planner)
-        self._advice = "" if self._thorough else _USE_AUTO
-        # News needs a backup per state to cross a long chain, so a slow method's gap may rest that long.
-        self._patience = 300 if self._thorough else 1000 + min(2 * bellman.n_states, 20_000)
-        if bellman.leak and not self._thorough:  # a safeguard forces progress only on the scale of the horizon
+    def __init__(self, bellman: Bellman, thorough: bool, monitor: Monitor) -> None:
+        self._monitor, self._leak, self._thorough = monitor, bellman.leak, thorough
+        self._advice = "" if thorough else _USE_AUTO
+        # A change needs a backup per state to cross a long chain, so a slow method's gap may rest that long.
+        self._patience = 300 if thorough else 1000 + min(2 * bellman.n_states, 20_000)
+        if bellman.leak and not thorough:  # a safeguard forces progress only on the scale of the horizon
             self._patience += int(min(40 / bellman.leak, 100_000))
-        limited = run.max_iterations is not None or run.max_seconds is not None
-        affordable = max(_BUDGET_NONZEROS * bellman.operator.speedup / len(bellman.rows.data), 2000)
+        limited = monitor.limits.max_iterations is not None or monitor.limits.max_seconds is not None
+        affordable = max(_BUDGET_NONZEROS * bellman.operator.speedup / bellman.problem.dynamics.work, 2000)
         self._budget = math.inf if limited else min(affordable, _BUDGET_ITERATIONS)
         self._largest, self._best, self._waited = math.inf, math.inf, 0
 
     def check_growth(self, backup: Backup) -> None:
+        """End the run if the iterates have overflowed, or grown far past any value."""
         if not (backup.size < self._largest and math.isfinite(backup.span)):
-            if self._thorough or self._run.iterations == 0:
+            if self._thorough or self._monitor.iterations == 0:
                 raise Stop("diverged", OVERFLOW)
             raise Stop("diverged", f"The iterates grow without bound. {_USE_AUTO}")
         if self._largest == math.inf and self._leak and not self._thorough:  # no value is a millionth of this
             self._largest = 1e6 * (backup.size + max(backup.high, -backup.low) / self._leak)
 
-    def check_progress(self, span: float) -> None:
+    def shortfall(self, span: float) -> Stop | None:
+        """Return the reason to give up on the planner after an iteration that left this span, if there is one."""
         self._best, self._waited = (span, 0) if span < 0.999 * self._best else (self._best, self._waited + 1)
         if self._waited >= self._patience:
-            raise Stop("stalled", f"It has not shrunk in {self._patience:,} iterations. {self._advice}".strip())
-        if self._run.iterations >= self._budget:
-            raise Stop("budget", f"The default budget is spent. Set max_iterations to go on. {self._advice}".strip())
+            return Stop("stalled", f"It has not shrunk in {self._patience:,} iterations. {self._advice}".strip())
+        if self._monitor.iterations >= self._budget:
+            return Stop("budget", f"The default budget is spent. Set max_iterations to go on. {self._advice}".strip())
+        return None

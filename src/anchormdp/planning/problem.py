@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from anchormdp.model.dynamics import Dynamics, SparseDynamics
 from anchormdp.core.arrays import EPS, UNDERFLOW, Flags, Floats, Ints
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import chosen_pairs
 from anchormdp.core.space import Space
 from anchormdp.kernels.copying import longest_row
-from anchormdp.kernels.operator import take_rows
+from anchormdp.kernels.operator import Operator
 from anchormdp.kernels.row_transforms import leaving_mass, slow_down
-from anchormdp.kernels.rows import Rows, as_rows, empty_rows, signed, trimmed
+from anchormdp.kernels.rows import Rows, as_rows, empty_rows, signed, to_csr, trimmed
 from anchormdp.model.mdp import MDP
 
 _TINY = 5e-324  # the least positive double: more than a product can lose by underflow
@@ -27,47 +28,59 @@ _LONGEST_WAIT = 746  # past this, exp(-wait) is zero
 class Problem:
     """What every method solves. Its values are the user's, times the criterion's sign."""
 
-    rows: Rows
+    dynamics: Dynamics
     reward: Floats
     discount: float = 1.0
     leak: float = 0.0  # 1 - discount, kept apart because that subtraction can lose every digit
     uncertainty: Floats | None = None  # a pair's true reward may lie this far below `reward`
     steps_per_time: float = 1.0  # a timed model's bias is the problem's, divided by this
     sign: float = 1.0  # -1 where the user's numbers are costs
-    blur: int = 0  # probabilities carry this many roundings beyond those that `Rows` allows
+    extra_roundings: int = 0  # probabilities carry this many roundings beyond those that `Rows` allows
     paid_once: Ints | None = None  # under the total, the terminal states whose pair pays its amount and ends the run
     may_end: Flags | None = None  # under the total, by state: where a free loop counts as an end, if not everywhere
 
     @property
     def n_states(self) -> int:
-        return len(self.rows.state_ptr) - 1
+        return len(self.dynamics.state_ptr) - 1
+
+    @property
+    def rows(self) -> Rows:
+        """The dynamics as sparse rows, which graph analysis and elimination need."""
+        return self.dynamics.to_rows()
+
+    def operator(self, device: str) -> Operator:
+        """Return the loops that back up this problem on `device`."""
+        if device not in ("cpu", "cuda"):
+            raise ModelError(f"device is {device!r}. It must be 'cpu' or 'cuda'.")
+        return self.dynamics.operator(self.reward, self.discount, device)
 
 
 def row_sum_roundings(rows: Rows) -> int:
     """Return the most by which a row's sum can miss 1, in units of `EPS`.
 
     A stored probability differs from the model's by that share, which dividing by the sum cancels. Once a row is
-    mixed with others or given a further entry, nothing cancels it, and `blur` must count it.
+    mixed with others or given a further entry, nothing cancels it, and `extra_roundings` must count it.
     """
     return int(longest_row(rows.indptr)) + 2
 
 
 def build_problem(mdp: MDP, criterion: Criterion, weights: Floats | None = None) -> Problem:
-    """The problem with the model's own pairs or, given a policy's `weights`, with one pair per state.
+    """Return the problem with the model's own pairs or, given a policy's `weights`, with one pair per state.
 
     Its values include the terminal amounts. Over a horizon they do so if the last step's values include them.
     """
     _check_time(mdp, criterion)
     reward, error, moving, clock = one_decision(mdp, criterion)
+    reward = -reward if criterion.minimize else reward
     discount = 1.0 if criterion.discount is None else criterion.discount
-    problem = Problem(mdp.rows, -reward if criterion.minimize else reward, discount, 1 - discount, sign=criterion.sign)
+    problem = Problem(mdp.dynamics, reward, discount, 1 - discount, sign=criterion.sign)
     if error is not None:
         problem = replace(problem, reward=problem.reward + error, uncertainty=2 * error)
     if weights is not None:
         problem, moving, clock = _under_policy(problem, mdp.space, weights, moving, clock)
     if clock is not None:
         problem = _uniformized(problem, moving, clock, discounted=criterion.kind == "discounted")
-        problem = replace(problem, blur=problem.blur + _wait_roundings(mdp, criterion))
+        problem = replace(problem, extra_roundings=problem.extra_roundings + _wait_roundings(mdp, criterion))
     if criterion.kind == "total" and criterion.minimize and mdp.must_end:
         problem = replace(problem, may_end=mdp.space.terminal)
     return problem if mdp.terminal_value is None else _with_terminal(problem, criterion, mdp.terminal_value)
@@ -79,7 +92,7 @@ def _with_terminal(problem: Problem, criterion: Criterion, amounts: Floats) -> P
     Under the total its pair pays that once. Otherwise it pays back, at each step, what discounting takes.
     """
     states, reward = np.flatnonzero(amounts), problem.reward.copy()
-    pairs = signed(problem.rows.state_ptr)[states]
+    pairs = signed(problem.dynamics.state_ptr)[states]
     if criterion.kind == "total":
         reward[pairs] = criterion.sign * amounts[states]
         return replace(problem, reward=reward, paid_once=states)
@@ -154,18 +167,15 @@ def one_decision(mdp: MDP, criterion: Criterion) -> tuple[Floats, Floats | None,
 def _under_policy(
     problem: Problem, space: Space, weights: Floats, moving: Floats | None, clock: Floats | None
 ) -> tuple[Problem, Floats | None, Floats | None]:
+    """Return the problem with one pair per state, and `moving` and `clock` for it, under a policy's `weights`."""
     if np.count_nonzero(weights) == space.n_states:
         pairs = chosen_pairs(space, weights)
 
         def taken(values: Floats | None) -> Floats | None:
             return None if values is None else values[pairs]
 
-        problem = replace(
-            problem,
-            rows=take_rows(problem.rows, pairs),
-            reward=problem.reward[pairs],
-            uncertainty=taken(problem.uncertainty),
-        )
+        chain, reward = problem.dynamics.chain(pairs), problem.reward[pairs]
+        problem = replace(problem, dynamics=chain, reward=reward, uncertainty=taken(problem.uncertainty))
         return problem, taken(moving), taken(clock)
 
     from scipy.sparse import csr_array
@@ -173,27 +183,25 @@ def _under_policy(
     def mean(values: Floats) -> Floats:
         return np.add.reduceat(weights * values, space.state_ptr[:-1])
 
-    _, indptr, indices, data = problem.rows
     share = np.maximum(_HEADROOM * weights * (1.0 if moving is None else moving), weights > 0)  # no move is lost
-    shape = space.n_states, space.n_pairs
-    mixed = csr_array((share, np.arange(space.n_pairs), space.state_ptr), shape=shape) @ csr_array(
-        (data, signed(indices), signed(indptr)), shape=shape[::-1]
-    )
+    choosing = csr_array((share, np.arange(space.n_pairs), space.state_ptr), shape=(space.n_states, space.n_pairs))
+    mixed = choosing @ to_csr(problem.rows)
     mixed.eliminate_zeros()
     mixed.sort_indices()
     mixed.data = np.maximum(mixed.data / np.repeat(mixed.sum(axis=1), np.diff(mixed.indptr)), _TINY)
     summing = 2 * int(np.diff(space.state_ptr).max()) + 4
-    blur = summing + 2 * row_sum_roundings(problem.rows)  # once in an entry, and once in the sum that divides it
+    roundings = summing + 2 * row_sum_roundings(problem.rows)  # once in an entry, and once in the sum that divides it
     paying = np.logical_or.reduceat((weights > 0) & (problem.reward != 0), space.state_ptr[:-1])
     error = summing * (EPS * mean(abs(problem.reward)) + _TINY * paying)
     uncertainty = 2 * error + (0 if problem.uncertainty is None else 2 * mean(problem.uncertainty))
-    rows = as_rows(np.arange(space.n_states + 1), mixed.indptr, mixed.indices, mixed.data)
-    problem = replace(problem, rows=rows, reward=mean(problem.reward) + error, uncertainty=uncertainty, blur=blur)
+    chain = SparseDynamics(as_rows(np.arange(space.n_states + 1), mixed.indptr, mixed.indices, mixed.data))
+    reward = mean(problem.reward) + error
+    problem = replace(problem, dynamics=chain, reward=reward, uncertainty=uncertainty, extra_roundings=roundings)
     return problem, None if moving is None else mean(moving), None if clock is None else mean(clock)
 
 
 def _uniformized(problem: Problem, moving: Floats | None, clock: Floats, *, discounted: bool) -> Problem:
-    """Equal steps, short enough for the fastest pair; slower pairs mostly stay put. Values do not change."""
+    """Return the uniformized problem: equal steps, short enough for the fastest pair. Values do not change."""
     rows, leaving = problem.rows, np.empty(len(clock))
     leaving_mass(rows, leaving)
     rate = 1 / clock if moving is None else moving / clock
@@ -207,12 +215,12 @@ def _uniformized(problem: Problem, moving: Floats | None, clock: Floats, *, disc
     if (lost := _TINY * (paid & (abs(reward) < UNDERFLOW))).any():  # these products may have underflowed
         reward, uncertainty = reward + lost, 3 * lost + (0.0 if uncertainty is None else uncertainty)
     return Problem(
-        trimmed(slowed),
+        SparseDynamics(trimmed(slowed)),
         reward,
         fastest / (fastest + 1) if discounted else 1.0,
         1 / (fastest + 1) if discounted else 0.0,
         uncertainty,
         fastest,
         problem.sign,
-        2 * problem.blur + 2 * row_sum_roundings(rows) + 8,  # the sum of the old row, and that of the new
+        2 * problem.extra_roundings + 2 * row_sum_roundings(rows) + 8,  # the sum of the old row, and that of the new
     )

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.core.arrays import Flags, Floats, Ints, index_type
 from anchormdp.kernels import row_transforms
 from anchormdp.kernels.rows import empty_rows, signed, trimmed
@@ -16,6 +17,8 @@ from anchormdp.planning.problem import Problem
 
 @dataclass(frozen=True)
 class Quotient:
+    """A smaller problem, and where its states and pairs came from."""
+
     problem: Problem
     label: Ints  # each original state's new number
     source: Ints  # each new pair's original number; -1 for a pair that stops
@@ -26,14 +29,8 @@ class Quotient:
         """The pair by which each of `groups` stops."""
         return self.problem.rows.state_ptr[self.groups]
 
-    def paying(self, on_stopping: Floats) -> Problem:
-        """The problem in which stopping pays these amounts, and nothing else pays."""
-        reward = np.zeros(len(self.source))
-        reward[self.stops] = on_stopping
-        return replace(self.problem, reward=reward, uncertainty=None)
-
     def carried(self, values: Floats) -> Floats:
-        """Values by original pair, in the new numbering. Pairs that stop get zero."""
+        """Return values by original pair, in the new numbering. Pairs that stop get zero."""
         return _carried(values, self.source)
 
 
@@ -66,10 +63,10 @@ def regroup(problem: Problem, label: Ints, kept: Flags, stopping: Ints | None = 
         row_transforms.close_gaps(rows)
     smaller = replace(
         problem,
-        rows=trimmed(rows),
+        dynamics=SparseDynamics(trimmed(rows)),
         reward=_carried(problem.reward, source),
         uncertainty=None if problem.uncertainty is None else _carried(problem.uncertainty, source),
-        blur=problem.blur + merged,  # merged probabilities are rounded sums
+        extra_roundings=problem.extra_roundings + merged,  # merged probabilities are rounded sums
     )
     return Quotient(smaller, label, source, stopping[1:])
 

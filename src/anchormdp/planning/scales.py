@@ -35,7 +35,7 @@ def reward_range(problem: Problem) -> Range:
     least, most = float(problem.reward.min()), float(problem.reward.max())
     if problem.uncertainty is not None:
         least = float((problem.reward - problem.uncertainty).min())
-    roundings = problem.blur + 2 * (problem.uncertainty is not None)
+    roundings = problem.extra_roundings + 2 * (problem.uncertainty is not None)
     return summed(Range(least, most), 1.0, roundings) if roundings else Range(least, most)
 
 
@@ -54,10 +54,10 @@ def value_range(problem: Problem, *, total: bool) -> Range:
     """Return the range of the total, or else of the problem's average or discounted value."""
     if not total:
         rewards = reward_range(problem)
-        return summed(rewards, 1 / problem.leak, problem.blur + 4) if problem.leak else rewards
+        return summed(rewards, 1 / problem.leak, problem.extra_roundings + 4) if problem.leak else rewards
     amounts = np.zeros(1)  # of the terminal states, of which a run is paid one at most
     if problem.paid_once is not None:
-        pairs, recurring = signed(problem.rows.state_ptr)[problem.paid_once], problem.reward.copy()
+        pairs, recurring = signed(problem.dynamics.state_ptr)[problem.paid_once], problem.reward.copy()
         amounts, recurring[pairs] = recurring[pairs], 0.0
         problem = replace(problem, reward=recurring)
     rewards = reward_range(problem)

@@ -11,20 +11,19 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.criterion import Criterion
-from anchormdp.core.driver import Run
+from anchormdp.core.driver import Question, drive
 from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
 from anchormdp.core.monitor import Progress, ProgressCallback
 from anchormdp.core.policies import PolicyLike, chosen_pairs, pair_weights
 from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
-from anchormdp.core.steps import Steps
+from anchormdp.core.steps import Step, Steps
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.threads import look_up
 from anchormdp.model.mdp import MDP
 from anchormdp.model.structure import closed_components, strong_components
-from anchormdp.planning.horizon import horizon_steps
-from anchormdp.planning.known_values import with_known_values
+from anchormdp.planning.horizon import horizon_steps, plan_for
 from anchormdp.planning.methods import choose_planner
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.problem import Problem, build_problem
@@ -118,8 +117,7 @@ def plan(
     device: str = "cpu",
 ) -> Solution:
     """Return the best policy with its bounds or, given a `policy`, the bounds on its value."""
-    horizon = criterion.horizon
-    if terminal is not None and horizon is None:
+    if terminal is not None and criterion.horizon is None:
         raise ModelError("terminal values need a horizon. Give horizon= as well.")
     if criterion.kind == "average" and mdp.terminal_value is not None and mdp.terminal_value.any():
         raise ModelError(
@@ -127,29 +125,37 @@ def plan(
             "For the total until the end, give discount=1; or give a smaller discount, or a horizon."
         )
     planner = choose_planner(method)
+    question = Question(
+        space=mdp.space,
+        criterion=criterion,
+        method=planner.name,
+        evaluated=policy is not None,
+        notes=tuple(mdp.notes),
+        details={} if mdp.duration is None else {"timed": True},
+        look_up=look_up,
+    )
+    monitor = question.monitor(limits, progress)
     with np.errstate(all="ignore"):
-        run = Run(
-            space=mdp.space,
-            criterion=criterion,
-            method=planner.name,
-            evaluated=policy is not None,
-            progress=progress,
-            look_up=look_up,
-            notes=list(mdp.notes),
-            **vars(limits),
-        )
-        if mdp.duration is not None:
-            run.details["timed"] = True
-        if horizon is not None:
-            run.details["terminal"] = state_vector(mdp.space, 0.0 if terminal is None else terminal, "terminal")
-            final = with_amounts(mdp, run.details["terminal"])
-            steps = horizon_steps(mdp, policy, criterion.sign * final, planner, device, run)
-            return run.drive(_exact_at_ends(steps, mdp, criterion))
+        if criterion.horizon is not None:
+            final = state_vector(mdp.space, 0.0 if terminal is None else terminal, "terminal")
+            given = plan_for(mdp, policy, planner, criterion.horizon)
+            question = replace(
+                question,
+                method=f"{planner.name}: backward induction",
+                details={"terminal": final},
+                pair_probabilities=None if given is None else given.weights,
+            )
+            steps = horizon_steps(mdp, criterion, given, criterion.sign * with_amounts(mdp, final), device, monitor)
+            return drive(_exact_at_ends(steps, mdp, criterion), question, monitor)
         weights = None if policy is None else pair_weights(mdp, policy)
         problem = build_problem(mdp, criterion, weights)
-        steps = planning_steps(problem, planner, start_vector(mdp, start, criterion, problem), device, run)
-        steps = _exact_at_ends(steps, mdp, criterion)
-        solution = run.drive(steps if weights is None else _of_policy(steps, mdp, weights, run))
+        steps = planning_steps(problem, planner, start_vector(mdp, start, criterion, problem), device, question, monitor)
+        if weights is not None:  # the problem has one pair per state, and the answer is in the model's own pairs
+            pairs = chosen_pairs(mdp.space, weights)
+            question = replace(question, pair_probabilities=weights if np.count_nonzero(weights) > len(pairs) else None)
+            monitor.stand_on(Step.unbounded(pairs, None, limits.tol))
+            steps = (step.revised(lambda answer: replace(answer, pairs=pairs)) for step in steps)
+        solution = drive(_exact_at_ends(steps, mdp, criterion), question, monitor)
     return replace(solution, notes=(*solution.notes, _RUNS_END)) if _runs_end(solution, mdp, problem) else solution
 
 
@@ -157,16 +163,14 @@ def _exact_at_ends(steps: Steps, mdp: MDP, criterion: Criterion) -> Steps:
     """Return `steps`, in whose answers each terminal state has exactly its amount."""
     if mdp.terminal_value is None:
         return steps
-    return with_known_values(steps, mdp.space.terminal, criterion.sign * mdp.terminal_value + 0.0)
+    amounts = criterion.sign * mdp.terminal_value + 0.0
+    return (step.revised(lambda answer: answer.knowing(mdp.space.terminal, amounts)) for step in steps)
 
 
 def _runs_end(solution: Solution, mdp: MDP, problem: Problem) -> bool:
-    """Whether an average is zero only because the policy comes to rest where nothing is paid."""
-    if (
-        solution.criterion.kind != "average"
-        or not solution.converged
-        or not solution.lower[0] <= 0 <= solution.upper[0]
-    ):
+    """Return whether an average is zero only because the policy comes to rest where nothing is paid."""
+    zero = solution.criterion.kind == "average" and solution.converged and solution.lower[0] <= 0 <= solution.upper[0]
+    if not (zero and problem.dynamics.stores_rows):
         return False
     space = mdp.space
     pairs = (
@@ -174,19 +178,7 @@ def _runs_end(solution: Solution, mdp: MDP, problem: Problem) -> bool:
         if solution.evaluated
         else np.flatnonzero(space.action == solution.policy[space.state])
     )
-    chain = take_rows(problem.rows, pairs)
+    chain = problem.dynamics.chain(pairs).to_rows()
     components = strong_components(chain)
-    return (
-        bool(problem.reward.any())
-        and not problem.reward[pairs[closed_components(chain, components)[components.of]]].any()
-    )
-
-
-def _of_policy(steps: Steps, mdp: MDP, weights: Floats, run: Run) -> Steps:
-    """The steps of a problem with one pair per state, told in the model's own pairs."""
-    pairs = chosen_pairs(mdp.space, weights)
-    if np.count_nonzero(weights) > len(pairs):
-        run.details["pair_probabilities"] = weights
-    run.last = run.unbounded(pairs)
-    for step in steps:
-        yield step._replace(answer=partial(lambda answer: replace(answer(), pairs=pairs), step.answer))
+    recurrent = closed_components(chain, components)[components.of]
+    return bool(problem.reward.any() and not problem.reward[pairs[recurrent]].any())

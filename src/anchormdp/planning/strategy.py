@@ -1,104 +1,116 @@
-"""Which certificate judges a problem, by its criterion and its structure."""
+"""Which search goes when, by the criterion, by the model's structure, and by what the last planner returned."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, Floats, Ints
-from anchormdp.core.driver import Run
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.driver import Question
 from anchormdp.core.errors import ModelError
-from anchormdp.core.steps import Answer, Steps, Stop
-from anchormdp.model.structure import Components, EndComponents, end_components, strong_components
-from anchormdp.planning.accuracy import Accuracy
-from anchormdp.planning.bellman import Bellman, on_device
-from anchormdp.planning.iteration import iterate
-from anchormdp.planning.methods import is_thorough
-from anchormdp.planning.methods.auto import Auto
-from anchormdp.planning.methods.policy_iteration import PolicyIteration, SeveralGains
-from anchormdp.planning.multichain import multichain_steps
-from anchormdp.planning.ordering import Shuffled
-from anchormdp.planning.planner import Planner
+from anchormdp.core.monitor import Monitor
+from anchormdp.core.steps import Answer, Step, Steps, Stop
+from anchormdp.model.structure import end_components, strong_components
+from anchormdp.planning.accuracy import FINEST, Accuracy
+from anchormdp.planning.bellman import Bellman
+from anchormdp.planning.iteration import iterate, or_last_resort
+from anchormdp.planning.planner import Context, Planner, Renumber, SeveralGains, solves_any_model
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import Quotient, regroup
 from anchormdp.planning.scales import value_range
-from anchormdp.planning.total import discounted_as_total, total_steps
+from anchormdp.planning.search.multichain import multichain_steps
+from anchormdp.planning.search.total import discounted_as_total, total_steps
 
 
-def planning_steps(problem: Problem, planner: Planner, start: Floats | None, device: str, run: Run) -> Steps:
-    total = run.criterion.kind == "total"
+def planning_steps(
+    problem: Problem, planner: Planner, start: Floats | None, device: str, question: Question, monitor: Monitor
+) -> Steps:
+    """Return the steps that solve `problem` under the average, the discounted or the total criterion."""
+    total = question.criterion.kind == "total"
     weight = 0.0 if total else 1 / (problem.leak or 1)
-    accuracy = Accuracy(run.tol, problem.reward, weight, value_range(problem, total=total))
+    accuracy = Accuracy(monitor.limits.tol, problem.reward, weight, value_range(problem, total=total))
 
-    def used(pairs: Ints) -> Floats:
-        return problem.reward if run.evaluated else problem.reward[pairs]
+    def rewards_of(pairs: Ints) -> Floats:
+        return problem.reward if question.evaluated else problem.reward[pairs]
 
     if not total:
-        steps = _in_any_numbering(problem, planner, start, device, run, accuracy)
-        return accuracy.or_last_resort(steps, run, used)
-    if not is_thorough(planner):
+        steps = _average_or_discounted(problem, planner, start, device, monitor, accuracy, device == "cpu")
+    elif not solves_any_model(planner):
         raise ModelError(f"method={planner.name!r} cannot prove a total reward. Use 'auto' or 'policy-iteration'.")
-    if device != "cpu":
+    elif device != "cpu":
         raise ModelError(f"device={device!r} is for the average and discounted criteria. Use device='cpu'.")
-    run.method = f"{planner.name}: policy iteration, with free loops merged"
-    return accuracy.or_last_resort(total_steps(problem, run, accuracy), run, used)
-
-
-def _in_any_numbering(
-    problem: Problem, planner: Planner, start: Floats | None, device: str, run: Run, accuracy: Accuracy
-) -> Steps:
-    """The steps on the model itself and then, if the planner asks for one, on a renumbered copy."""
-    bellman = on_device(problem, device)
-    # A planner that wraps one of these sees its vectors, and takes them for the model's own.
-    bellman.may_renumber = device == "cpu" and type(planner) in (Auto, PolicyIteration)
-    try:
-        return (yield from _average_or_discounted(bellman, planner, start, run, accuracy))
-    except Shuffled as found:
-        if not bellman.may_renumber:
-            raise
-        label, start = found.label, np.empty_like(found.vector)
-        start[label] = found.vector
-    mesh = regroup(problem, label, np.ones(len(problem.reward), bool))
-    renumbered = Bellman(mesh.problem)
-    renumbered.remark = bellman.remark
-    for step in _average_or_discounted(renumbered, planner, start, run, accuracy):
-        yield step._replace(answer=partial(_renumbered_back, mesh, step.answer))
+    else:
+        steps = _named(total_steps(problem, question, monitor, accuracy), planner, ", with free loops merged")
+    return or_last_resort(steps, monitor, accuracy, rewards_of)
 
 
 def _average_or_discounted(
-    bellman: Bellman, planner: Planner, start: Floats | None, run: Run, accuracy: Accuracy
+    problem: Problem,
+    planner: Planner,
+    start: Floats | None,
+    device: str,
+    monitor: Monitor,
+    accuracy: Accuracy,
+    may_renumber: bool,
 ) -> Steps:
-    problem = bellman.problem
-    bellman.pulse, bellman.seconds_left = run.pulse, lambda: (run.max_seconds or math.inf) - run.seconds
+    """Yield the planner's steps, and then those of whatever its outcome calls for."""
+    bellman = Bellman(problem, problem.operator(device))
+    context = Context(monitor.pulse, lambda: (monitor.limits.max_seconds or math.inf) - monitor.seconds, may_renumber)
     vector = bellman.xp.zeros(problem.n_states) if start is None else bellman.operator.upload(start)
-    try:
-        yield from iterate(planner, bellman, vector, run, accuracy)
-    except SeveralGains as found:
-        yield from _by_components(problem, found.ends, found.components, planner, run, accuracy)
-    except Stop as stop:
-        if stop.status not in ("stalled", "precision", "budget") or _beyond_floats(run):
-            raise
-        if problem.leak:
-            if not is_thorough(planner):
-                raise
-            run.method = f"{planner.name}: policy iteration, with the discount as a chance of ending"
-            yield from discounted_as_total(problem, run, accuracy)
-            return
-        components = strong_components(problem.rows)
-        ends = end_components(problem.rows, None, components, run.pulse)
-        if not is_thorough(planner) and ends.size > 1:
-            raise Stop(stop.status, _several_gains(planner, ends)) from None
-        if not is_thorough(planner) or (ends.size == 1 and ends.of.min() == 0):
-            raise
-        yield from _by_components(problem, ends, components, planner, run, accuracy)
+    outcome = yield from iterate(planner, bellman, vector, context, monitor, accuracy)
+    if isinstance(outcome, Renumber):
+        mesh, start = regroup(problem, outcome.label, np.ones(len(problem.reward), bool)), np.empty(problem.n_states)
+        start[outcome.label] = outcome.vector
+        steps = _average_or_discounted(mesh.problem, outcome.planner, start, device, monitor, accuracy, False)
+        yield from (step.revised(partial(_renumbered_back, mesh)) for step in steps)
+    elif isinstance(outcome, SeveralGains):
+        yield from _by_components(problem, outcome, planner, monitor, accuracy)
+    elif outcome is not None:
+        yield from _after_shortfall(problem, outcome, planner, monitor, accuracy)
 
 
-def _renumbered_back(mesh: Quotient, answer: Callable[[], Answer]) -> Answer:
-    found, label = answer(), mesh.label
+def _after_shortfall(problem: Problem, stop: Stop, planner: Planner, monitor: Monitor, accuracy: Accuracy) -> Steps:
+    """Return the steps of a search that may succeed where the planner gave up. If there is none, end the run."""
+    thorough = solves_any_model(planner)
+    if not problem.dynamics.stores_rows or _beyond_floats(monitor.last, accuracy) or (problem.leak and not thorough):
+        raise Stop(stop.status, stop.advice)
+    if problem.leak:
+        steps = discounted_as_total(problem, monitor, accuracy)
+        return _named(steps, planner, ", with the discount as a chance of ending")
+    components = strong_components(problem.rows)
+    ends = end_components(problem.rows, None, components, monitor.pulse)
+    if thorough and (ends.size > 1 or ends.of.min() < 0):
+        return _by_components(problem, SeveralGains(ends, components), planner, monitor, accuracy)
+    multichain = (
+        f"The model is multichain, with {ends.size:,} end components, and {planner.name!r} can prove only a gain that "
+        "all states share. Use method='auto'."
+    )
+    raise Stop(stop.status, multichain if ends.size > 1 else stop.advice)
+
+
+def _beyond_floats(last: Step, accuracy: Accuracy) -> bool:
+    """Return whether the user's `tol` is finer than any proof can reach, at values of this size."""
+    return accuracy.given is not None and accuracy.given < FINEST * (max(last.upper, -last.lower) - last.gap)
+
+
+def _by_components(
+    problem: Problem, found: SeveralGains, planner: Planner, monitor: Monitor, accuracy: Accuracy
+) -> Steps:
+    steps = multichain_steps(problem, found.ends, found.components, monitor, accuracy)
+    return _named(steps, planner, f" within end components ({found.ends.size:,}) and between them")
+
+
+def _named(steps: Steps, planner: Planner, how: str) -> Steps:
+    """Return `steps`, each saying which form of policy iteration stood in for the planner."""
+    return (step._replace(method=f"{planner.name}: policy iteration{how}") for step in steps)
+
+
+def _renumbered_back(mesh: Quotient, found: Answer) -> Answer:
+    """Return an answer for the renumbered copy `mesh`, in the model's own numbers."""
+    label = mesh.label
     return replace(
         found,
         pairs=mesh.source[found.pairs[label]],
@@ -106,23 +118,4 @@ def _renumbered_back(mesh: Quotient, answer: Callable[[], Answer]) -> Answer:
         upper=found.upper[label],
         value=None if found.value is None else found.value[label],
         bias=None if found.bias is None else found.bias[label] - found.bias[label[0]],
-    )
-
-
-def _beyond_floats(run: Run) -> bool:
-    last = run.last
-    return last is not None and run.tol is not None and run.tol < 64 * EPS * (max(last.upper, -last.lower) - last.gap)
-
-
-def _by_components(
-    problem: Problem, ends: EndComponents, components: Components, planner: Planner, run: Run, accuracy: Accuracy
-) -> Steps:
-    run.method = f"{planner.name}: policy iteration within end components ({ends.size:,}) and between them"
-    return multichain_steps(problem, ends, components, run, accuracy)
-
-
-def _several_gains(planner: Planner, ends: EndComponents) -> str:
-    return (
-        f"The model is multichain, with {ends.size:,} end components, and {planner.name!r} can prove only a gain that "
-        "all states share. Use method='auto'."
     )

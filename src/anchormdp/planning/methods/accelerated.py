@@ -30,6 +30,7 @@ class _TwoStep(ABC):
             check_number("beta", self.beta, "0 or more", lambda x: 0 <= x < math.inf)
 
     def iterate(self, bellman: Bellman, start: Vector) -> Iterator[Backup]:
+        """Yield a proposal for each iteration, as `Planner.iterate` does."""
         if bellman.leak == 0:
             raise ModelError(
                 f"The method {self.name!r} is for discounted problems. Give a discount below 1, "
@@ -50,16 +51,32 @@ class _TwoStep(ABC):
 
     @abstractmethod
     def _constants(self, discount: float, s: float) -> tuple[float, float]:
-        """α and β, given s = √(1 − γ²)."""
+        """Return α and β, given s = √(1 − γ²)."""
 
     @abstractmethod
     def _propose(self, bellman: Bellman, now: Backup, push: Vector, alpha: float) -> Vector:
-        """The next vector, given push = β(v_t − v_{t−1})."""
+        """Return the next vector, given push = β(v_t − v_{t−1})."""
 
 
 @dataclass(frozen=True)
 class Accelerated(_TwoStep):
-    """h = v + β(v − v_before); v ← h − α(h − Th). It can diverge on a chain that is not reversible."""
+    """Accelerated value iteration, under a discount: h = v + β(v − v_before); v ← h − α(h − Th).
+
+    It can diverge on a chain that is not reversible.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The step α. The default is 1/(1 + γ).
+    beta : float, optional
+        The momentum β. The default is (1 − s)/γ, where s = √(1 − γ²).
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.solve(am.gallery.forest(), discount=0.5, method=am.methods.Accelerated()).converged
+    True
+    """
 
     name: ClassVar[str] = "accelerated"
 
@@ -73,7 +90,23 @@ class Accelerated(_TwoStep):
 
 @dataclass(frozen=True)
 class Momentum(_TwoStep):
-    """v ← v − α(v − Tv) + β(v − v_before). It can diverge on a chain that is not reversible."""
+    """Value iteration with momentum, under a discount: v ← v − α(v − Tv) + β(v − v_before).
+
+    It can diverge on a chain that is not reversible.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The step α. The default is 2/(1 + s).
+    beta : float, optional
+        The momentum β. The default is (1 − s)/(1 + s), where s = √(1 − γ²).
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.solve(am.gallery.forest(), discount=0.5, method=am.methods.Momentum()).converged
+    True
+    """
 
     name: ClassVar[str] = "momentum"
 
@@ -86,7 +119,21 @@ class Momentum(_TwoStep):
 
 @dataclass(frozen=True)
 class SafeAccelerated(Accelerated):
-    """`Accelerated`, but a plain backup replaces any step whose residual falls behind ((1 + γ)/2)^t."""
+    """`Accelerated`, but a plain backup replaces any step whose residual falls behind ((1 + γ)/2)^t.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The step α. The default is 1/(1 + γ).
+    beta : float, optional
+        The momentum β. The default is (1 − s)/γ, where s = √(1 − γ²).
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.solve(am.gallery.forest(), discount=0.99, method=am.methods.SafeAccelerated()).converged
+    True
+    """
 
     name: ClassVar[str] = "safe-accelerated"
     safe: ClassVar[bool] = True
@@ -94,7 +141,21 @@ class SafeAccelerated(Accelerated):
 
 @dataclass(frozen=True)
 class SafeMomentum(Momentum):
-    """`Momentum`, but a plain backup replaces any step whose residual falls behind ((1 + γ)/2)^t."""
+    """`Momentum`, but a plain backup replaces any step whose residual falls behind ((1 + γ)/2)^t.
+
+    Parameters
+    ----------
+    alpha : float, optional
+        The step α. The default is 2/(1 + s).
+    beta : float, optional
+        The momentum β. The default is (1 − s)/(1 + s), where s = √(1 − γ²).
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.solve(am.gallery.forest(), discount=0.99, method=am.methods.SafeMomentum()).converged
+    True
+    """
 
     name: ClassVar[str] = "safe-momentum"
     safe: ClassVar[bool] = True

@@ -20,11 +20,24 @@ from anchormdp.planning.bellman import Bellman
 
 @dataclass(frozen=True)
 class Anchored:
-    """Q ← w · Q0 + (1 − w) · TQ. At step k, w is 2/(k + 2) for the average and 1/Σ γ^(−2i) under discounting.
+    """Anchored (Halpern) value iteration: Q ← w · Q0 + (1 − w) · TQ.
 
-    `q0` is a number, a value per pair or a table of states by actions; without it, each pair has its state's value
-    in `start`. The average's residual falls only as 1/k, so after `restart` steps the iterate becomes the anchor,
-    and again after twice as many, and so on. `restart=None` never moves it.
+    At step k, w is 2/(k + 2) for the average and 1/Σ γ^(−2i) under discounting.
+
+    Parameters
+    ----------
+    q0 : array_like, optional
+        The anchor: a number, a value per pair, or a table of states by actions. By default each pair has its state's
+        value in `start`.
+    restart : int or None
+        The average's residual falls only as 1/k, so after this many steps the iterate becomes the anchor, and again
+        after twice as many, and so on. None never moves it.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.solve(am.gallery.forest(), discount=0.9, method=am.methods.Anchored(q0=0)).converged
+    True
     """
 
     q0: ArrayLike | None = field(default=None, hash=False)
@@ -36,9 +49,10 @@ class Anchored:
             object.__setattr__(self, "restart", check_count("restart", self.restart))
 
     def iterate(self, bellman: Bellman, start: Vector) -> Iterator[Floats]:
-        state_ptr = signed(bellman.rows.state_ptr)
+        """Yield a proposal for each iteration, as `Planner.iterate` does."""
+        state_ptr = signed(bellman.problem.dynamics.state_ptr)
         if self.q0 is None or bellman.origin is not None:
-            anchor = per_pair(bellman.rows, bellman.operator.download(start))
+            anchor = np.repeat(bellman.operator.download(start), np.diff(state_ptr))
         else:
             anchor = bellman.problem.sign * pair_table(self.q0, state_ptr)
         length = self.restart if bellman.leak == 0 else None
@@ -50,8 +64,8 @@ class Anchored:
 
 
 def anchored_iterates(bellman: Bellman, anchor: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """Q^k and its maximum in each state, for k = 0, 1, ... For the average they are exact up to a constant."""
-    starts, average = signed(bellman.rows.state_ptr)[:-1], bellman.leak == 0
+    """Yield Q^k and its maximum in each state, for k = 0, 1, ... For the average they are exact up to a constant."""
+    starts, average = signed(bellman.problem.dynamics.state_ptr)[:-1], bellman.leak == 0
     Q, weight, square = anchor, 1.0, bellman.discount**2
     for k in count(1):
         values = np.maximum.reduceat(Q, starts)
@@ -61,7 +75,7 @@ def anchored_iterates(bellman: Bellman, anchor: Floats) -> Iterator[tuple[Floats
 
 
 def pair_table(q0: ArrayLike, state_ptr: Ints, action: Ints | None = None) -> Floats:
-    """`q0` with an entry per pair. A table needs `action`, each pair's number, unless all states have all actions."""
+    """Return `q0` with an entry per pair. A table needs each pair's `action`, unless all states have all actions."""
     n_states, n_pairs = len(state_ptr) - 1, int(state_ptr[-1])
     try:
         table = np.array(q0, float)

@@ -4,15 +4,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
+from anchormdp.planning.planner import Context, GuidedPlanner, Proposals
 from anchormdp.core.checks import check_count
 from anchormdp.kernels.operator import Vector
 from anchormdp.planning.bellman import Backup, Bellman
-from anchormdp.planning.sweeping import Sweeping
+from anchormdp.planning.search.partial_evaluation import PartialEvaluation
 
 
 @dataclass(frozen=True)
-class ModifiedPolicyIteration:
-    """At most `sweeps` sweeps for each backup; by default, more of them the less the policy changes."""
+class ModifiedPolicyIteration(GuidedPlanner):
+    """Modified policy iteration: after each backup, sweeps over the greedy policy's chain.
+
+    Parameters
+    ----------
+    sweeps : int, optional
+        The most sweeps for each backup. By default there are more of them, the less the policy changes.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.solve(am.gallery.forest(), discount=0.9, method=am.methods.ModifiedPolicyIteration(sweeps=10)).converged
+    True
+    """
 
     sweeps: int | None = None
     name: ClassVar[str] = "modified-policy-iteration"
@@ -21,9 +34,8 @@ class ModifiedPolicyIteration:
         if self.sweeps is not None:
             object.__setattr__(self, "sweeps", check_count("sweeps", self.sweeps))
 
-    def iterate(self, bellman: Bellman, start: Vector) -> Iterator[Backup]:
-        sweeping, vector = Sweeping(bellman), start
+    def propose(self, bellman: Bellman, start: Vector, context: Context) -> Proposals:
+        evaluation, vector = PartialEvaluation(bellman), start
         while True:
-            backup = bellman.backup(vector)
-            yield backup
-            vector = sweeping.advance(backup, self.sweeps)
+            yield (backup := bellman.backup(vector))
+            vector = evaluation.advance(backup, context.goal, self.sweeps)

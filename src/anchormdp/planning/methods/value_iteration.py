@@ -11,19 +11,31 @@ from anchormdp.planning.bellman import Backup, Bellman
 
 @dataclass(frozen=True)
 class ValueIteration:
-    """v ← v + step · (Tv − v).
+    """Value iteration: v ← v + step · (Tv − v).
 
-    `step` is 1 under discounting. For the average it is 1/2, since full steps circle for ever on a periodic model.
+    Parameters
+    ----------
+    step : float, optional
+        Above 0 and at most 1. The default is 1 under discounting. For the average it is 1/2, since full steps
+        circle for ever on a periodic model.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> am.solve(am.gallery.forest(), method=am.methods.ValueIteration(step=0.8)).converged
+    True
     """
 
     step: float | None = None
     name: ClassVar[str] = "value-iteration"
+    solves_finite_horizon: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if self.step is not None:
             check_number("step", self.step, "above 0 and at most 1", lambda x: 0 < x <= 1)
 
     def iterate(self, bellman: Bellman, start: Vector) -> Iterator[Backup]:
+        """Yield a proposal for each iteration, as `Planner.iterate` does."""
         average = bellman.leak == 0
         step = self.step or (0.5 if average else 1.0)
         vector = start

@@ -18,7 +18,7 @@ def worth_screening(rows: Rows) -> bool:
     return len(rows.data) >= max(_LEAST_ROW_LENGTH * pairs, _LEAST_NONZEROS) and pairs >= 3 * states
 
 
-class Screen:
+class ActionElimination:
     """A ceiling on each pair's value, so that a backup need not read pairs that cannot be best.
 
     From one vector to the next no value rises by more than `discount * max(new - old)`. `drift` adds up those
@@ -31,7 +31,11 @@ class Screen:
         self._ceiling = reward.copy()  # the values at the zero vector
         self._vector, self._size, self._drift = xp.zeros(len(self.favourites)), 0.0, 0.0
 
+    def prefer(self, pairs: Any) -> None:
+        self.favourites = pairs
+
     def move_to(self, vector: Any) -> tuple[Any, Any, float]:
+        """Return the favourites, the ceilings and the drift for a backup of `vector`."""
         size = max(float(vector.max()), -float(vector.min()))
         rise = self._discount * float((vector - self._vector).max())
         slack = self._precision * (self._size + size + abs(self._drift))

@@ -12,8 +12,10 @@ from itertools import starmap
 
 import numpy as np
 
+from anchormdp.planning.certificates.multichain import staying_policy, stopping_problem
+from anchormdp.planning.search import tuning
 from anchormdp.core.arrays import EPS, Flags, Floats, Ints
-from anchormdp.core.driver import Run
+from anchormdp.core.monitor import Monitor
 from anchormdp.core.steps import Answer, Steps
 from anchormdp.kernels.residuals import to_regrets
 from anchormdp.kernels.rows import per_pair
@@ -21,42 +23,43 @@ from anchormdp.kernels.threads import in_background
 from anchormdp.model.structure import Components, EndComponents
 from anchormdp.planning.accuracy import Accuracy, check_overflow
 from anchormdp.planning.bellman import Backup, Bellman, residual_problem
-from anchormdp.planning.brackets import lower_bound, upper_bound
-from anchormdp.planning.gains import Gains, component_gains
+from anchormdp.planning.search.corrections import bound_above, bound_below
+from anchormdp.planning.search.component_gains import Gains, component_gains
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import Quotient, merge_groups
-from anchormdp.planning.shortest_path import Estimate, Stopping
+from anchormdp.planning.search.shortest_path import Estimate, ShortestPath
 
-_PRICE_RISES = 3
 _COARSE_BIAS = "Floating point cannot solve the bias's equation to within tol on this model. The bounds hold."
 
 
 def multichain_steps(
-    problem: Problem, ends: EndComponents, components: Components, run: Run, accuracy: Accuracy
+    problem: Problem, ends: EndComponents, components: Components, monitor: Monitor, accuracy: Accuracy
 ) -> Steps:
+    """Return the steps that bound each state's gain, given the model's end components and strong components."""
+
     def sharp(lower: Floats, upper: Floats) -> bool:
         size = np.maximum(np.maximum(lower, -upper), 0.0)
         # A large gain may belong to a component that no one stays in, or cancel against another.
         least = size.min(where=size > 0, initial=size.max())
         return bool((upper - lower <= np.maximum(accuracy.tol(np.minimum(size, least)) / 64, 1e-14 * size)).all())
 
-    gains = component_gains(problem, ends, run.tick, sharp)
+    gains = component_gains(problem, ends, monitor.tick, sharp)
     check_overflow(float(gains.upper.max()), float(gains.lower.min()))
-    routes = _Routes(problem, ends, components, gains, run)
-    quotient, destinations = routes.quotient, routes.stopping
-    estimates = destinations.estimates(quotient.paying(_best_guesses(gains)), lambda size: accuracy.tol(size) / 4)
+    routes = _Routes(problem, ends, components, gains, monitor)
+    quotient, search = routes.quotient, routes.search
+    estimates = search.estimates(stopping_problem(quotient, _best_guesses(gains)), lambda size: accuracy.tol(size) / 4)
 
     def answer(attempt: int, estimate: Estimate) -> Answer:
         value, slack = estimate.value, estimate.slack
-        above = quotient.paying(gains.upper), destinations.components, value, slack
-        with in_background(len(problem.rows.data), run.pulse, upper_bound, *above) as bound:
+        above = stopping_problem(quotient, gains.upper), search.components, value, slack
+        with in_background(problem.dynamics.work, monitor.pulse, bound_above, *above) as bound:
             return routes.best(estimate, 30.0**attempt, bound)
 
     return accuracy.narrowest(starmap(answer, enumerate(estimates)))
 
 
 def _best_guesses(gains: Gains) -> Floats:
-    """One number for each run of overlapping intervals, so that rounding does not rank equal gains."""
+    """Return one number for each run of overlapping intervals, so that rounding does not rank equal gains."""
     order = np.argsort(gains.lower, kind="stable")
     lower, upper = gains.lower[order], gains.upper[order]
     first = np.r_[True, lower[1:] > upper[:-1]]
@@ -66,7 +69,7 @@ def _best_guesses(gains: Gains) -> Floats:
 
 
 def _regrets(problem: Problem, best: Backup) -> Floats:
-    """The gain that each pair gives up, where that is more than rounding."""
+    """Return the gain that each pair gives up, where that is more than rounding."""
     loss = residual_problem(problem, best.vector).reward
     to_regrets(problem.rows.state_ptr, best.pairs, best.span, loss)
     return loss
@@ -81,23 +84,23 @@ def _working_slack(estimate: Estimate) -> float:
 class _Routes:
     """The ways to the components that are worth staying in."""
 
-    def __init__(self, problem: Problem, ends: EndComponents, components: Components, gains: Gains, run: Run) -> None:
-        self._ends, self._components, self._gains, self._run = ends, components, gains, run
+    def __init__(self, problem: Problem, ends: EndComponents, components: Components, gains: Gains, monitor: Monitor) -> None:
+        self._ends, self._components, self._gains, self._monitor = ends, components, gains, monitor
         self._problem = problem
-        self.quotient, self.stopping = self._merged(ends.of, ~ends.inside)
+        self.quotient, self.search = self._merged(ends.of, ~ends.inside)
 
-    def _merged(self, group: Ints, kept: Flags) -> tuple[Quotient, Stopping]:
+    def _merged(self, group: Ints, kept: Flags) -> tuple[Quotient, ShortestPath]:
         quotient, components = merge_groups(self._problem, group, kept, self._components)
-        return quotient, Stopping(components, self._run.pulse, self._run.tick)
+        return quotient, ShortestPath(components, self._monitor.pulse, self._monitor.tick)
 
     def best(self, estimate: Estimate, caution: float, upper: Callable[[], Floats]) -> Answer:
-        """A policy of nearly the estimated gain, a bias in which it is greedy among all pairs, and its proven gain.
+        """Return a policy of nearly the estimated gain, a bias in which it is greedy, and its proven gain.
 
         The estimate is of `self.quotient`, as is the bound that `upper` waits for.
         """
         value, slacks, regret = estimate.value, estimate.slack, _regrets(estimate.problem, estimate.best)
         slack = _working_slack(estimate)
-        quotient, stopping, gains, ends = self.quotient, self.stopping, self._gains, self._ends
+        quotient, search, gains, ends = self.quotient, self.search, self._gains, self._ends
         gain, allowed = value[quotient.label], slacks[quotient.label]
         final = value[quotient.groups] <= gains.upper + np.maximum(slacks[quotient.groups], gains.upper - gains.lower)
         group = ends.of
@@ -107,7 +110,7 @@ class _Routes:
             by_pair[quotient.source] = regret
             group = np.r_[np.where(final, np.cumsum(final) - 1, -1), -1][ends.of]
             kept = ~(ends.inside & per_pair(self._problem.rows, group >= 0))
-            quotient, stopping = self._merged(group, kept)
+            quotient, search = self._merged(group, kept)
             regret, policy = quotient.carried(by_pair), None
             value, slacks = np.zeros(quotient.problem.n_states), np.full(quotient.problem.n_states, slack)
             value[quotient.label], slacks[quotient.label] = gain, allowed
@@ -118,17 +121,16 @@ class _Routes:
         excess = reward - per_pair(quotient.problem.rows, value)
         excess[quotient.stops] = 0.0
         on_the_way = replace(quotient.problem, reward=excess, uncertainty=None)
-        best, price = _best_on_the_way(stopping, on_the_way, regret, policy, slack, caution)
-        choice = best.pairs.copy()
-        choice[quotient.groups] = quotient.stops
-        below = quotient.paying(gains.lower[final]), choice, value, slacks
-        with in_background(len(self._problem.rows.data), self._run.pulse, lower_bound, *below) as bound:
+        best, price = _best_on_the_way(search, on_the_way, regret, policy, slack, caution)
+        choice, pairs = staying_policy(quotient, best.pairs, gains.pairs)
+        below = stopping_problem(quotient, gains.lower[final]), choice, value, slacks
+        with in_background(self._problem.dynamics.work, self._monitor.pulse, bound_below, *below) as bound:
             price = min(price, _least_price(on_the_way, best, regret, value, slack))
             bias = inner + (best.vector + price * value)[quotient.label]
             bias -= bias[0]
             coarse = abs(Bellman(self._problem).backup(bias).improved - bias - gain).max() > 4 * slacks.max()
             return Answer(
-                pairs=np.where(group >= 0, gains.pairs, quotient.source[choice][quotient.label]),
+                pairs=pairs,
                 value=gain,
                 bias=bias / self._problem.steps_per_time,
                 notes=(_COARSE_BIAS,) if coarse else (),
@@ -138,15 +140,15 @@ class _Routes:
 
 
 def _best_on_the_way(
-    stopping: Stopping, problem: Problem, regret: Floats, policy: Ints | None, slack: float, caution: float
+    search: ShortestPath, problem: Problem, regret: Floats, policy: Ints | None, slack: float, caution: float
 ) -> tuple[Backup, float]:
     """Maximise the rewards on the way, less a price for gain given up: one so high that next to none is."""
     likely = policy if policy is not None else problem.reward >= np.median(problem.reward)
     size = 1000 * abs(problem.reward[likely]).max(initial=0.0)
-    for _ in range(_PRICE_RISES):
+    for _ in range(tuning.PRICE_RISES):
         price = caution * size / max(slack, 1e-300)
         priced = replace(problem, reward=problem.reward - price * regret)
-        best = stopping.settle(priced, slack / 100, policy=policy, likely=regret < slack / 10)
+        best = search.settle(priced, slack / 100, policy=policy, likely=regret < slack / 10)
         if best.size <= size or not regret[best.pairs].any():
             break
         size, policy = 2 * best.size, best.pairs
@@ -154,7 +156,7 @@ def _best_on_the_way(
 
 
 def _least_price(problem: Problem, best: Backup, regret: Floats, gain: Floats, slack: float) -> float:
-    """The least price at which no pair that gives up gain is greedy. The bias charges it as a multiple of the gain."""
+    """Return a price at which no pair that gives up gain is greedy. The bias charges it as a multiple of the gain."""
     advantage = residual_problem(problem, best.vector).reward
     visible = regret > 100 * EPS * abs(gain).max()  # a smaller loss would be rounded away, with the rest of the bias
     tempting = np.flatnonzero((advantage > max(slack / 10, 8 * EPS * best.size)) & visible)

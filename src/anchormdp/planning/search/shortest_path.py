@@ -8,46 +8,47 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anchormdp.planning.search import tuning
 from anchormdp.core.arrays import Flags, Floats, Ints, read_only
 from anchormdp.kernels import shortest_path
 from anchormdp.kernels.rows import per_pair
 from anchormdp.kernels.threads import Pulse
 from anchormdp.model.structure import Components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman, residual_problem
-from anchormdp.planning.policy_search import PolicySearch
+from anchormdp.planning.search.damped_policy_iteration import DampedPolicyIteration
 from anchormdp.planning.problem import Problem
 
-_PATIENCE = 50  # steps in which the residuals do not shrink, nor the values rise
-_TOLLS = (0.0, 1e-2, 1e-5, 1e-8, 1e-11, 1e-14, 1e-17)  # of the slack
 
 
 class Estimate(NamedTuple):
+    """Values that are not yet proved."""
+
     value: Floats
     slack: Floats  # by how much each state's bounds may miss it
     problem: Problem  # the one that was solved last, with `best` as its last backup
     best: Backup
 
 
-class Stopping:
-    """The strong components of such a problem's rows, which serve for several rewards."""
+class ShortestPath:
+    """The solver for one such problem's rows, whose strong components serve for several rewards. It proves nothing."""
 
     def __init__(self, components: Components, pulse: Pulse, tick: Pulse | None = None) -> None:
         """`pulse` is called during long work, and `tick` at each step."""
         self.components, self._pulse, self._tick = components, pulse, tick or pulse
 
     def estimates(self, problem: Problem, slack_at: Callable[[Floats], Floats]) -> Iterator[Estimate]:
-        """A plain solution of `problem`; then, afresh, solutions under a toll per step that falls toward nothing.
+        """Yield a plain solution of `problem`; then, afresh, solutions under a penalty per step that falls to nothing.
 
         Where a run can linger for 10^15 steps, rounding decides between ways that differ by next to nothing, and
-        sustains values that are too high. A toll keeps runs short, and each solution only corrects the last.
+        sustains values that are too high. A penalty keeps runs short, and each solution only corrects the last.
         """
         value, slack = np.zeros((2, problem.n_states))
-        for toll in _TOLLS:
+        for step_penalty in tuning.STEP_PENALTIES:
             rest = problem
-            if toll:
-                value = np.zeros_like(value) if toll == _TOLLS[1] else value
+            if step_penalty:
+                value = np.zeros_like(value) if step_penalty == tuning.STEP_PENALTIES[1] else value
                 rest = residual_problem(problem, value, widest=0.0)
-                rest.reward[1:] -= toll * per_pair(problem.rows, slack)[1:]
+                rest.reward[1:] -= step_penalty * per_pair(problem.rows, slack)[1:]
             best = self.settle(rest)
             value = value + best.vector
             slack = slack_at(value)
@@ -61,20 +62,19 @@ class Stopping:
         policy: Ints | None = None,
         likely: Flags | None = None,
     ) -> Backup:
-        """Solve `problem`, which has these components, to residuals within `goal` or rounding. Proves nothing.
+        """Return the last backup after solving `problem` until it is `done`, or within `goal` or rounding.
 
         Where only `likely` pairs are expected to be best, they set the order of work. Should backups in that order not
         do, `policy` is the first to be evaluated.
         """
         bellman = Bellman(replace(problem, uncertainty=None))
-        bellman.pulse = self._pulse
-        search, vector = PolicySearch(bellman, None), np.zeros(problem.n_states)
+        vector = np.zeros(problem.n_states)
         _, order, starts = self.components if likely is None else strong_components(problem.rows, likely)
-        if not shortest_path.estimate(problem.rows, read_only(problem.reward), order, starts, goal, vector):
-            search.policy = policy
+        settled = shortest_path.estimate(problem.rows, read_only(problem.reward), order, starts, goal, vector)
+        search = DampedPolicyIteration(bellman, None, self._pulse, None if settled else policy)
         backup = bellman.backup(vector)
         least, level, waited = np.inf, -np.inf, 0
-        while waited < _PATIENCE:
+        while waited < tuning.SETTLING_PATIENCE:
             self._tick()
             span = search.span(backup)
             if not span > max(goal, backup.rounding / 8) or done(backup):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anchormdp.planning.search import tuning
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels import locality
 from anchormdp.kernels.rows import Rows, signed
@@ -17,46 +18,36 @@ from anchormdp.linalg.chain_solver import MOST_FILL
 from anchormdp.model.structure import Components, sorted_states
 from anchormdp.planning.bellman import Bellman
 
-_LEAST_STATES = 1000
-_MESH, _SCATTERED = 0.6, 0.3  # shares of moves that are near; by chance, 0.19 are
-_CHEAP_COPY = 100  # nonzeros per state, up to which a renumbered copy costs less than it saves
-_LINE = 16  # states abreast
 
 
 def is_mesh(rows: Rows) -> bool:
-    return locality.near_share(rows, None) > _MESH
-
-
-class Shuffled(Exception):
-    """A planner would rather go on from `vector` on a copy of the model, with the states numbered by `label`."""
-
-    def __init__(self, label: Ints, vector: Floats) -> None:
-        self.label, self.vector = label, vector
+    """Return whether most moves go to a state with a nearby number."""
+    return locality.near_share(rows, None) > tuning.MESH
 
 
 def breadth_first(rows: Rows) -> Ints:
-    """The states, as a search meets them."""
+    """Return the states in breadth-first order."""
     n = len(rows.state_ptr) - 1
     return _search(rows, n, n).order
 
 
-def mesh_numbering(bellman: Bellman, *, lines: bool = True) -> Ints | None:
-    """New numbers for a mesh whose states came in no order, where a copy can take its place. Otherwise None.
+def mesh_numbering(rows: Rows, *, lines: bool = True) -> Ints | None:
+    """Return new numbers for a mesh whose states came in no order, if a copy would repay its cost. Otherwise None.
 
-    `lines` are meshes of one dimension.
+    `lines` says whether a mesh of one dimension counts.
     """
-    rows, n = bellman.rows, bellman.n_states
-    replaceable = bellman.may_renumber and len(rows.data) <= min(_CHEAP_COPY * n, MOST_FILL)
-    if n < _LEAST_STATES or not replaceable or locality.near_share(rows, None) > _SCATTERED:
+    n = len(rows.state_ptr) - 1
+    replaceable = len(rows.data) <= min(tuning.CHEAP_COPY * n, MOST_FILL)
+    if n < tuning.LEAST_MESH_STATES or not replaceable or locality.near_share(rows, None) > tuning.SCATTERED:
         return None
-    if not lines and _search(rows, _LINE**2, _LINE).widest <= _LINE:
+    if not lines and _search(rows, tuning.LINE_WIDTH**2, tuning.LINE_WIDTH).widest <= tuning.LINE_WIDTH:
         return None
     found = _search(rows, n, n // 8)
-    return found.label if found.widest <= n // 8 and locality.near_share(rows, found.label) > _MESH else None
+    return found.label if found.widest <= n // 8 and locality.near_share(rows, found.label) > tuning.MESH else None
 
 
 def along(order: Ints | None, components: Components) -> Components:
-    """The same components, with the states of each as they come in `order`, or by number."""
+    """Return the same components, with the states of each as they come in `order`, or by number."""
     places, _ = sorted_states(components.of if order is None else components.of.take(order), components.size)
     return components._replace(order=places if order is None else order.take(places).view(places.dtype))
 

@@ -1,0 +1,1 @@
+"""The proofs of docs/bounds.md, a file for each criterion. They judge proposals, and import no method or search."""

@@ -1,0 +1,42 @@
+"""The average reward where gains differ: bound each end component's gain, and let a run stop there for it.
+
+What is left is a problem that ends, whose bounds are bounds on each state's gain.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats, Ints
+from anchormdp.planning.problem import Problem
+from anchormdp.planning.quotient import Quotient
+
+
+def gain_bounds(residuals: Problem, choice: Ints, first_states: Ints) -> tuple[Floats, Floats]:
+    """Return by component min(T_π h − h), which π earns, and max(Th − h), which no policy that stays can pass.
+
+    `residuals` is the residual problem at h of closed components, which begin at `first_states`. π is `choice`.
+    """
+    assert residuals.uncertainty is not None
+    lower = np.minimum.reduceat(residuals.reward[choice] - residuals.uncertainty[choice], first_states)
+    return lower, np.maximum.reduceat(residuals.reward, residuals.rows.state_ptr[first_states].astype(np.int64))
+
+
+def stopping_problem(quotient: Quotient, gains: Floats) -> Problem:
+    """Return the problem in which stopping in a merged component pays its gain, and nothing else pays."""
+    reward = np.zeros(len(quotient.source))
+    reward[quotient.stops] = gains
+    return replace(quotient.problem, reward=reward, uncertainty=None)
+
+
+def staying_policy(quotient: Quotient, proposed: Ints, inner: Ints) -> tuple[Ints, Ints]:
+    """Return the policy that stays in each merged component that it reaches: in the quotient, and in the model.
+
+    It follows `proposed` until then, and after that `inner`, the pairs that earn the components' lower bounds.
+    """
+    choice = proposed.copy()
+    choice[quotient.groups] = quotient.stops
+    on_the_way = quotient.source[choice][quotient.label]
+    return choice, np.where(on_the_way < 0, inner, on_the_way)

@@ -1,0 +1,52 @@
+"""The numbers that steer planning. None is part of a proof: any values give true bounds, sooner or later.
+
+Each group names the cases of `benchmarks/race.py`, or the tests, to run when one of its numbers changes.
+"""
+
+# When `auto` leaves sweeps for policy iteration. Costs are in sweeps on the CPU.
+# Race: "Garnet" and "perishable" should keep to sweeps; "queue", "RiverSwim" and "grid" near a discount of 1 should not.
+EXACT_COST, INEXACT_COST = 120, 450  # of policy iteration from a settled policy, by the kind of its factors
+UNSETTLED = 2.5  # times as much, from a policy that is still changing
+NARROW_MESH = 30_000  # states; on a wider mesh, steps with inexact factors grow in number and in cost
+LEAST_SWEEPS, MOST_SWEEPS = 8, 2500
+TRUSTED_SWEEPS, MOST_WASTED = 600, 25  # beyond either, sweeps are credited with the discount's rate alone
+CRAWLING_RATE = 0.97  # per sweep; above this, the first batch is evidence enough
+
+# Batches of sweeps, and their momentum. Race: "grid" and "tandem" at 0.95, which diffuse; "forest", which cycles.
+FIRST_BATCH, LONGEST_BATCH = 6, 500
+BATCH_CUT = 0.05  # a batch ends once it has cut the span by this much, unless the policy has settled
+SETTLED = 1.5  # a backup that widens the span by less than this has found little new
+SLOW_RATE, MOST_MOMENTUM = 0.8, 0.75  # momentum is tried above this rate per sweep
+MOMENTUM_TRIAL = 5  # sweeps, over which momentum must keep up with plain sweeps
+
+# Renumbering a mesh. Race: the "shuffled" cases, against "Garnet", which no order helps.
+LEAST_MESH_STATES = 1000
+MESH, SCATTERED = 0.6, 0.3  # shares of moves that are near; by chance, 0.19 are
+CHEAP_COPY = 100  # nonzeros per state, up to which a renumbered copy costs less than it saves
+COPY_COST = 4  # for each nonzero per state: so many sweeps repay a renumbered copy
+MOST_COPIED = 20_000_000  # nonzeros; beyond that, sweeps keep to their small memory
+LINE_WIDTH = 16  # states abreast
+
+# Evaluating a policy. Race: "grid" and "tandem" under the average, whose factors are inexact.
+GROWTH = 1000.0  # damping keeps one step from growing the vector by more
+LEAST_DAMPING = 1e-24  # below this, rounding in the gain swamps the solution
+FORCING, FINEST_FORCING = 0.01, 1e-8  # an iterative solve cuts the residual by this much
+FEW_CHANGES = 20  # each costs old factors about one more iteration
+
+# Improving a policy in place, and leading it out of traps. Work is in passes over one nonzero.
+# Race: "RiverSwim", "admission" and "queue", along which one better action leads to the next.
+FAST_RATE, MOST_PASSES = 0.5, 60  # passes that shrink their step by this much beat a solve
+STATE_WORK = 30  # of one step, per state, beside the solve itself
+ORDERED_WORK, STEERING_WORK = 2, 12  # per nonzero: of a backup in place, and of a search for the way out
+STUCK_STEPS = 3  # in which few actions change and the span does not halve
+
+# Searches of the graph, and problems that end. Race: the public models, such as "consensus4" and "zeroconf".
+CHEAP_GRAPH = 40  # nonzeros per state, up to which a search of the whole graph costs less than a step
+MULTICHAIN_PATIENCE = 8  # steps, before several recurrent classes are put down to the model and not to a poor policy
+COMPONENT_STEPS, COMPONENT_REBASES = 300, 4
+SETTLING_PATIENCE = 50  # steps in which the residuals do not shrink, nor the values rise
+
+# Runs of very many steps. Tests: planning/test_extremes.py and planning/test_pitfalls.py.
+STEP_PENALTIES = (0.0, 1e-2, 1e-5, 1e-8, 1e-11, 1e-14, 1e-17)  # shares of the slack
+FIRST_BONUS, BONUS_TRIES = 1e-7, 5  # a share of the slack, per step: enough for runs of millions of steps
+PRICE_RISES = 3
