@@ -8,7 +8,10 @@ from exact import ExactModel
 from random_models import assert_brackets, awkward_model
 
 import anchormdp as am
-from anchormdp.model.terminal import with_terminal
+
+
+def with_terminal(mdp, terminal):
+    return mdp.replace(terminal=terminal)
 
 
 def attempt(verb, *arguments, **options):

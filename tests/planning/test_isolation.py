@@ -7,7 +7,7 @@ from random_models import assert_brackets
 
 import anchormdp as am
 from anchormdp.core.steps import Stop
-from anchormdp.planning.methods.auto import Auto
+from anchormdp.planning.methods.auto import AutoPlanner
 from anchormdp.planning.methods.value_iteration import ValueIteration
 
 P = [[[0.5, 0.5, 0], [0, 0.25, 0.75]], [[1, 0, 0], [0, 0.5, 0.5]], [[0.25, 0, 0.75], [0, 1, 0]]]
@@ -41,7 +41,7 @@ def writes_rows(bellman, backup):
 
 
 def sets_attributes(bellman, backup):
-    bellman.discount, bellman.leak, bellman.origin = 0.0, 1.0, np.full(3, 50.0)
+    vars(bellman).update(discount=0.0, leak=1.0, origin=np.full(3, 50.0))
     return backup
 
 
@@ -93,7 +93,7 @@ def test_a_backup_from_another_run_counts_only_for_its_vector():
 
 
 def test_a_planner_may_wrap_the_default_on_a_multichain_model():
-    class Wrapped(Auto):
+    class Wrapped(AutoPlanner):
         pass
 
     found = am.solve(am.MDP.from_pairs([0, 1, 2], [[1, 0, 0], [0, 1, 0], [0.25, 0.75, 0]], [0, 4, 9]), method=Wrapped())

@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 import anchormdp as am
 from anchormdp import gallery
 from anchormdp.kernels import threads
-from anchormdp.planning.bellman import on_device, residual_problem
+from anchormdp.model.dynamics import SparseDynamics
+from anchormdp.planning.bellman import residual_problem
 from anchormdp.planning.problem import Problem
 
 
@@ -46,7 +47,7 @@ def operator(request, mdp, device):
     rows = mdp.rows
     if request.param:
         rows = rows._replace(state_ptr=rows.state_ptr.astype(np.uint64), indptr=rows.indptr.astype(np.uint64))
-    return on_device(Problem(rows, mdp.reward, 0.9, 0.1), device).operator
+    return Problem(SparseDynamics(rows), mdp.reward, 0.9, 0.1).operator(device)
 
 
 def test_backups_in_sequence(mdp, operator):
@@ -93,7 +94,7 @@ def test_sweep(mdp, operator):
 def test_residuals_are_enclosed_tightly_however_large_the_vector(asked, widest):
     mdp = ragged(12, 3, [1, 3, 12])
     vector = 1e9 + np.random.default_rng(3).normal(size=12)
-    found = residual_problem(Problem(mdp.rows, mdp.reward, 1 - 2**-30, 2**-30), vector, widest=asked)
+    found = residual_problem(Problem(mdp.dynamics, mdp.reward, 1 - 2**-30, 2**-30), vector, widest=asked)
     most, width = found.reward, found.uncertainty
     for pair, row in enumerate(mdp.P.toarray()):
         ahead = sum(Fraction(p) * Fraction(v) for p, v in zip(row, vector, strict=True)) / sum(map(Fraction, row))

@@ -10,10 +10,9 @@ import anchormdp as am
 from anchormdp import gallery
 from anchormdp.model.structure import end_components, strong_components
 from anchormdp.planning import strategy
-from anchormdp.planning.bellman import Bellman
-from anchormdp.planning.ordering import mesh_numbering
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import merge_groups, regroup
+from anchormdp.planning.search.ordering import mesh_numbering
 
 
 def dense(rows):
@@ -25,7 +24,7 @@ def test_regrouping_matches_dense_algebra(seed, successors, labels):
     rng, mdp = np.random.default_rng(seed), gallery.garnet(50, 3, successors, seed=seed)
     label, stopping = rng.permutation(50) % labels, np.unique([0, labels // 2])
     kept = (rng.random(mdp.n_pairs) < 0.5) | (mdp.space.action == 0)
-    found = regroup(Problem(mdp.rows, mdp.reward), label, kept, stopping)
+    found = regroup(Problem(mdp.dynamics, mdp.reward), label, kept, stopping)
     rows, real = found.problem.rows, found.source >= 0
     merged = mdp.P.toarray() @ np.eye(labels)[label]
     np.testing.assert_allclose(dense(rows), np.where(real[:, None], merged[found.source], np.eye(1, labels)))
@@ -35,7 +34,9 @@ def test_regrouping_matches_dense_algebra(seed, successors, labels):
     assert (owner[real] == label[mdp.space.state[found.source[real]]]).all()
     assert (np.flatnonzero(~real) == rows.state_ptr[stopping]).all()
     assert (rows.indices == dense(rows).nonzero()[1]).all()
-    assert found.problem.blur == (np.diff(mdp.rows.indptr)[kept] - np.count_nonzero(merged[kept], axis=1)).max()
+    assert (
+        found.problem.extra_roundings == (np.diff(mdp.rows.indptr)[kept] - np.count_nonzero(merged[kept], axis=1)).max()
+    )
 
 
 @given(seed=st.integers(0, 10**6))
@@ -45,7 +46,9 @@ def test_a_quotient_inherits_its_strong_components(seed):
     P = np.eye(40)[np.clip(state + rng.integers(-2, 4, (2, 80)), 0, 39)].mean(axis=0)
     mdp = am.MDP.from_pairs(state, P, np.zeros(80))
     ends = end_components(mdp.rows)
-    quotient, found = merge_groups(Problem(mdp.rows, mdp.reward), ends.of, ~ends.inside, strong_components(mdp.rows))
+    quotient, found = merge_groups(
+        Problem(mdp.dynamics, mdp.reward), ends.of, ~ends.inside, strong_components(mdp.rows)
+    )
     rows = quotient.problem.rows
     expected = strong_components(rows).of
     assert (np.equal.outer(found.of, found.of) == np.equal.outer(expected, expected)).all()
@@ -66,9 +69,7 @@ def shuffled(mdp, **given):
     [(shuffled(gallery.grid(50))[0], True), (gallery.grid(50), False), (gallery.garnet(2500, 2, 2), False)],
 )
 def test_only_a_mesh_that_came_in_no_order_is_renumbered(mdp, wanted):
-    bellman = Bellman(Problem(mdp.rows, mdp.reward))
-    bellman.may_renumber = True
-    assert (mesh_numbering(bellman) is not None) == wanted
+    assert (mesh_numbering(mdp.rows) is not None) == wanted
 
 
 def test_a_copy_that_still_looks_shuffled_is_not_copied_again():

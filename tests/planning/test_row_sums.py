@@ -9,10 +9,11 @@ from scipy import sparse
 
 import anchormdp as am
 from anchormdp.core.criterion import Criterion
-from anchormdp.core.driver import Run
+from anchormdp.core.driver import Question, drive
+from anchormdp.core.limits import Limits
 from anchormdp.planning.accuracy import Accuracy
 from anchormdp.planning.problem import build_problem
-from anchormdp.planning.total import discounted_as_total
+from anchormdp.planning.search.total import discounted_as_total
 
 SPOKES = 512
 
@@ -52,9 +53,10 @@ def test_timed_models(miss, hub, rate):
 @pytest.mark.parametrize("miss", [-1, 1])
 def test_a_discount_as_a_chance_of_ending(miss):
     mdp, criterion = wheel(miss), Criterion(0.5)
-    run = Run(space=mdp.space, criterion=criterion, method="", tol=1e-12)
+    question = Question(space=mdp.space, criterion=criterion, method="")
+    monitor = question.monitor(Limits(tol=1e-12))
     problem = build_problem(mdp, criterion, np.r_[1.0, 0, np.ones(SPOKES)])
-    found = attempt(run.drive, discounted_as_total(problem, run, Accuracy(run.tol, problem.reward)))
+    found = attempt(drive, discounted_as_total(problem, monitor, Accuracy(1e-12, problem.reward)), question, monitor)
     assert_brackets(found, discounted(Fraction(1, 2)))
 
 

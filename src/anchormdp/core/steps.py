@@ -22,6 +22,7 @@ class Answer:
     upper: Floats
     value: Floats | None = None  # the middle of the interval, unless the method knows better
     bias: Floats | None = None
+    pair_probabilities: Floats | None = None  # of a policy that is random
     notes: tuple[str, ...] = ()
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # passed on as they are, as is `details`
     details: Mapping[str, Any] = field(default_factory=dict)

@@ -9,10 +9,10 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.kernels import copying, sweeps
+from anchormdp.kernels.action_elimination import ActionElimination, worth_screening
 from anchormdp.kernels.locality import near_share
 from anchormdp.kernels.relay import LEAST_WORK, Relay
 from anchormdp.kernels.rows import Rows, signed
-from anchormdp.kernels.action_elimination import ActionElimination, worth_screening
 from anchormdp.kernels.threads import parallel_map, split, thread_count
 
 Vector = Any  # an array of the operator's `xp`, on its device

@@ -1,7 +1,7 @@
 """Enclosures of each pair's residual `reward + discount * P vector - vector`, as `[most - width, most]`.
 
-Both sum differences of the vector, so the error is relative to its local steps and not to its size. `extra_roundings` counts the
-roundings that the probabilities and rewards have been through since the user gave them.
+Both sum differences of the vector, so the error is relative to its local steps and not to its size.
+`extra_roundings` counts those that the probabilities and rewards have been through since the user gave them.
 """
 
 from typing import Any

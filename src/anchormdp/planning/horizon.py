@@ -8,17 +8,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from anchormdp.core.arrays import Floats, read_only
 from anchormdp.core.criterion import Criterion
-from anchormdp.planning.iteration import or_last_resort
-from anchormdp.core.arrays import EPS, Floats, read_only
-from anchormdp.core.monitor import Monitor
 from anchormdp.core.errors import ModelError
+from anchormdp.core.monitor import Monitor
 from anchormdp.core.policies import Policy, PolicyLike, chosen_pairs
 from anchormdp.core.steps import Answer, Steps, Stop
 from anchormdp.model.mdp import MDP
-from anchormdp.planning.accuracy import OVERFLOW, Accuracy
+from anchormdp.planning.accuracy import OVERFLOW
 from anchormdp.planning.bellman import Bellman
 from anchormdp.planning.certificates.horizon import Stage, attempts, carried_error, horizon_accuracy
+from anchormdp.planning.iteration import or_last_resort
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.problem import build_problem
 

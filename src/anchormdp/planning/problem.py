@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anchormdp.model.dynamics import Dynamics, SparseDynamics
 from anchormdp.core.arrays import EPS, UNDERFLOW, Flags, Floats, Ints
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
@@ -17,6 +16,7 @@ from anchormdp.kernels.copying import longest_row
 from anchormdp.kernels.operator import Operator
 from anchormdp.kernels.row_transforms import leaving_mass, slow_down
 from anchormdp.kernels.rows import Rows, as_rows, empty_rows, signed, to_csr, trimmed
+from anchormdp.model.dynamics import Dynamics, SparseDynamics
 from anchormdp.model.mdp import MDP
 
 _TINY = 5e-324  # the least positive double: more than a product can lose by underflow

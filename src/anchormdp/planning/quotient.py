@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.core.arrays import Flags, Floats, Ints, index_type
 from anchormdp.kernels import row_transforms
 from anchormdp.kernels.rows import empty_rows, signed, trimmed
 from anchormdp.kernels.threads import parallel_map, split
+from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.structure import Components, sorted_states
 from anchormdp.planning.problem import Problem
 

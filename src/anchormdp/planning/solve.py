@@ -1,25 +1,19 @@
-"""`solve`, and `evaluate` on a known model."""
+"""The one entry to planning, behind `solve`, and behind `evaluate` on a known model."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import Any, Literal
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.driver import Question, drive
 from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
-from anchormdp.core.monitor import Progress, ProgressCallback
+from anchormdp.core.monitor import ProgressCallback
 from anchormdp.core.policies import PolicyLike, chosen_pairs, pair_weights
-from anchormdp.core.progress import reporter
 from anchormdp.core.solution import Solution
 from anchormdp.core.steps import Step, Steps
-from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.threads import look_up
 from anchormdp.model.mdp import MDP
 from anchormdp.model.structure import closed_components, strong_components
@@ -31,77 +25,6 @@ from anchormdp.planning.strategy import planning_steps
 from anchormdp.planning.vectors import StateValues, start_vector, state_vector, with_amounts
 
 _RUNS_END = "Under this policy every run ends, so the average is zero. For the total until the end, use discount=1."
-
-
-def solve(
-    mdp: MDP,
-    *,
-    discount: float | None = None,
-    discount_rate: float | None = None,
-    sojourn: Literal["exponential", "fixed"] | None = None,
-    horizon: int | None = None,
-    terminal: StateValues | None = None,
-    tol: float | None = None,
-    minimize: bool | None = None,
-    method: str | Planner = "auto",
-    start: Solution | StateValues | None = None,
-    max_iterations: int | None = None,
-    max_seconds: float | None = None,
-    device: str = "cpu",
-    progress: bool | Callable[[Progress], object] | None = None,
-) -> Solution:
-    """The best policy, with an interval that holds both its value and the optimum.
-
-    The criterion is the long-run average unless one of these is given:
-
-    - `discount`: per step. With 1, the total reward.
-    - `discount_rate`: per unit of time, for a timed model. `sojourn` says how semi-Markov durations are distributed.
-    - `horizon`: a number of steps, after which each state is worth its `terminal` value.
-
-    A terminal state that the model gives an amount is worth that amount on arrival, under all but the average. Under
-    the total, a state that cannot surely avoid a dead end has an infinite value.
-
-    `tol` is the widest interval that will do, in the units of the value; by default, six digits of the answer.
-    `minimize` follows the model unless given. `start` is an earlier solution, matched by label, or a value per state.
-    `max_iterations` and `max_seconds` end the run early, with valid bounds. Any other shortfall raises `NotConverged`.
-    """
-    return _plan(None, **locals())
-
-
-def evaluate_model(mdp: MDP, policy: PolicyLike, **settings: Any) -> Solution:
-    """Bounds on one policy's value. The settings are those of `solve`."""
-    defaults = solve.__kwdefaults__ or {}
-    for name in settings.keys() - defaults.keys():
-        raise ModelError(f"{name}= does not apply to a known model, whose policies are evaluated without sampling.")
-    return _plan(policy, mdp=mdp, **defaults | settings)
-
-
-def _plan(
-    policy: PolicyLike | None,
-    *,
-    mdp: MDP,
-    terminal: StateValues | None,
-    minimize: bool | None,
-    method: str | Planner,
-    start: Solution | StateValues | None,
-    device: str,
-    progress: bool | Callable[[Progress], object] | None,
-    discount: float | None,
-    discount_rate: float | None,
-    sojourn: Literal["exponential", "fixed"] | None,
-    horizon: int | None,
-    **limits: Any,
-) -> Solution:
-    if not isinstance(mdp, MDP):
-        raise ModelError(
-            f"This needs an MDP, not a {type(mdp).__name__}. Use load for a file, or learn for a simulator."
-        )
-    criterion = Criterion(
-        discount, discount_rate, horizon, sojourn, mdp.minimize if minimize is None else bool(minimize)
-    )
-    with reporter(progress) as callback:
-        options: dict[str, Any] = {"method": method, "start": start, "terminal": terminal, "device": device}
-        return plan(mdp, criterion, Limits(**limits), callback, policy=policy, **options)
 
 
 def plan(
@@ -149,7 +72,9 @@ def plan(
             return drive(_exact_at_ends(steps, mdp, criterion), question, monitor)
         weights = None if policy is None else pair_weights(mdp, policy)
         problem = build_problem(mdp, criterion, weights)
-        steps = planning_steps(problem, planner, start_vector(mdp, start, criterion, problem), device, question, monitor)
+        steps = planning_steps(
+            problem, planner, start_vector(mdp, start, criterion, problem), device, question, monitor
+        )
         if weights is not None:  # the problem has one pair per state, and the answer is in the model's own pairs
             pairs = chosen_pairs(mdp.space, weights)
             question = replace(question, pair_probabilities=weights if np.count_nonzero(weights) > len(pairs) else None)

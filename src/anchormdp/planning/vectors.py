@@ -20,8 +20,11 @@ StateValues = Mapping[Any, float] | Callable[[Any], float] | ArrayLike
 
 
 def state_vector(space: Space, given: StateValues, name: str) -> Floats:
-    """From a number, an array, a function of the label, or a mapping in which missing states are worth zero."""
-    if isinstance(given, Mapping):
+    """Return a value for each state, from a number, an array, a function of the label, or values by label.
+
+    Values by label are a mapping or a pandas Series, and states that it leaves out are worth zero.
+    """
+    if hasattr(given, "items"):
         numbered = {space.state_number(state): value for state, value in given.items()}
         given = [numbered.get(state, 0.0) for state in range(space.n_states)]
     elif callable(given):
@@ -54,7 +57,7 @@ def with_amounts(mdp: MDP, vector: Floats) -> Floats:
 
 
 def _matched(space: Space, earlier: Space, values: Floats) -> Floats:
-    """A new state takes the value of the last known state before it, which is usually a neighbour."""
+    """Return `values` on the states of `space`. A new state takes that of the last known state before it."""
     if earlier is space or earlier.states == space.states:
         return values
     found = np.array([-1 if (number := earlier.find_state(state)) is None else number for state in space.states])

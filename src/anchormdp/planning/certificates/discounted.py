@@ -6,13 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from anchormdp.kernels.rows import as_rows, signed
-from anchormdp.model.dynamics import SparseDynamics
-from anchormdp.planning.problem import Problem, row_sum_roundings
 from anchormdp.core.arrays import EPS, Floats
 from anchormdp.core.steps import Answer, Step
+from anchormdp.kernels.rows import as_rows, signed
+from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.planning.accuracy import Accuracy, check_overflow, proven_size
 from anchormdp.planning.bellman import Backup, Bellman
+from anchormdp.planning.problem import Problem, row_sum_roundings
 from anchormdp.planning.scales import Range
 
 _Amount = Floats | float
@@ -57,9 +57,7 @@ def _offsets(bellman: Bellman, backup: Backup, magnitude: _Amount) -> tuple[_Amo
     return below - margin, above + margin
 
 
-def _answer(
-    bellman: Bellman, backup: Backup, centre: Floats, below: _Amount, above: _Amount, limits: Range
-) -> Answer:
+def _answer(bellman: Bellman, backup: Backup, centre: Floats, below: _Amount, above: _Amount, limits: Range) -> Answer:
     centre = bellman.operator.download(centre)
     lower, upper = limits.cut(centre + below), limits.cut(centre + above)
     return Answer(pairs=bellman.operator.download(backup.pairs), lower=lower, upper=upper)

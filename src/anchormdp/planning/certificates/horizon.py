@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, Ints
-from anchormdp.kernels.threads import Pulse
 from anchormdp.core.steps import Answer
 from anchormdp.kernels.rows import signed
+from anchormdp.kernels.threads import Pulse
 from anchormdp.planning.accuracy import Accuracy
 from anchormdp.planning.bellman import Backup, Bellman, residual_problem
 from anchormdp.planning.problem import Problem
@@ -36,7 +36,9 @@ def carried_error(error: float, discount: float, backup: Backup) -> float:
     return (discount * error + backup.rounding) * (1 + 4 * EPS)
 
 
-def attempts(pairs: Ints, value: Floats, error: float, stage: Callable[[int], Stage], terminal: Floats, pulse: Pulse) -> Iterator[Answer]:
+def attempts(
+    pairs: Ints, value: Floats, error: float, stage: Callable[[int], Stage], terminal: Floats, pulse: Pulse
+) -> Iterator[Answer]:
     """Yield the plan `pairs` with the carried `error` around its `value`; then again, with an error for each state."""
     margin = error + EPS * abs(value)
     yield (answer := Answer(pairs=pairs, lower=value - margin, upper=value + margin, value=value))

@@ -1,4 +1,4 @@
-"""The total reward, reduced to a problem that ends: merge the loops that pay nothing, and check that the others lose."""
+"""The total reward, reduced to a problem that ends: merge the loops that pay nothing, and check that others lose."""
 
 from __future__ import annotations
 

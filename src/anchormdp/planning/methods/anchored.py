@@ -14,7 +14,7 @@ from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_count
 from anchormdp.core.errors import ModelError
 from anchormdp.kernels.operator import Vector
-from anchormdp.kernels.rows import per_pair, signed
+from anchormdp.kernels.rows import signed
 from anchormdp.planning.bellman import Bellman
 
 

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from anchormdp.planning.planner import Context, GuidedPlanner, Proposals
 from anchormdp.core.arrays import Floats
 from anchormdp.core.steps import Stop
 from anchormdp.kernels.operator import Vector
@@ -19,6 +16,7 @@ from anchormdp.linalg.chain_solver import Blocks
 from anchormdp.model.structure import owners
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.methods.policy_iteration import improve_policies
+from anchormdp.planning.planner import Context, GuidedPlanner, Proposals
 from anchormdp.planning.search.damped_policy_iteration import DampedPolicyIteration
 
 _LARGEST_COST = 1e12  # in typical rewards; HiGHS reads far larger ones as infinite

@@ -1,13 +1,12 @@
 """Modified policy iteration: between full backups, cheap sweeps over the greedy policy's rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
-from anchormdp.planning.planner import Context, GuidedPlanner, Proposals
 from anchormdp.core.checks import check_count
 from anchormdp.kernels.operator import Vector
-from anchormdp.planning.bellman import Backup, Bellman
+from anchormdp.planning.bellman import Bellman
+from anchormdp.planning.planner import Context, GuidedPlanner, Proposals
 from anchormdp.planning.search.partial_evaluation import PartialEvaluation
 
 

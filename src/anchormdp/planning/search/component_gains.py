@@ -8,17 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.planning.certificates.multichain import gain_bounds
-from anchormdp.planning.search import tuning
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels.rows import signed
 from anchormdp.linalg.chain_solver import Blocks
 from anchormdp.model.structure import EndComponents, sorted_states
 from anchormdp.planning.bellman import Bellman, residual_problem
-from anchormdp.planning.search.damped_policy_iteration import DampedPolicyIteration
+from anchormdp.planning.certificates.multichain import gain_bounds
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import regroup
-
+from anchormdp.planning.search import tuning
+from anchormdp.planning.search.damped_policy_iteration import DampedPolicyIteration
 
 
 class Gains(NamedTuple):
@@ -33,7 +32,7 @@ class Gains(NamedTuple):
 def component_gains(
     problem: Problem, ends: EndComponents, tick: Callable[[], None], enough: Callable[[Floats, Floats], bool]
 ) -> Gains:
-    """Return each component's gain, solved to the rounding of its bias, and beyond that until `enough(lower, upper)`."""
+    """Return each component's gain, solved to the rounding of its bias, and further until `enough(lower, upper)`."""
     members = np.flatnonzero(ends.of >= 0)
     places, starts = sorted_states(ends.of[members].astype(problem.rows.indices.dtype), ends.size)
     members = members[places]

@@ -12,17 +12,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.planning.search import tuning
-from anchormdp.kernels.threads import Pulse
 from anchormdp.core.arrays import EPS, Floats, Ints, read_only
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import signed
 from anchormdp.kernels.sweeps import ordered_backup, shortcuts_for
+from anchormdp.kernels.threads import Pulse
 from anchormdp.linalg.chain_solver import Blocks, ChainSolver
 from anchormdp.model.structure import closed_components, distances_to, steer, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
+from anchormdp.planning.search import tuning
 from anchormdp.planning.search.ordering import along, breadth_first, is_mesh
-
 
 
 class _Evaluation(NamedTuple):
@@ -99,7 +98,9 @@ class DampedPolicyIteration:
         """Return ε: enough to limit the vector's growth, or zero where the discount does that."""
         span = self.span(backup)
         reach = span if self.blocks else min(span, self._traps.least_span)  # a policy that does not end is repaired
-        damping = max(reach / (tuning.GROWTH * (backup.size + self.bellman.origin_size + span) + 1e-300), tuning.LEAST_DAMPING)
+        damping = max(
+            reach / (tuning.GROWTH * (backup.size + self.bellman.origin_size + span) + 1e-300), tuning.LEAST_DAMPING
+        )
         return 0.0 if damping < 100 * self.bellman.leak else damping
 
     def _evaluate(self, backup: Backup, damping: float, accuracy: float) -> tuple[Floats, _Evaluation]:

@@ -12,8 +12,6 @@ from itertools import starmap
 
 import numpy as np
 
-from anchormdp.planning.certificates.multichain import staying_policy, stopping_problem
-from anchormdp.planning.search import tuning
 from anchormdp.core.arrays import EPS, Flags, Floats, Ints
 from anchormdp.core.monitor import Monitor
 from anchormdp.core.steps import Answer, Steps
@@ -23,10 +21,12 @@ from anchormdp.kernels.threads import in_background
 from anchormdp.model.structure import Components, EndComponents
 from anchormdp.planning.accuracy import Accuracy, check_overflow
 from anchormdp.planning.bellman import Backup, Bellman, residual_problem
-from anchormdp.planning.search.corrections import bound_above, bound_below
-from anchormdp.planning.search.component_gains import Gains, component_gains
+from anchormdp.planning.certificates.multichain import staying_policy, stopping_problem
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import Quotient, merge_groups
+from anchormdp.planning.search import tuning
+from anchormdp.planning.search.component_gains import Gains, component_gains
+from anchormdp.planning.search.corrections import bound_above, bound_below
 from anchormdp.planning.search.shortest_path import Estimate, ShortestPath
 
 _COARSE_BIAS = "Floating point cannot solve the bias's equation to within tol on this model. The bounds hold."
@@ -84,7 +84,9 @@ def _working_slack(estimate: Estimate) -> float:
 class _Routes:
     """The ways to the components that are worth staying in."""
 
-    def __init__(self, problem: Problem, ends: EndComponents, components: Components, gains: Gains, monitor: Monitor) -> None:
+    def __init__(
+        self, problem: Problem, ends: EndComponents, components: Components, gains: Gains, monitor: Monitor
+    ) -> None:
         self._ends, self._components, self._gains, self._monitor = ends, components, gains, monitor
         self._problem = problem
         self.quotient, self.search = self._merged(ends.of, ~ends.inside)

@@ -10,14 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.planning.search import tuning
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import Ints
 from anchormdp.kernels import locality
 from anchormdp.kernels.rows import Rows, signed
-from anchormdp.linalg.chain_solver import MOST_FILL
+from anchormdp.linalg.preconditioners import MOST_FILL
 from anchormdp.model.structure import Components, sorted_states
-from anchormdp.planning.bellman import Bellman
-
+from anchormdp.planning.search import tuning
 
 
 def is_mesh(rows: Rows) -> bool:

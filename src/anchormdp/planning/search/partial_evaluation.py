@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 
-from anchormdp.planning.search import tuning
 from anchormdp.kernels.operator import Vector
 from anchormdp.planning.bellman import Backup, Bellman
-
+from anchormdp.planning.search import tuning
 
 
 class PartialEvaluation:
@@ -61,7 +60,9 @@ class PartialEvaluation:
         """Set the length of the next batch, which grows while the policy is settled."""
         if self._started < math.inf:
             settled = self.is_settled(backup)
-            self._batch = min(max(2 * self._batch, 3 * self.overhead), tuning.LONGEST_BATCH) if settled else 2 * self.overhead
+            self._batch = (
+                min(max(2 * self._batch, 3 * self.overhead), tuning.LONGEST_BATCH) if settled else 2 * self.overhead
+            )
             self._cut = 0.0 if settled else min(tuning.BATCH_CUT, (backup.span / self._started) ** 2)
 
     def _tune_momentum(self, spans: list[float], back: int) -> None:

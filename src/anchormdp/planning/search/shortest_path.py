@@ -8,16 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.planning.search import tuning
 from anchormdp.core.arrays import Flags, Floats, Ints, read_only
 from anchormdp.kernels import shortest_path
 from anchormdp.kernels.rows import per_pair
 from anchormdp.kernels.threads import Pulse
 from anchormdp.model.structure import Components, strong_components
 from anchormdp.planning.bellman import Backup, Bellman, residual_problem
-from anchormdp.planning.search.damped_policy_iteration import DampedPolicyIteration
 from anchormdp.planning.problem import Problem
-
+from anchormdp.planning.search import tuning
+from anchormdp.planning.search.damped_policy_iteration import DampedPolicyIteration
 
 
 class Estimate(NamedTuple):

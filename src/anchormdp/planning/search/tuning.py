@@ -4,7 +4,7 @@ Each group names the cases of `benchmarks/race.py`, or the tests, to run when on
 """
 
 # When `auto` leaves sweeps for policy iteration. Costs are in sweeps on the CPU.
-# Race: "Garnet" and "perishable" should keep to sweeps; "queue", "RiverSwim" and "grid" near a discount of 1 should not.
+# Race: "Garnet" and "perishable" should keep to sweeps; "queue", "RiverSwim" and "grid" under the average should not.
 EXACT_COST, INEXACT_COST = 120, 450  # of policy iteration from a settled policy, by the kind of its factors
 UNSETTLED = 2.5  # times as much, from a policy that is still changing
 NARROW_MESH = 30_000  # states; on a wider mesh, steps with inexact factors grow in number and in cost
