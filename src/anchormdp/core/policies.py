@@ -173,7 +173,18 @@ class Policy(Labelled):
         return {action: weight for action, weight in zip(self.space.actions_of(number), own, strict=True) if weight}
 
     def pair_weights(self, step: int = 0) -> Floats:
-        """Return the probability with which each pair of `space` is taken in its state."""
+        """Return the probability with which each state-action pair is taken in its state.
+
+        Parameters
+        ----------
+        step : int, default 0
+            The step of a plan.
+
+        Returns
+        -------
+        ndarray
+            An entry for each pair of `space`.
+        """
         rule, reader = self.at(step), forms.RuleReader(self.space)
         return reader.from_numbers(rule.numbers) if rule.weights is None else reader.completed(rule.weights.copy())
 

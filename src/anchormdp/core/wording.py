@@ -1,7 +1,5 @@
 """Counts, durations and labels as messages write them."""
 
-from anchormdp.presentation.formatting import Digits, aligned, confidence  # noqa: F401  MOVED
-
 
 def count(number: int, noun: str) -> str:
     """Return a number with its noun, such as '1 state', '12,000 samples' or '1.8e+14 samples'."""

@@ -65,9 +65,9 @@ def plot(
     """
     from matplotlib import pyplot
 
+    solution = on_model(solution, model)
     if kind not in (kinds := get_args(Kind)):
         raise ModelError(f"kind is {kind!r}. It must be one of {', '.join(kinds)}.{did_you_mean(kind, kinds)}")
-    solution = on_model(solution, model)
     chosen = _bounds_charts(solution) if kind == "bounds" else [_state_chart(solution, kind, model, axes, at)]
     figure = pyplot.figure(figsize=(3 + 4 * len(chosen), 4.4), layout="constrained")
     for place, draw in enumerate(chosen, 1):

@@ -109,11 +109,7 @@ class Saving:
 
 
 def saving_over(
-    baseline: PolicyLike,
-    solution: Solution,
-    model: MDP | Simulator,
-    sampling: Mapping[str, object] | None = None,
-    **moved: Any,
+    baseline: PolicyLike, solution: Solution, model: MDP | Simulator, sampling: Mapping[str, object] | None = None
 ) -> Saving:
     """Return bounds on what the solution's policy saves over a baseline, by evaluating both under its criterion.
 
@@ -125,7 +121,7 @@ def saving_over(
         # A poor rule can be far harder to bound than the policy was to learn, so its cost is tied to that.
         samples = max(solution.samples * (2 if solution.converged else 1), _LEAST_SAMPLES)
         delta = solution.delta or DELTA
-        settings |= {"tol": solution.tol or None, "max_samples": samples} | {**(sampling or moved), "delta": delta / 2}
+        settings |= {"tol": solution.tol or None, "max_samples": samples} | {**(sampling or {}), "delta": delta / 2}
     ours, theirs = (despite_shortfall(partial(evaluate, model, rule, **settings)) for rule in (solution, baseline))
     if not agree(ours, solution):  # which is how a simulator shows that it is not the one that was learned from
         solution = from_elsewhere(ours)

@@ -1,1 +1,0 @@
-from anchormdp.presentation.progress import counter, reporter  # noqa: F401  MOVED
