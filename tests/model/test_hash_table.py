@@ -14,9 +14,10 @@ KEYS = {
 
 
 @pytest.mark.parametrize("kind", KEYS)
+@pytest.mark.parametrize("local", [False, True])
 @pytest.mark.parametrize("width", [1, 3])
-def test_keys_are_numbered_as_they_appear_while_the_table_grows(kind, width):
-    rng, table, expected = np.random.default_rng(0), HashTable(width, 0), {}
+def test_keys_are_numbered_as_they_appear_while_the_table_grows(kind, width, local):
+    rng, table, expected = np.random.default_rng(0), HashTable(width, 0, local), {}
     for size in (0, 1, 40, 5000, 300):
         keys, numbers, before = KEYS[kind](rng, (size, width)), np.empty(size, np.int32), len(expected)
         rows = list(map(tuple, keys.tolist()))

@@ -13,17 +13,19 @@ from anchormdp.kernels.jit import i64, inlined, lean_kernel, u64
 _Parts = tuple[np.uint64, ...]  # an odd multiplier for each part of a key: a tuple, so that loops over it are unrolled
 
 _GROWTH = 4  # so that moving keys to larger tables adds at most a third to the last move
+_NO_WEIGHTS = np.empty(0)
 
 
 class HashTable:
     """Numbers keys, each a row of `width` integers, by open addressing. It grows as keys are added.
 
     The methods write the number of each row of `keys` into `numbers`. A row whose weight is zero is passed over,
-    and gets 0. Threads may call `find` at once.
+    and gets 0. Threads may call `find` at once. In a `local` table, keys that differ by little in their last part
+    share a cache line, which suits the states of a large grid.
     """
 
-    def __init__(self, width: int, capacity: int) -> None:
-        self.count, self._parts = 0, _multipliers(width)
+    def __init__(self, width: int, capacity: int, local: bool = False) -> None:
+        self.count, self._parts, self._local = 0, _multipliers(width), local
         self._allocate(1 << capacity.bit_length())
 
     @property
@@ -31,7 +33,7 @@ class HashTable:
         """The distinct keys, by number."""
         return self._keys[: self.count]
 
-    def add(self, keys: Ints, numbers: Ints, weights: Floats | None = None) -> Ints:
+    def add(self, keys: Ints, numbers: Ints, weights: Floats = _NO_WEIGHTS) -> Ints:
         """Give each new key the next number. Return the rows in which the new keys first appear."""
         done, firsts = 0, []
         while True:
@@ -45,13 +47,15 @@ class HashTable:
             self._allocate(_GROWTH * len(self._keys))
             self.add(known, np.empty(len(known), self._slots.dtype))
 
-    def find(self, start: int, stop: int, keys: Ints, numbers: Ints, weights: Floats | None = None) -> None:
+    def find(self, start: int, stop: int, keys: Ints, numbers: Ints, weights: Floats = _NO_WEIGHTS) -> None:
         """Look up the rows from `start` to `stop`. A key that the table lacks gets -1."""
         _find(self._slots, self._keys, self._parts, keys, weights, start, stop, numbers)
 
     def _allocate(self, capacity: int) -> None:
         self._slots = np.full(2 * capacity, -1, index_type(capacity))  # each a key's number, or -1
         self._keys = np.empty((capacity, len(self._parts)), np.int64)
+        if self._local:  # one more in the last part is one slot further
+            self._parts = *self._parts[:-1], np.uint64(2**63 // capacity + 1)
 
 
 @cache
@@ -61,30 +65,28 @@ def _multipliers(width: int) -> _Parts:
 
 @inlined
 def _probe(slots: Ints, known: Ints, parts: _Parts, keys: Ints, row: np.uint64) -> np.uint64:
-    """Return the slot that holds `keys[row]`, or the free one where it would go (double hashing)."""
-    mask, last = u64(len(slots) - 1), u64(keys[row, len(parts) - 1])
-    code = (last >> u64(32)) * parts[-1]
-    for part in range(len(parts) - 1):
-        word = u64(keys[row, part])
-        code += (word ^ (word >> u64(32))) * parts[part]  # a float may differ in its high bits alone
-    code = (code >> u64(32)) + last  # keys that differ by little in their last part share a cache line
-    slot = code & mask
+    """Return the slot that holds `keys[row]`, or the free one where it would go."""
+    code, size = u64(0), u64(len(slots))
+    for part in range(len(parts)):
+        code += u64(keys[row, part]) * parts[part]
+    slot = (code >> u64(32)) * size >> u64(32)  # a product's high bits are its best mixed
     while slots[slot] >= 0:
         differences = 0
         for part in range(len(parts)):
             differences |= known[u64(slots[slot]), part] ^ keys[row, part]
         if differences == 0:
             break
-        slot = (slot + ((code * parts[0]) >> u64(32) | u64(1))) & mask
+        # Keys that meet part ways by the rest of their codes. Once those are spent, the steps visit every slot.
+        slot, code = (u64(5) * slot + u64(1) + code) & (size - u64(1)), code >> u64(8)
     return slot
 
 
 @lean_kernel
 def _find(
-    slots: Ints, known: Ints, parts: _Parts, keys: Ints, weights: Floats | None, start: int, stop: int, numbers: Ints
+    slots: Ints, known: Ints, parts: _Parts, keys: Ints, weights: Floats, start: int, stop: int, numbers: Ints
 ) -> None:
     for row in range(u64(start), u64(stop)):
-        if weights is not None and weights[row] == 0:
+        if len(weights) and weights[row] == 0:
             numbers[row] = 0
         else:
             numbers[row] = slots[_probe(slots, known, parts, keys, u64(row))]
@@ -92,7 +94,7 @@ def _find(
 
 @lean_kernel
 def _add(
-    slots: Ints, known: Ints, parts: _Parts, keys: Ints, weights: Floats | None, start: int, numbers: Ints, firsts: Ints
+    slots: Ints, known: Ints, parts: _Parts, keys: Ints, weights: Floats, start: int, numbers: Ints, firsts: Ints
 ) -> tuple[int, int]:
     """Number rows from `start` until `known` is full. `firsts` is as long as its free end, and lists what fills that.
 
@@ -100,7 +102,7 @@ def _add(
     """
     count, added = len(known) - len(firsts), 0
     for row in range(u64(start), u64(len(keys))):
-        if weights is not None and weights[row] == 0:
+        if len(weights) and weights[row] == 0:
             numbers[row] = 0
             continue
         slot = _probe(slots, known, parts, keys, u64(row))

@@ -91,7 +91,7 @@ class _Recorder:
         self.rules, self.open, self.form = rules, limit is not None, _Form(states)
         self.actions: dict[Hashable, int] = {}
         self.blocks: list[tuple[np.ndarray, ...]] = []
-        self.table = HashTable(self.form.parts.shape[1], len(states))
+        self.table = HashTable(self.form.parts.shape[1], len(states), local=True)
         self.table.add(np.require(self.form.parts, np.int64, ["F", "W"]), np.empty(len(states), np.int32))
 
     def label(self, number: int) -> Hashable:

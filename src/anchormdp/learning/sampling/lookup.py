@@ -106,6 +106,6 @@ class Lookup:
         assert self.array is not None
         words = self._words(self.array)
         assert words is not None
-        table = HashTable(words.shape[1], 4 * len(words))  # mostly empty, so that one probe nearly always serves
+        table = HashTable(words.shape[1], 4 * len(words) + 512)  # mostly empty, so that one probe nearly always serves
         table.add(words, np.empty(len(words), np.int64))
         return table
