@@ -12,7 +12,6 @@ from anchormdp.kernels.components import Components, find_components, state_edge
 from anchormdp.kernels.rows import Rows
 from anchormdp.kernels.threads import parallel_map, split
 from anchormdp.linalg.krylov import bicgstab
-from anchormdp.linalg.preconditioners import MOST_FILL as MOST_FILL
 from anchormdp.linalg.preconditioners import Fill, IncompleteLU, Preconditioner
 
 # Heuristics. They decide time, never a bound. `benchmarks/race.py` shows their effect.
