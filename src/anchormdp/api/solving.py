@@ -16,7 +16,7 @@ from anchormdp.planning.vectors import StateValues
 from anchormdp.presentation.progress import reporter
 
 if TYPE_CHECKING:
-    from anchormdp.methods import Auto
+    from anchormdp.learning.methods.auto import Auto
 
 
 def solve(
