@@ -15,7 +15,7 @@ import anchormdp as am
 from anchormdp.cli.failures import Outcome, explained, tell
 from anchormdp.cli.options import Results, in_flags
 from anchormdp.cli.recognition import Kind
-from anchormdp.cli.signals import endings_deferred
+from anchormdp.cli.signals import termination_deferred
 from anchormdp.cli.sources import Source
 from anchormdp.cli.targets import Target, Targets
 from anchormdp.core import wording
@@ -104,7 +104,7 @@ class Delivery:
     def _write_outputs(self, solution: am.Solution, *, cut_short: bool) -> None:
         """Write each file, even if another fails. After any mishap, see that some file holds the samples."""
         holder, errors = self._checkpoint, list[Exception]()
-        with endings_deferred():
+        with termination_deferred():
             self._targets.unprotect()
             for path in self._outputs:
                 try:

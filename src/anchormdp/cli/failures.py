@@ -16,7 +16,7 @@ import anchormdp as am
 from anchormdp.cli.memory import prepare_for_limit, shortage
 from anchormdp.cli.options import in_flags
 from anchormdp.cli.scripts import place_in_script
-from anchormdp.cli.signals import Terminated, endings_as_interrupts
+from anchormdp.cli.signals import Terminated, termination_as_interrupt
 from anchormdp.core.errors import MissingExtra, ModelError
 from anchormdp.core.wording import printable
 
@@ -36,7 +36,7 @@ def reported(command: Callable[..., Outcome]) -> Callable[..., None]:
     @functools.wraps(command)
     def run(**options: Any) -> None:
         try:
-            with endings_as_interrupts(), _stray_output_diverted(), warnings.catch_warnings():
+            with termination_as_interrupt(), _stray_output_diverted(), warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: tell(f"Warning: {message}")
                 prepare_for_limit()
                 outcome = command(**options)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 
-_ENDINGS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_TERMINATING = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
 _ECHO_SECONDS = 2.0  # `timeout` and some schedulers signal a process, and then its whole group
 
 
@@ -20,7 +20,7 @@ class Terminated(KeyboardInterrupt):
 
 
 @contextmanager
-def endings_as_interrupts() -> Iterator[None]:
+def termination_as_interrupt() -> Iterator[None]:
     """Raise `Terminated` on SIGTERM and SIGHUP, so that a run stops with its best answer."""
     last = -math.inf
 
@@ -30,15 +30,15 @@ def endings_as_interrupts() -> Iterator[None]:
             last = time.monotonic()
             raise Terminated(number)
 
-    with _handled(_ENDINGS, interrupt):
+    with _handled(_TERMINATING, interrupt):
         yield
 
 
 @contextmanager
-def endings_deferred() -> Iterator[None]:
+def termination_deferred() -> Iterator[None]:
     """Hold back SIGTERM and SIGHUP until the block has finished, so that they cannot cost a result being written."""
     received: list[int] = []
-    with _handled(_ENDINGS, lambda number, _: received.append(number)):
+    with _handled(_TERMINATING, lambda number, _: received.append(number)):
         yield
     for number in received[:1]:
         signal.raise_signal(number)

@@ -51,7 +51,7 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
 
 
 def read_model(path: Path, options: Options) -> MDP:
-    from anchormdp.formats.ends import end_saved_model
+    from anchormdp.formats.terminal import end_saved_model
     from anchormdp.model.arguments import StateSets
     from anchormdp.model.assemble import checked, with_amounts
     from anchormdp.model.data import ModelData

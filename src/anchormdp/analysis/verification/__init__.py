@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from anchormdp.analysis.verification import proofs
-from anchormdp.analysis.verification.choices import Choices
+from anchormdp.analysis.verification.constraints import Constraints
 from anchormdp.core.arrays import Flags, Floats, interval_widths
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
@@ -144,12 +144,12 @@ def _prove(mdp: MDP, solution: Solution, sign: int, policy: Policy | None) -> No
         return
     weights = None if policy is None else policy.pair_weights()
     with suppress(proofs.Unproved):  # doubles are several times quicker, and usually enough
-        _prove_stationary(mdp, solution, sign, Choices.of(mdp, criterion, sign, weights, np.float64))
+        _prove_stationary(mdp, solution, sign, Constraints.of(mdp, criterion, sign, weights, np.float64))
         return
-    _prove_stationary(mdp, solution, sign, Choices.of(mdp, criterion, sign, weights, np.longdouble))
+    _prove_stationary(mdp, solution, sign, Constraints.of(mdp, criterion, sign, weights, np.longdouble))
 
 
-def _prove_stationary(mdp: MDP, solution: Solution, sign: int, choices: Choices) -> None:
+def _prove_stationary(mdp: MDP, solution: Solution, sign: int, choices: Constraints) -> None:
     criterion, allowance = solution.criterion, _allowance(solution)
     bound = solution.upper if sign > 0 else -solution.lower
     if criterion.kind == "discounted":

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array, identity
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import bicgstab, splu
 
-from anchormdp.analysis.verification.choices import Choices, Reals
+from anchormdp.analysis.verification.constraints import Constraints, Reals
 from anchormdp.core.arrays import Flags, Floats, Ints
 
 # These steer the search only. What it finds is checked.
@@ -16,7 +16,7 @@ _ROUNDS, _SWEEPS, _KRYLOV_STEPS = 50, 16, 300
 _FEW_STATES = 1000  # up to which elimination is quick however it fills in
 
 
-def correction(choices: Choices, excess: Reals, limit: Floats) -> Reals | None:
+def correction(choices: Constraints, excess: Reals, limit: Floats) -> Reals | None:
     """Return a w from 0 to `limit` with `excess + Σ chance · w[successor] ≤ w[state]` in every row, if one is found.
 
     The least such w is the value of collecting excesses with the right to stop at any time.

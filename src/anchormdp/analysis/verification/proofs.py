@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from anchormdp.analysis.verification.choices import Choices, Reals
+from anchormdp.analysis.verification.constraints import Constraints, Reals
 from anchormdp.analysis.verification.correction import correction
 from anchormdp.core.arrays import EPS, UNDERFLOW, Flags, Floats, Ints
 from anchormdp.core.policies import Policy
@@ -25,14 +25,14 @@ class Unproved(Exception):
         self.state, self.undecided = state, undecided
 
 
-def prove_discounted(choices: Choices, bound: Floats, allowance: Floats) -> None:
+def prove_discounted(choices: Constraints, bound: Floats, allowance: Floats) -> None:
     """Prove a bound on the discounted reward."""
     _require(bound > -np.inf)
     choices, vector = _claimed(choices, bound)
     _absorb(choices, choices.reward, vector, allowance)
 
 
-def prove_total(choices: Choices, bound: Floats, allowance: Floats, idle: Floats) -> None:
+def prove_total(choices: Constraints, bound: Floats, allowance: Floats, idle: Floats) -> None:
     """Prove a bound on the total reward. `idle` is what it is worth to circle through each state for free.
 
     Any other loop has a row whose excess is strictly negative, so a run that stays in it loses without limit.
@@ -50,13 +50,13 @@ def prove_total(choices: Choices, bound: Floats, allowance: Floats, idle: Floats
     _absorb(exits, exits.reward, raised, _left_of(allowance, raised - vector, leader))
 
 
-def prove_average(choices: Choices, bound: Floats, allowance: Floats, bias: Floats) -> None:
+def prove_average(choices: Constraints, bound: Floats, allowance: Floats, bias: Floats) -> None:
     """Prove a bound on the gain: no end component earns more than its own, and no way out leads to a higher one."""
     _require(bound > -np.inf)
     choices, vector = _claimed(choices, bound)
     relative = choices.cast(bias)
 
-    def net_reward(rows: Choices, gain: Reals) -> Reals:
+    def net_reward(rows: Constraints, gain: Reals) -> Reals:
         owed = gain[rows.state] * rows.time
         return rows.reward - owed + rows.precision * (abs(rows.reward) + abs(owed))
 
@@ -103,7 +103,7 @@ def prove_finite(mdp: MDP, solution: Solution, sign: int, policy: Policy | None,
     check(value, solution.upper if sign > 0 else solution.lower)
 
 
-def _prove_dead(choices: Choices, dead: Flags, idle: Floats) -> None:
+def _prove_dead(choices: Constraints, dead: Flags, idle: Floats) -> None:
     """Prove that from a `dead` state every policy may come to a loop of such states, and that all those lose."""
     leader, inside = choices.end_components(np.ones(len(choices.state), bool))
     exits = choices.only(~inside).merged(leader)
@@ -116,7 +116,7 @@ def _prove_dead(choices: Choices, dead: Flags, idle: Floats) -> None:
     _absorb(paying, paying.reward, choices.cast(np.zeros(len(dead))), np.full(len(dead), np.inf))
 
 
-def _claimed(choices: Choices, bound: Floats) -> tuple[Choices, Reals]:
+def _claimed(choices: Constraints, bound: Floats) -> tuple[Constraints, Reals]:
     """Return the rows of the states whose bound says anything, and the bound with 0 for each infinity."""
     _require(~np.isnan(bound))
     if (unknown := bound == np.inf).any():
@@ -138,7 +138,7 @@ def _left_of(allowance: Floats, spent: Reals, leader: Ints) -> Floats:
     return -_levelled(spent - allowance, leader).astype(float)
 
 
-def _absorb(choices: Choices, reward: Reals, vector: Reals, allowance: Floats) -> None:
+def _absorb(choices: Constraints, reward: Reals, vector: Reals, allowance: Floats) -> None:
     """Prove that no step lifts `vector`, once it is raised by at most `allowance`."""
     excess = choices.excess(reward, vector)
     if correction(choices, excess, allowance) is None:
@@ -153,6 +153,6 @@ def _require(holds: Flags, *, undecided: bool = False) -> None:
         raise Unproved(int(holds.argmin()), undecided)
 
 
-def _require_rows(choices: Choices, holds: Flags) -> None:
+def _require_rows(choices: Constraints, holds: Flags) -> None:
     if not holds.all():
         raise Unproved(int(choices.state[holds.argmin()]))

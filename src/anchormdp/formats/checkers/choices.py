@@ -14,8 +14,8 @@ import numpy as np
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END, number_actions
-from anchormdp.formats.ends import UNCOUNTED, counts_rewards, named_ends
 from anchormdp.formats.reading import Options
+from anchormdp.formats.terminal import UNCOUNTED, counts_rewards, named_ends
 from anchormdp.model.assemble import assemble
 from anchormdp.model.mdp import MDP, as_mdp
 from anchormdp.model.raw_rows import RawRows

@@ -15,8 +15,8 @@ from anchormdp.formats.checkers.choices import Choices, Rewards, check_type, cho
 from anchormdp.formats.checkers.lines import LINE, Lines
 from anchormdp.formats.checkers.sections import Sections, Structure
 from anchormdp.formats.checkers.state_lists import read_labels, read_variables
-from anchormdp.formats.ends import counts_rewards
 from anchormdp.formats.reading import MAX_STATES, Options, check_declared, check_states, damaged, unpacked_name
+from anchormdp.formats.terminal import counts_rewards
 from anchormdp.model.mdp import MDP
 
 _MOST_DEADLOCKS = 1_000_000  # beyond one per transition

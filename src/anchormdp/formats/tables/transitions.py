@@ -15,12 +15,12 @@ from anchormdp.core.errors import ModelError
 from anchormdp.formats.reading import Options
 from anchormdp.formats.tables import read_table
 from anchormdp.formats.tables.columns import AMOUNTS, NUMBERS, Layout
-from anchormdp.formats.tables.endings import declared_ends, find_endings
 from anchormdp.formats.tables.labels import LabelIndex
 from anchormdp.formats.tables.numbers import read_numbers
 from anchormdp.formats.tables.pairs import Numbering, Pairs
 from anchormdp.formats.tables.saving import write_model
 from anchormdp.formats.tables.table import Table
+from anchormdp.formats.tables.terminal import declared_ends, find_terminal_states
 from anchormdp.formats.tables.units import check_units, in_time_unit, is_percent
 from anchormdp.formats.tables.unused import check_unused
 from anchormdp.model.assemble import assemble
@@ -57,7 +57,7 @@ def read_model(source: Any, options: Options) -> MDP:
     numbers = _read_numbers(table, live, final, options.decimal)
     numbering = Numbering.of(table, moves)
     declared = None if final is None else declared_ends(table.where(final), numbers.pop("terminal_value"), numbering)
-    ended, ends = find_endings(moves, numbering, done, declared, options.terminal)
+    ended, ends = find_terminal_states(moves, numbering, done, declared, options.terminal)
     numbering.warn_of_stray_states()
     pairs = Pairs.of(moves, ended)
     numbers = {role.replace("cost", "reward"): pairs.arrange(column) for role, column in numbers.items()}

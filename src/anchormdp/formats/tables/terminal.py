@@ -15,7 +15,7 @@ from anchormdp.formats.tables.table import Table
 from anchormdp.model.terminal import Ends, Terminal, TerminalStates
 
 
-def find_endings(
+def find_terminal_states(
     moves: Table,
     numbering: Numbering,
     done: Flags | None,

@@ -1,4 +1,4 @@
-"""The choices that a bound has to answer for, with one step of each rounded up."""
+"""The inequalities that a bound must satisfy, one for each choice of action, with every step rounded up."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _LONGEST_WAIT = 12_000  # past this, exp(-wait) is zero
 
 
 @dataclass(frozen=True)
-class Choices:
+class Constraints:
     """A row for each pair that may be chosen or, for a random policy, for each state's mixture of pairs."""
 
     n_states: int
@@ -35,7 +35,9 @@ class Choices:
     chance: Reals  # by transition: its probability, discounted. A row's chances and its `lost` sum to 1
 
     @classmethod
-    def of(cls, mdp: MDP, criterion: Criterion, sign: int, weights: Floats | None, real: type[np.floating]) -> Choices:
+    def of(
+        cls, mdp: MDP, criterion: Criterion, sign: int, weights: Floats | None, real: type[np.floating]
+    ) -> Constraints:
         """Return the choices of the policy with these `weights` by pair, or of all policies, for `sign` × rewards."""
         pairs = np.arange(mdp.n_pairs) if weights is None else np.flatnonzero(weights)
         P, state = mdp.P if weights is None else mdp.P[pairs], mdp.space.state[pairs]
@@ -85,7 +87,7 @@ class Choices:
         """Where each row's transitions start, and then their number."""
         return np.r_[0, np.cumsum(self.lengths)]
 
-    def only(self, rows: Flags) -> Choices:
+    def only(self, rows: Flags) -> Constraints:
         """Return these rows alone."""
         if rows.all():
             return self
@@ -94,7 +96,7 @@ class Choices:
         kept = {name: getattr(self, name)[rows] for name in by_row}
         return replace(self, successor=self.successor[entries], chance=self.chance[entries], **kept)
 
-    def merged(self, leader: Ints) -> Choices:
+    def merged(self, leader: Ints) -> Constraints:
         """Return the same rows with each state replaced by its `leader`."""
         return replace(self, state=leader[self.state], successor=leader[self.successor])
 
