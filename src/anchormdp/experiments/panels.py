@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -79,13 +79,13 @@ def write_picture(path: Path, title: str, panels: Sequence[Panel]) -> Path:
     figure = Figure((max(4.8 * across, 7), 3.6 * down + 0.9), layout="constrained")
     figure.suptitle(title, fontweight="bold")
     methods = list(dict.fromkeys(row["method"] for panel in panels for row in panel.rows))
-    share = "row" if len({panel.y for panel in panels}) == 1 else False
+    share: Literal["row", "none"] = "row" if len({panel.y for panel in panels}) == 1 else "none"
     for axes, panel in zip(figure.subplots(down, across, squeeze=False, sharey=share).flat, panels, strict=True):
         _draw(axes, panel, methods)
         if any(other.fitted for other in panels) and axes.lines:
             axes.legend(frameon=False)
     if not any(panel.fitted for panel in panels):
-        lines = {line.get_label(): line for axes in figure.axes for line in axes.lines}
+        lines = {str(line.get_label()): line for axes in figure.axes for line in axes.lines}
         lines = dict(sorted(lines.items(), key=lambda entry: entry[0] not in methods))
         figure.legend(lines.values(), lines, loc="outside lower center", ncols=2 * across + 1, frameon=False)
     with atomic_write(path) as file:

@@ -9,7 +9,6 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels.rows import as_rows
-from anchormdp.learning.certificate.bellman import Side
 from anchormdp.linalg.chain_solver import Blocks, ChainSolver
 
 _ROUNDING = 1e-6  # rows that together lack less than this each sum to 1
@@ -28,14 +27,6 @@ class Edges(NamedTuple):
     source: Ints
     target: Ints
     chance: Floats
-
-    @classmethod
-    def of(cls, side: Side, policy: Floats, rows: Floats) -> Edges:
-        """Return the moves under `policy`, where `rows` gives a chance to each entry of the tally."""
-        tally = side.tally
-        chance = policy[tally.pair] * rows
-        used = np.flatnonzero(chance)
-        return cls(side.question.space.state[tally.pair[used]], tally.successor[used], chance[used])
 
 
 class _Centred(Blocks):
@@ -93,8 +84,3 @@ class Chain:
 
     def _padded(self, vector: Floats) -> Floats:
         return np.append(vector, 0.0) if self._size > self._n else vector
-
-
-def horizon_discount(side: Side) -> float:
-    """Return the discount of the solves. For the average, its horizon is longer than any that the counts resolve."""
-    return min(side.question.discount, 1 - 1 / min(10 * side.tally.sizes.max() + 100, 1e11))

@@ -78,7 +78,7 @@ class EnvironmentStep:
             return self._state_of(env.reset()[0], inner, watch), 0.0
         stream = None if (state, action) in self._can_end else rng.bit_generator.state
         self._set_state(inner, state)
-        observation, reward, terminated, _, _ = env.step(action)
+        observation, reward, terminated, truncated, _ = env.step(action)
         watch.after_step()
         if terminated:
             if stream is not None:
@@ -88,7 +88,11 @@ class EnvironmentStep:
                 return _ENDED, reward
         elif self._set_state is _set_s and self._get_state is None:
             _check_s(inner, watch.unwrapped(observation))
-        return self._state_of(observation, inner, watch), reward
+        successor = self._state_of(observation, inner, watch)
+        if truncated and not terminated:  # by the environment's own count of steps, which must not run on
+            successor = copy.deepcopy(successor)
+            env.reset()
+        return successor, reward
 
     def _state_of(self, observation: Any, inner: Any, watch: WrapperWatch) -> Any:
         """Return the environment's state. An observation that a wrapper changed must lead `set_state` back there."""

@@ -238,7 +238,17 @@ class Simulator(SimulatedSystem):
         )
 
     def under(self, criterion: Criterion) -> Simulator:
-        """Return the simulator that `criterion` samples: this one, unless the criterion decides how episodes end."""
+        """Return the simulator that `criterion` samples: this one, unless the criterion decides how episodes end.
+
+        Parameters
+        ----------
+        criterion : Criterion
+            That of a run, or of its solution.
+
+        Returns
+        -------
+        Simulator
+        """
         if not (isinstance(self.step, EnvironmentStep) and self.step.restart is None and criterion.kind == "average"):
             return self
         restarting = copy.copy(self)

@@ -9,7 +9,8 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.learning.certificate.bellman import Backup, Side
-from anchormdp.linalg.chain import Chain, Edges, horizon_discount
+from anchormdp.learning.methods.auto.moves import horizon_discount, policy_edges
+from anchormdp.linalg.chain import Chain, Edges
 
 _STRIDES = (0.2, 0.25, 0.3, 0.35, 0.4)  # the share of the gap that one round sets out to remove
 _LEAST_STRIDE = 0.01
@@ -104,7 +105,7 @@ def _occupancy(
     chain = Chain(
         n + 1,
         horizon_discount(side),
-        Edges.of(side, policy, backup.tilt.rows),
+        policy_edges(side, policy, backup.tilt.rows),
         Edges(np.arange(n), np.full(n, n), np.add.reduceat(policy * backup.tilt.escaped, space.state_ptr[:-1])),
         Edges(np.full(len(near), n), near, landing[near]),
         pulse=pulse,

@@ -8,7 +8,8 @@ from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.steps import Answer
 from anchormdp.learning.certificate.bellman import Side, one_hot
 from anchormdp.learning.certificate.evidence import Evidence
-from anchormdp.linalg.chain import Chain, Edges, horizon_discount
+from anchormdp.learning.methods.auto.moves import horizon_discount, policy_edges
+from anchormdp.linalg.chain import Chain
 
 _DOUBT = 3  # times tol. Where a state is visited often, sampling leaves near ties in doubt by about one tol
 
@@ -18,7 +19,7 @@ def answer(evidence: Evidence, pairs: Ints, lower: Floats, upper: Floats, tol: f
     (optimist, pessimist), question = evidence.sides(), evidence.questions[1]
     space, discount, first = question.space, question.discount, question.space.state_ptr[:-1]
     policy = one_hot(space, pairs) if question.policy is None else question.policy
-    chain = Chain(space.n_states, horizon_discount(optimist), Edges.of(optimist, policy, evidence.tally.frequency))
+    chain = Chain(space.n_states, horizon_discount(optimist), policy_edges(optimist, policy, evidence.tally.frequency))
     vector, residual = np.zeros(space.n_states), np.add.reduceat(policy * evidence.tally.reward, first)
     for _ in range(2):  # the second solve refines the first
         vector = vector + chain.values(residual)

@@ -8,7 +8,8 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.learning.certificate.bellman import Backup, Side
-from anchormdp.linalg.chain import Chain, Edges, horizon_discount
+from anchormdp.learning.methods.auto.moves import horizon_discount, policy_edges
+from anchormdp.linalg.chain import Chain, Edges
 
 _LOOSE, _TIGHT = 0.04, 0.005  # the share of the gap that inexact planning may add on each side: early, and near tol
 _NEWTON_STEPS = 16
@@ -62,5 +63,5 @@ def _chain(side: Side, backup: Backup, pulse: Callable[[], None]) -> Chain:
     space, escaped = side.question.space, backup.policy * backup.tilt.escaped
     leaving = np.flatnonzero(escaped)
     jumps = Edges(space.state[leaving], backup.target[leaving], escaped[leaving])
-    moves = Edges.of(side, backup.policy, backup.tilt.rows)
+    moves = policy_edges(side, backup.policy, backup.tilt.rows)
     return Chain(space.n_states, horizon_discount(side), moves, jumps, pulse=pulse)
