@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -80,10 +79,19 @@ def assemble(
         rows, notes = checked_probabilities(raw, space, normalize, describe)
     if duration is not None and terminal is not None:
         time_ends(duration, ended_pairs(space.action, space.actions))
-    mdp = ModelData(space=space, dynamics=SparseDynamics(rows), reward=reward, minimize=minimize, continuous=rates)
-    mdp = replace(mdp, initial=initial, duration=duration, reward_rate=reward_rate, notes=notes)
-    mdp = checked(replace(mdp, labels=StateSets(labels)) if labels else mdp, lump_rate, describe)
-    return with_amounts(mdp, None if terminal is None else terminal.values(len(states)))
+    mdp = ModelData(
+        space=space,
+        dynamics=SparseDynamics(rows),
+        reward=reward,
+        minimize=minimize,
+        duration=duration,
+        reward_rate=reward_rate,
+        continuous=rates,
+        initial=initial,
+        labels=StateSets(labels),
+        notes=notes,
+    )
+    return with_amounts(checked(mdp, lump_rate, describe), None if terminal is None else terminal.values(len(states)))
 
 
 def with_amounts(data: ModelData, terminal_value: Floats | None) -> ModelData:
@@ -128,5 +136,5 @@ def checked(data: ModelData, lump_rate: Floats | None, describe: Callable[[int],
     for name, states in data.labels.items():
         check_numbers(f"A state with the label {name!r}", states, data.n_states)
     arrays = {"reward": data.reward, "duration": duration, "reward_rate": reward_rate, "initial": initial}
-    frozen: dict[str, Any] = {name: read_only(array) for name, array in arrays.items() if array is not None}
-    return replace(data, minimize=bool(data.minimize), rate_parts=parts, **frozen)
+    frozen = {name: read_only(array) for name, array in arrays.items() if array is not None}
+    return ModelData(**vars(data) | frozen | {"minimize": bool(data.minimize), "rate_parts": parts})

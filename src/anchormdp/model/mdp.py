@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import fields
 from typing import TYPE_CHECKING, Literal
 
 from numpy.typing import ArrayLike
@@ -405,7 +404,7 @@ class MDP(ModelData):
 
 def as_mdp(data: ModelData) -> MDP:
     """Return the model that shares these arrays."""
-    return MDP(**{field.name: getattr(data, field.name) for field in fields(ModelData)})
+    return MDP(**vars(data))
 
 
 def _abridged(labels: Sequence[Hashable]) -> str:
