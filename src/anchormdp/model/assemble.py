@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -136,5 +137,6 @@ def checked(data: ModelData, lump_rate: Floats | None, describe: Callable[[int],
     for name, states in data.labels.items():
         check_numbers(f"A state with the label {name!r}", states, data.n_states)
     arrays = {"reward": data.reward, "duration": duration, "reward_rate": reward_rate, "initial": initial}
-    frozen = {name: read_only(array) for name, array in arrays.items() if array is not None}
-    return ModelData(**vars(data) | frozen | {"minimize": bool(data.minimize), "rate_parts": parts})
+    changes: dict[str, Any] = {name: read_only(array) for name, array in arrays.items() if array is not None}
+    changes.update(minimize=bool(data.minimize), rate_parts=parts)
+    return ModelData(**vars(data) | changes)
