@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from anchormdp.api.keywords import ProgressOption, Sojourn, are_costs
 from anchormdp.core.criterion import Criterion
@@ -94,5 +94,6 @@ def solve(
         raise ModelError(f"This needs an MDP, not a {type(mdp).__name__}. Use load for files, or learn for simulators.")
     criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
     limits = Limits(tol=tol, max_iterations=max_iterations, max_seconds=max_seconds)
+    planner = cast("str | Planner", method)  # Auto names the planner that it stands for
     with reporter(progress) as show:
-        return plan(mdp, criterion, limits, show, method=method, start=start, terminal=terminal, device=device)
+        return plan(mdp, criterion, limits, show, method=planner, start=start, terminal=terminal, device=device)
