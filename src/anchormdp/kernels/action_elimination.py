@@ -14,6 +14,7 @@ _LEAST_NONZEROS = 100_000
 
 
 def worth_screening(rows: Rows) -> bool:
+    """Return whether rows are long, and actions many, enough for skipping some to pay."""
     states, pairs = len(rows.state_ptr) - 1, len(rows.indptr) - 1
     return len(rows.data) >= max(_LEAST_ROW_LENGTH * pairs, _LEAST_NONZEROS) and pairs >= 3 * states
 

@@ -1,12 +1,11 @@
 """`short_range`, for loops that usually run once or twice.
 
-The compiler unrolls a loop whose length it can work out. On a row of two entries, choosing among the unrolled forms
-takes longer than the loop itself.
+Numba's `range` works out a length first, and checks each index for wraparound. On a row of two entries that shows:
+with it, the cases of `benchmarks/race.py` take about a tenth longer.
 """
 
 from typing import Any
 
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.imputils import RefType, iternext_impl
@@ -26,7 +25,7 @@ class _Layout(models.StructModel):
 
 @intrinsic
 def short_range(_: Any, begin: Any, end: Any) -> Any:
-    """`short_range(begin, end)` is a `range` that is never unrolled. `begin` must not be negative."""
+    """`short_range(begin, end)` is a `range` with a bare counter. `begin` must not be negative."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first, last = (
@@ -49,6 +48,4 @@ def _advance(context: Any, builder: Any, signature: Any, arguments: Any, result:
     result.yield_(current)
     with builder.if_then(valid):
         builder.assume(builder.icmp_signed(">=", current, word(0)))  # spares each index its check for wraparound
-        following = builder.add(current, word(1))
-        hidden = builder.asm(ir.FunctionType(word, [word]), "", "=r,0", [following], False)  # an empty instruction
-        builder.store(hidden, state.next)
+        builder.store(builder.add(current, word(1)), state.next)

@@ -3,6 +3,8 @@
 Helpers stay in compiled code between sweeps, and watch a board for the next. Any thread may take any piece, so a
 helper that is late or absent costs only its share. No wait outlasts a piece by much, so a busy machine is not kept
 busier. The digits are those of one thread.
+
+Without this, the grids and the tandem queue of `benchmarks/race.py` take 20 to 40% longer at discounts of 0.9 and 0.95.
 """
 
 from __future__ import annotations

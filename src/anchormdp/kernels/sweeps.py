@@ -48,7 +48,7 @@ def _expectation(indices: Ints, data: Floats, begin: int, end: int, vector: Floa
     if shortcuts is not None and _is_run(indices, begin, end):
         return _run_product(data, begin, vector, u64(indices[begin]), end - begin)
     even = odd = 0.0
-    while True:  # two exits keep the compiler from unrolling; see `short_range`
+    while True:  # two exits keep the compiler from unrolling, which costs short rows more than it saves
         even += data[begin] * vector[indices[begin]]
         if begin + one == end:
             return even + odd
