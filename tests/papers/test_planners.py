@@ -116,7 +116,8 @@ def test_bounds_hold_at_every_stop(name):
     for seed in range(40):
         model, exact, best = awkward_model(seed)
         discount = 0.9 if name in FAST or seed % 2 else None
-        found = solve_as_far_as_possible(model, Criterion(discount), Limits(max_iterations=1 + 3 * (seed % 7)), name)
+        criterion = Criterion(discount, minimize=model.minimize)
+        found = solve_as_far_as_possible(model, criterion, Limits(max_iterations=1 + 3 * (seed % 7)), name)
         assert_brackets(found, exact.optimum(best, discount=discount), exact.value(found.policy.tolist(), discount))
 
 

@@ -124,3 +124,19 @@ def test_a_longer_run_never_returns_wider_bounds(settings):
         gaps.append(found.gap)
     recorded = [record.gap for record in found.history]
     assert (np.diff(gaps) <= 1e-9).all() and (np.diff(recorded) <= 0).all()
+
+
+@pytest.mark.parametrize("settings", [{"discount": 0.98}, {"discount": 0.98, "method": "value-iteration"}])
+def test_many_unreached_states_of_another_scale_do_not_hide_a_constant(settings):
+    core, rng = am.gallery.garnet(20, 3, 4, seed=2), np.random.default_rng(1)
+    P = np.block([[core.P.toarray(), np.zeros((60, 300))], [np.zeros((300, 20)), np.eye(300)]])
+    reward = np.r_[3e5 + rng.random(60), 1e8 * (1 + rng.random(300))]
+    found = am.solve(am.MDP.from_pairs(np.r_[core.space.state, 20:320], P, reward), **settings)
+    assert (found.upper - found.lower)[:20].max() < 1e-3
+
+
+def test_a_series_of_terminal_values_is_read_by_label():
+    pandas = pytest.importorskip("pandas")
+    stay = am.MDP.from_pairs([0, 1, 2], np.eye(3), [0, 0, 0])
+    found = am.solve(stay, horizon=1, terminal=pandas.Series([7.0, 1.0], index=[2, 0]))
+    assert found.value == pytest.approx([1, 0, 7])

@@ -13,10 +13,9 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.criterion import Criterion
-from anchormdp.core.errors import NotConverged
 from anchormdp.core.limits import Limits
 from anchormdp.core.monitor import Monitor, ProgressCallback
-from anchormdp.core.solution import Solution, Status
+from anchormdp.core.solution import NotConverged, Solution, Status
 from anchormdp.core.space import Space
 from anchormdp.core.steps import Answer, Step, Steps, Stop
 

@@ -61,6 +61,12 @@ class Planner(Protocol):
         """
 
 
+class HasPlanner(Protocol):
+    """A learner that stands for one of the built-in planners when it is given to `solve`."""
+
+    planner_name: ClassVar[str]
+
+
 def solves_any_model(planner: Planner) -> bool:
     """Return whether the planner declares that searches of the model's graph may stand in for it."""
     return bool(getattr(planner, "solves_any_model", False))

@@ -13,6 +13,7 @@ from anchormdp.kernels.rows import signed
 from anchormdp.planning.problem import Problem
 
 _SAMPLE = 2048  # rewards, from which a scale is judged
+_TIGHT, _APART = 1e-3, 0.1  # shares of its size: the most that a cluster spans, and the least gap to other rewards
 _NOISE = 1e-13  # rewards this close, for their size, differ only by rounding
 
 
@@ -77,10 +78,19 @@ def constant_free_scale(reward: Floats) -> float:
     """Return how far the rewards spread, if they share a constant larger than that. Otherwise return infinity.
 
     The spread is four times the narrowest interval that holds a quarter of the distinct rewards. Unlike their whole
-    range, it is deaf to penalties and to the rewards of a few odd states.
+    range, it is deaf to penalties and to the rewards of a few odd states. A tight cluster of rewards, far from all
+    others, is also judged alone, so that many states of another scale do not hide it.
     """
     levels = np.sort(np.append(_sample(reward), (reward.min(), reward.max())))
     levels = levels[np.append(True, levels[1:] - levels[:-1] > _NOISE * abs(levels[1:]))]
+    cuts = np.flatnonzero(np.r_[True, levels[1:] - levels[:-1] > _APART * abs(levels[1:]), True])
+    first, last = cuts[:-1], cuts[1:] - 1
+    tight = (last - first >= 3) & (levels[last] - levels[first] < _TIGHT * abs(levels[first]))
+    return min(map(_spread, [levels, *(levels[i : j + 1] for i, j in zip(first[tight], last[tight], strict=True))]))
+
+
+def _spread(levels: Floats) -> float:
+    """Return the spread of these distinct, rising rewards, or infinity if they are no larger than it."""
     if len(levels) == 1:
         return math.inf
     quarter = max(len(levels) // 4, 1)

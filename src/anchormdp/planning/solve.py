@@ -19,7 +19,7 @@ from anchormdp.model.mdp import MDP
 from anchormdp.model.structure import closed_components, strong_components
 from anchormdp.planning.horizon import horizon_steps, plan_for
 from anchormdp.planning.methods import choose_planner
-from anchormdp.planning.planner import Planner
+from anchormdp.planning.planner import HasPlanner, Planner
 from anchormdp.planning.problem import Problem, build_problem
 from anchormdp.planning.strategy import planning_steps
 from anchormdp.planning.vectors import StateValues, start_vector, state_vector, with_amounts
@@ -34,7 +34,7 @@ def plan(
     progress: ProgressCallback | None = None,
     *,
     policy: PolicyLike | None = None,
-    method: str | Planner = "auto",
+    method: str | Planner | HasPlanner = "auto",
     start: Solution | StateValues | None = None,
     terminal: StateValues | None = None,
     device: str = "cpu",
