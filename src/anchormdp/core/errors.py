@@ -32,12 +32,6 @@ class MissingExtra(ImportError):
     """An optional dependency is not installed."""
 
 
-def __getattr__(name: str):  # type: ignore[no-untyped-def]  # MOVED
-    if name != "NotConverged":
-        raise AttributeError(name)
-    return __import__("anchormdp").NotConverged
-
-
 def is_near_miss(first: object, second: object) -> bool:
     """Return whether two different names look like one name typed in two ways.
 
