@@ -10,6 +10,7 @@ from anchormdp.core.arrays import Floats
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import PolicyLike, pair_weights
+from anchormdp.kernels.rows import Rows
 from anchormdp.linalg.stationary import absorption_probabilities, stationary_distributions
 from anchormdp.model.mdp import MDP
 from anchormdp.model.structure import closed_components, strong_components
@@ -52,12 +53,17 @@ def occupancy(mdp: MDP, policy: PolicyLike, *, start: Start = None) -> Floats:
         raise ModelError("occupancy needs a known model. A solution from learn has it in columns['occupancy'].")
     weights = start_weights(mdp, start)
     chain = build_problem(mdp, Criterion(), pair_weights(mdp, policy)).rows  # in equal steps, so visits measure time
+    return long_run_shares(chain, weights)
+
+
+def long_run_shares(chain: Rows, start: Floats) -> Floats:
+    """Return the long-run share of its steps that a chain spends in each state, from the distribution `start`."""
     components = strong_components(chain)
     closed = closed_components(chain, components)[components.of]
-    recurrent = closed & reachable(chain, weights > 0)
+    recurrent = closed & reachable(chain, start > 0)
     classes = np.unique(components.of[recurrent], return_inverse=True)[1]
-    shares = np.zeros(mdp.n_states)
+    shares = np.zeros(len(start))
     shares[recurrent] = stationary_distributions(chain, components, recurrent, classes)
     if classes.max() > 0:
-        shares[recurrent] *= np.bincount(classes, absorption_probabilities(chain, closed, weights)[recurrent])[classes]
+        shares[recurrent] *= np.bincount(classes, absorption_probabilities(chain, closed, start)[recurrent])[classes]
     return shares / shares.sum()

@@ -36,13 +36,13 @@ def stationary_distributions(chain: Rows, components: Components, recurrent: Fla
         order = np.lexsort((-visits[recurrent], classes))
         hubs = np.zeros(len(visits), bool)
         hubs[np.flatnonzero(recurrent)[order[np.diff(classes[order], prepend=-1) > 0]]] = True
-        visits = hubs + _visits_before(hubs | ~recurrent, chain, -_net_outflow(chain, hubs.astype(float)))
+        visits = hubs + visits_before(hubs | ~recurrent, chain, -_net_outflow(chain, hubs.astype(float)))
     return visits[recurrent] / np.bincount(classes, visits[recurrent])[classes]
 
 
 def absorption_probabilities(chain: Rows, closed: Flags, start: Floats) -> Floats:
     """Return, for each `closed` state, the chance that it is the first of them that a run from `start` meets."""
-    arrivals = np.where(closed, start - _net_outflow(chain, _visits_before(closed, chain, start)), 0)
+    arrivals = np.where(closed, start - _net_outflow(chain, visits_before(closed, chain, start)), 0)
     if abs(arrivals.sum() - 1) > 1e-6:
         raise ModelError("From this start the policy takes too long to settle to compute where. Give another start.")
     return arrivals
@@ -81,7 +81,7 @@ class _StoppedSolver(ChainSolver):
         return self._free * super().precondition(right, transposed)
 
 
-def _visits_before(stops: Flags, chain: Rows, entering: Floats) -> Floats:
+def visits_before(stops: Flags, chain: Rows, entering: Floats) -> Floats:
     """Return the expected visits to each state, by runs that enter as given and end at the first of `stops`."""
     stopped, solver, leaving = _absorbing(chain, stops), _StoppedSolver(~stops), np.empty(len(stops))
     entering = np.where(stops, 0, entering)
