@@ -41,7 +41,7 @@ def documented(entry):
 def parameters(entry):
     """Return the parameters that a user passes. Results, errors and protocols are not made by users."""
     made_by_us = entry in (am.MDP, am.Solution, am.Policy, am.methods.Bellman, am.methods.Backup, am.methods.Planner)
-    if made_by_us or entry in (Comparison, Inspection, Verdict, am.ModelError, am.NotConverged):
+    if made_by_us or entry in (Comparison, Inspection, Verdict, am.SimpleRule, am.ModelError, am.NotConverged):
         return []
     return [parameter for name, parameter in inspect.signature(entry).parameters.items() if name != "self"]
 
@@ -49,7 +49,8 @@ def parameters(entry):
 @by_name
 def test_the_signature_is_full_and_typed(name):
     for parameter in parameters(PUBLIC[name][0]):
-        assert parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL), parameter
+        named_by_user = (name, parameter.name) == ("tune", "values")  # the parameters of the user's own rule
+        assert named_by_user or parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL), parameter
         assert parameter.annotation is not parameter.empty, parameter
         # Within brackets, Any may stand for the user's own type of label.
         assert not re.search(r"\bAny\b", str(parameter.annotation).partition("[")[0]), parameter

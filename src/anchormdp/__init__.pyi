@@ -5,6 +5,9 @@ from .analysis.actions import action_losses as action_losses
 from .analysis.actions import optimal_actions as optimal_actions
 from .analysis.inspection import inspect as inspect
 from .analysis.occupancy import occupancy as occupancy
+from .analysis.rules.result import SimpleRule as SimpleRule
+from .analysis.rules.simplify import simplify as simplify
+from .analysis.rules.tune import tune as tune
 from .analysis.trajectories import simulate as simulate
 from .analysis.verification import verify as verify
 from .api.evaluation import compare as compare

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -53,6 +54,10 @@ class Source:
                 return found
             raise ModelError(f"In {self.path}, `{name}` is of type {type(found).__name__}, not MDP or Simulator.")
         raise ModelError(f"{self.path} defines neither `model` nor `simulator`. Assign one at its top level.")
+
+    def function(self, name: str) -> Callable[..., Any] | None:
+        """Return the function that this file defines under `name`, if it does."""
+        return found if callable(found := self._names.get(name)) else None
 
     def policy(self, name: str, system: am.MDP | am.Simulator, horizon: int | None) -> Policy:
         """Return the policy that this file defines under `name`, or else the one in the file of that name.
