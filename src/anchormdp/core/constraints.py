@@ -1,0 +1,80 @@
+"""Limits on measures, as a user states them and as a result reports them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from anchormdp.core.checks import check_number
+from anchormdp.core.errors import ModelError, did_you_mean
+
+Side = Literal["at most", "at least"]
+
+
+@dataclass(frozen=True)
+class Limit:
+    """The demand that a measure, from the start and under the criterion, be at most or at least an amount."""
+
+    measure: str
+    side: Side
+    amount: float
+
+    @property
+    def sign(self) -> float:
+        """1 or -1, so that the demand is `sign * value <= sign * amount`."""
+        return 1.0 if self.side == "at most" else -1.0
+
+    def kept_by(self, lower: float, upper: float) -> bool:
+        """Return whether every value in this interval keeps the limit."""
+        return upper <= self.amount if self.side == "at most" else lower >= self.amount
+
+    def __str__(self) -> str:
+        return f"{self.measure} {self.side} {self.amount:.12g}"
+
+
+@dataclass(frozen=True)
+class PricedLimit(Limit):
+    """A limit, with what a solution has proved about it."""
+
+    lower: float  # these two hold the measure from the start, under the solution's policy
+    upper: float
+    price: float  # loosening the limit by d improves the optimum by about price * d, and by at most that plus the gap
+
+
+def read_limits(
+    at_most: Mapping[str, float] | None, at_least: Mapping[str, float] | None, measures: Collection[str]
+) -> tuple[Limit, ...]:
+    """Return the limits that two keywords state, or raise `ModelError` unless they fit these names of measures."""
+    limits = (*_one_side("at most", at_most, measures), *_one_side("at least", at_least, measures))
+    for name in (at_most or {}).keys() & (at_least or {}).keys():
+        most, least = (limit.amount for limit in limits if limit.measure == name)
+        if least >= most:
+            raise ModelError(
+                f"{name!r} is to be at least {least:.12g} and at most {most:.12g}. Leave some room between the two."
+            )
+    return limits
+
+
+def _one_side(side: Side, given: Mapping[str, float] | None, measures: Collection[str]) -> list[Limit]:
+    keyword = side.replace(" ", "_")
+    if given is None:
+        return []
+    if not isinstance(given, Mapping):
+        raise ModelError(f"{keyword} is {given!r}. Give a mapping from measures to amounts, as in {{'shortage': 0.1}}.")
+    for name in given:
+        if not measures:
+            raise ModelError(
+                f"{keyword} limits {name!r}, but this model's amounts have no names. Build it with a mapping of named "
+                "amounts, as in cost={'waste': w, 'shortage': s}."
+            )
+        if name not in measures:
+            known = ", ".join(map(repr, measures))
+            raise ModelError(
+                f"There is no measure {name!r} to limit. The model has {known}.{did_you_mean(name, measures)}"
+            )
+    return [
+        Limit(name, side, check_number(f"The limit on {name!r}", amount, "a finite number", math.isfinite))
+        for name, amount in given.items()
+    ]
