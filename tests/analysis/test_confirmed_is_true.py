@@ -81,7 +81,7 @@ def test_on_perturbed_models(name):
     for seed in SEEDS:
         (mdp, exact, best), rng = awkward_model(seed, **shape), np.random.default_rng(seed)
         if name == "total" and seed % 3 == 0:  # state 0 becomes a dead end
-            mdp = replace(mdp, reward=np.r_[1.0 if mdp.minimize else -1.0, mdp.reward[1:]])
+            mdp = mdp.paying(replace(mdp.paid, reward=np.r_[1.0 if mdp.minimize else -1.0, mdp.reward[1:]]))
         mixed = seed % 2 and name != "finite" and [rng.dirichlet(np.ones(len(rows))).tolist() for rows in exact.P]
         given = [{s: dict(enumerate(weights)) for s, weights in enumerate(mixed)}] if mixed else []
         found = attempt(am.evaluate if mixed else am.solve, mdp, *given, sojourn="exponential", **criterion)

@@ -33,6 +33,7 @@ def test_a_model_is_saved_whole_in_the_oldest_version_that_cannot_be_misread(tmp
 
 
 def test_an_amount_for_a_state_that_goes_on_is_damage(tmp_path):
-    am.save(replace(chain(["goal"]), terminal_value=np.ones(3)), tmp_path / "model.npz")
+    mdp = chain(["goal"])
+    am.save(mdp.paying(replace(mdp.paid, terminal_value=np.ones(3))), tmp_path / "model.npz")
     with pytest.raises(am.ModelError, match="not terminal"):
         am.load(tmp_path / "model.npz")

@@ -132,7 +132,7 @@ def test_a_model_with_terminal_states_comes_back(tmp_path, suffix):
 
 def test_ends_that_a_table_cannot_hold_are_refused(tmp_path):
     mdp = next(ending_models())
-    for change in ({"must_end": True}, {"terminal_value": np.ones(4)}):
+    for change in ({"must_end": True}, {"amounts": replace(mdp.paid, terminal_value=np.ones(4))}):
         with pytest.raises(am.ModelError, match=r"Save it as \.npz"):
             am.save(replace(mdp, **change), tmp_path / "m.csv")
     assert not list(tmp_path.iterdir())

@@ -28,7 +28,7 @@ def with_amounts(seed, discount=None, discount_rate=None, **shape):
     amounts = {int(s): float(rng.normal() * 10.0 ** rng.integers(-3, 6)) for s in rng.choice(n, 1 + n // 3)}
     if shape.get("ending") and seed % 2:  # state 0 absorbs: make it a dead end
         exact.reward[0][0] = -1 if best is max else 1
-        mdp = replace(mdp, reward=np.r_[exact.reward[0][0], mdp.reward[1:]])
+        mdp = mdp.paying(replace(mdp.paid, reward=np.r_[exact.reward[0][0], mdp.reward[1:]]))
     sink = [0] * n + [1]
     P = [[sink] if s in amounts else [[*row, 0] for row in exact.P[s]] for s in range(n)]
     reward = [[amounts[s]] if s in amounts else exact.reward[s] for s in range(n)]

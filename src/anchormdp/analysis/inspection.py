@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Literal
 
 import numpy as np
@@ -217,7 +217,9 @@ def _periods(mdp: MDP, ends: EndComponents) -> Ints:
 
 def _bias_span(mdp: MDP) -> float | None:
     """Return the span of the optimal bias, or None if the model cannot be solved."""
-    mdp = replace(mdp, terminal_value=None)  # an amount that is paid once has no place in an average
+    if mdp.amounts is None:
+        return None
+    mdp = mdp.without_terminal_amounts()
     average = Criterion(minimize=mdp.minimize)
     try:
         found = plan(mdp, average, Limits())

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
+from anchormdp.analysis.measures import measured
 from anchormdp.api.keywords import ON_A_MODEL, ON_SAMPLES, ProgressOption, Sojourn, are_costs, refuse
 from anchormdp.core.comparison import Comparison, naming
 from anchormdp.core.criterion import Criterion
@@ -15,6 +17,7 @@ from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
 from anchormdp.learning.options import ExecutorLike, RunOptions
 from anchormdp.model.mdp import MDP
+from anchormdp.model.measures import Objective
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.solve import plan
 from anchormdp.planning.vectors import StateValues
@@ -29,6 +32,7 @@ def evaluate(
     source: MDP | Simulator,
     policy: PolicyLike,
     *,
+    objective: Objective | None = None,
     discount: float | None = None,
     discount_rate: float | None = None,
     sojourn: Sojourn | None = None,
@@ -61,7 +65,7 @@ def evaluate(
         A model or a simulator.
     policy
         A solution, an array, a mapping, a function, a table or a plan by step: any form that `Policy.of` reads.
-    discount, horizon, tol, minimize, method, max_iterations, max_seconds, progress
+    objective, discount, horizon, tol, minimize, method, max_iterations, max_seconds, progress
         As for `solve` on a model, and as for `learn` on a simulator.
     discount_rate, sojourn, terminal, start, device
         For a model only, as for `solve`.
@@ -87,11 +91,13 @@ def evaluate(
     with reporter(progress) as show:
         if isinstance(source, MDP):
             refuse(ON_A_MODEL, max_samples=max_samples, **sampling)
+            mdp = source.with_objective(objective)
             criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(source, minimize))
-            return plan(source, criterion, limits, show, policy=_given(policy), **_without_none(model, method))
+            given = _without_none(model, method)
+            return measured(mdp, partial(plan, mdp, criterion, limits, show, policy=_given(policy), **given))
         from anchormdp.learning.evaluation import evaluate_policy
 
-        refuse(ON_SAMPLES, discount_rate=discount_rate, sojourn=sojourn, **model)
+        refuse(ON_SAMPLES, objective=objective, discount_rate=discount_rate, sojourn=sojourn, **model)
         options = RunOptions(discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling)
         return evaluate_policy(source, policy, cast("LearnMethod | None", method), limits, options)
 
@@ -100,6 +106,7 @@ def compare(
     source: MDP | Simulator,
     policies: Mapping[Hashable, PolicyLike],
     *,
+    objective: Objective | None = None,
     discount: float | None = None,
     discount_rate: float | None = None,
     sojourn: Sojourn | None = None,
@@ -132,7 +139,7 @@ def compare(
         A model or a simulator.
     policies
         The policies by name, each in any form that `evaluate` takes.
-    discount, horizon, tol, minimize, method, max_iterations, max_seconds, progress
+    objective, discount, horizon, tol, minimize, method, max_iterations, max_seconds, progress
         As for `solve` on a model, and as for `learn` on a simulator.
     discount_rate, sojourn, terminal, start, device
         For a model only, as for `solve`.
@@ -162,15 +169,17 @@ def compare(
     with reporter(progress) as show:
         if isinstance(source, MDP):
             refuse(ON_A_MODEL, max_samples=max_samples, **sampling)
+            mdp = source.with_objective(objective)
             criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(source, minimize))
             solutions, given = {}, _without_none(model, method)
             for name, policy in policies.items():
                 with naming(name):
-                    solutions[name] = plan(source, criterion, limits, show, policy=_given(policy), **given)
+                    run = partial(plan, mdp, criterion, limits, show, policy=_given(policy), **given)
+                    solutions[name] = measured(mdp, run)
             return Comparison(solutions, start=0 if source.initial is None else int(source.initial[0]))
         from anchormdp.learning.comparison import compare_policies
 
-        refuse(ON_SAMPLES, discount_rate=discount_rate, sojourn=sojourn, **model)
+        refuse(ON_SAMPLES, objective=objective, discount_rate=discount_rate, sojourn=sojourn, **model)
         options = RunOptions(discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling)
         return compare_policies(source, policies, cast("LearnMethod | None", method), limits, options)
 

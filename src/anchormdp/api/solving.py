@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, cast
 
+from anchormdp.analysis.measures import measured
 from anchormdp.api.keywords import ProgressOption, Sojourn, are_costs
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
 from anchormdp.core.solution import Solution
 from anchormdp.model.mdp import MDP
+from anchormdp.model.measures import Objective
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.solve import plan
 from anchormdp.planning.vectors import StateValues
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 def solve(
     mdp: MDP,
     *,
+    objective: Objective | None = None,
     discount: float | None = None,
     discount_rate: float | None = None,
     sojourn: Sojourn | None = None,
@@ -45,6 +48,8 @@ def solve(
     ----------
     mdp
         The model.
+    objective
+        Where the model has several measures: the name of the one to optimise, or a mapping from names to weights.
     discount
         The discount factor per step. With 1, the total reward: a state that cannot surely avoid a dead end then has an
         infinite value.
@@ -92,8 +97,12 @@ def solve(
     """
     if not isinstance(mdp, MDP):
         raise ModelError(f"This needs an MDP, not a {type(mdp).__name__}. Use load for files, or learn for simulators.")
+    mdp = mdp.with_objective(objective)
     criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
     limits = Limits(tol=tol, max_iterations=max_iterations, max_seconds=max_seconds)
     planner = cast("str | Planner", method)  # Auto names the planner that it stands for
     with reporter(progress) as show:
-        return plan(mdp, criterion, limits, show, method=planner, start=start, terminal=terminal, device=device)
+        return measured(
+            mdp,
+            lambda: plan(mdp, criterion, limits, show, method=planner, start=start, terminal=terminal, device=device),
+        )

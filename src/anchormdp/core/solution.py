@@ -97,6 +97,10 @@ class Solution(Labelled):
         The probability that the bounds fail. None where they are certain.
     evaluated : bool
         Whether the policy was given, so that the bounds say nothing of the optimum.
+    objective : mapping of str to float, or None
+        The weight of each measure in what the bounds are for. None where the amounts have no names.
+    measures : mapping of str to Solution
+        Each measure under this policy, as `evaluate` would give it.
     history : tuple of Record
         The bounds over the course of the run.
     notes : tuple of str
@@ -138,6 +142,8 @@ class Solution(Labelled):
     samples: int = 0
     delta: float | None = None
     evaluated: bool = False
+    objective: Mapping[str, float] | None = None
+    measures: Mapping[str, Solution] = field(default_factory=dict)
     history: tuple[Record, ...] = ()
     notes: tuple[str, ...] = ()
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)

@@ -18,6 +18,7 @@ from anchormdp.learning.methods.perturbed.theorem import perturbation_level
 from anchormdp.learning.sources.model_source import ModelSource
 from anchormdp.learning.sources.sampler import Sampler
 from anchormdp.model.mdp import MDP
+from anchormdp.model.measures import Measure
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.solve import plan
 
@@ -54,7 +55,7 @@ def _perturbed(truth: MDP, discount: float, samples: int | None, seed: int) -> M
     level = perturbation_level(1 - discount, _EPSILON, _ETA)
     reward = truth.reward + np.random.default_rng(seed).uniform(0, level, truth.n_pairs)
     if samples is None:
-        return MDP(space=truth.space, dynamics=truth.dynamics, reward=reward)
+        return truth.paying(Measure(reward))
     criterion = Criterion(discount)
     monitor = Question(space=truth.space, criterion=criterion, method="perturbed").monitor(Limits())
     sampler = Sampler(ModelSource(truth, criterion, monitor), monitor, seed)

@@ -53,10 +53,11 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
 def read_model(path: Path, options: Options) -> MDP:
     from anchormdp.formats.terminal import end_saved_model
     from anchormdp.model.arguments import StateSets
-    from anchormdp.model.assemble import checked, with_amounts
+    from anchormdp.model.assemble import checked
     from anchormdp.model.data import ModelData
     from anchormdp.model.dynamics import SparseDynamics
     from anchormdp.model.mdp import as_mdp
+    from anchormdp.model.payments import Payments
     from anchormdp.model.raw_rows import RawRows
     from anchormdp.model.transitions import checked_probabilities
 
@@ -72,11 +73,15 @@ def read_model(path: Path, options: Options) -> MDP:
         raw = RawRows.of(saved["indptr"], saved["indices"], saved["data"])
         rows, rescaled = checked_probabilities(raw, space, options.normalize, space.describe)
         _check_annotations(saved, space)
-        entries = {name: saved[name] for name in ("reward", "duration", "reward_rate", "initial")}
+        entries = {name: saved[name] for name in ("duration", "initial")}
         entries |= {name: bool(saved[name]) for name in ("minimize", "continuous", "averaged", "must_end")}
         labels, notes = StateSets(dict(saved["labels"])), (*saved["notes"], *rescaled)
         data = ModelData(space=space, dynamics=SparseDynamics(rows), labels=labels, notes=notes, **entries)
-        data = with_amounts(checked(data, saved["lump_rate"], space.describe), saved["terminal_value"])
+        data = checked(
+            data,
+            Payments(*(saved[name] for name in ("reward", "reward_rate", "lump_rate", "terminal_value"))),
+            space.describe,
+        )
     return end_saved_model(as_mdp(data), options)
 
 

@@ -12,6 +12,7 @@ from anchormdp.core.arrays import Ints, read_only
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.formats.reading import Options
 from anchormdp.model.mdp import MDP, as_mdp
+from anchormdp.model.measures import Measure
 from anchormdp.model.replacement import with_terminal
 from anchormdp.model.terminal import Ends, Terminal
 
@@ -60,7 +61,7 @@ def end_saved_model(mdp: MDP, options: Options) -> MDP:
         mdp = replace(mdp, must_end=mdp.must_end or (from_checker and ends is not None))
     else:
         zeros = read_only(np.zeros(mdp.n_pairs))
-        mdp = replace(mdp, reward=zeros, reward_rate=None, rate_parts=None, terminal_value=None)
+        mdp = mdp.paying(Measure(zeros))
         mdp = replace(mdp, minimize=False, must_end=False, notes=(*mdp.notes, UNCOUNTED))
     return as_mdp(with_terminal(replace(mdp, minimize=options.costs(mdp.minimize)), ends))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,8 @@ class Sparse(Protocol):
     def tocsr(self) -> object: ...
 
 
+_Amount = TypeVar("_Amount")
+ByMeasure: TypeAlias = _Amount | Mapping[str, _Amount]  # an amount, or one for each named measure
 Matrices: TypeAlias = ArrayLike | Sparse | Sequence[Sparse]
 States: TypeAlias = Hashable | Iterable[Hashable]  # one state, or several
 Shape: TypeAlias = int | Sequence[int] | Mapping[str, int]  # the size of each part of a state, which may be named
@@ -28,7 +30,8 @@ Shape: TypeAlias = int | Sequence[int] | Mapping[str, int]  # the size of each p
 Actions: TypeAlias = int | Iterable[Hashable] | Callable[[Any], int | Iterable[Hashable]]
 Outcomes: TypeAlias = Callable[[Any, Any], Iterable[Sequence[object]]]  # (probability or rate, next state, amount)
 PairTest: TypeAlias = Callable[[Any, Any], ArrayLike]
-PairFunction: TypeAlias = Callable[[Any], ArrayLike] | Callable[[Any, Any], ArrayLike]  # of a state, or of a pair
+# Of a state, or of a pair.
+PairFunction: TypeAlias = Callable[[Any], ByMeasure[ArrayLike]] | Callable[[Any, Any], ByMeasure[ArrayLike]]
 
 
 class Amounts(NamedTuple):

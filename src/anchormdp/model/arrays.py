@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -16,6 +17,7 @@ from anchormdp.model.assemble import assemble
 from anchormdp.model.chains import chain_rates, check_orientation
 from anchormdp.model.data import ModelData
 from anchormdp.model.matrices import Matrix, find_layout, is_sparse, is_stack
+from anchormdp.model.payments import by_name, read_each
 from anchormdp.model.terminal import Ends, Terminal, TerminalStates
 
 
@@ -68,7 +70,7 @@ def from_arrays(
         return spread(values[:, None] if values.ndim == 1 else values)
 
     if rates is not None and (
-        duration is not None or not (amounts.reward is None or np.shape(amounts.reward) == like_P)
+        duration is not None or any(np.shape(given) != like_P for given in by_name(amounts.reward).values())
     ):
         raise ModelError(
             f"P is a generator, so time is continuous. Give {amounts.name}_rate= for what each state pays per unit of "
@@ -77,7 +79,7 @@ def from_arrays(
     offered = matrix.occupied() if rates is None else np.ones(S, bool)
     if available is not None:
         offered &= per_row("available", available, by_successor=False) != 0
-    reward = per_row(amounts.name, 0.0 if amounts.reward is None else amounts.reward)
+    reward = read_each(amounts.name, 0.0 if amounts.reward is None else amounts.reward, per_row)
     return assemble(
         state=spread(np.arange(S, dtype=index_type(S))[:, None]),
         action=spread(np.arange(A, dtype=np.int32)),
@@ -86,7 +88,7 @@ def from_arrays(
         data=matrix.data,
         reward=reward if rates is None else np.zeros(S),
         lump_sum=None if rates is None else reward,
-        reward_rate=per_row(f"{amounts.name}_rate", amounts.reward_rate, by_successor=False),
+        reward_rate=read_each(f"{amounts.name}_rate", amounts.reward_rate, partial(per_row, by_successor=False)),
         duration=per_row("duration", duration, by_successor=False),
         states=state_labels,
         actions=labels("actions", actions, A),
@@ -122,14 +124,15 @@ def from_pairs(
             action, action_labels = _own_numbers(action)
         else:
             action = _numbered("action", action, action_labels)
+    per_pair = partial(_per_pair, matrix=matrix)
     return assemble(
         state=_numbered("state", _column("state", state, matrix.shape[0]), state_labels),
         action=action,
         indptr=matrix.indptr,
         indices=matrix.indices,
         data=matrix.data,
-        reward=_per_pair(amounts.name, 0.0 if amounts.reward is None else amounts.reward, matrix),
-        reward_rate=_per_pair(f"{amounts.name}_rate", amounts.reward_rate, matrix, by_successor=False),
+        reward=read_each(amounts.name, 0.0 if amounts.reward is None else amounts.reward, per_pair),
+        reward_rate=read_each(f"{amounts.name}_rate", amounts.reward_rate, partial(per_pair, by_successor=False)),
         duration=_per_pair("duration", duration, matrix, by_successor=False),
         states=state_labels,
         actions=action_labels,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -14,7 +13,9 @@ from anchormdp.kernels.assembly import STAY
 from anchormdp.model.arguments import StateSets
 from anchormdp.model.data import ModelData
 from anchormdp.model.dynamics import SparseDynamics
+from anchormdp.model.measures import Measures
 from anchormdp.model.pairs import arrange_pairs, check_numbers, ended_pairs
+from anchormdp.model.payments import Named, Payments, by_name, each
 from anchormdp.model.raw_rows import RawRows, pick
 from anchormdp.model.terminal import Ends
 from anchormdp.model.transitions import checked_probabilities, checked_rates
@@ -26,19 +27,19 @@ def assemble(
     indptr: Ints,
     indices: Ints | None,
     data: Floats,
-    reward: Floats,
+    reward: Named,
     states: Sequence[Hashable],
     action: Ints | None = None,
     actions: Sequence[Hashable] | None = None,
     minimize: bool = False,
     duration: Floats | None = None,
-    reward_rate: Floats | None = None,
+    reward_rate: Named | None = None,
     rates: bool = False,
     initial: Ints | None = None,
     normalize: bool = False,
     locate: Callable[[int], str] | None = None,
     available: Flags | None = None,
-    lump_sum: Floats | None = None,
+    lump_sum: Named | None = None,
     terminal: Ends | None = None,
     labels: Mapping[str, Ints] | None = None,
 ) -> ModelData:
@@ -51,14 +52,15 @@ def assemble(
     their mean per event in `lump_sum`. `locate(i)` says where row i came from, such as "line 12", for messages.
 
     The `terminal` states get the one action `END`. Their own rows are never read, and may be missing. `labels` gives
-    the numbers of the states that bear each label.
+    the numbers of the states that bear each label. Any amount may be a mapping, with an array for each measure.
     """
     terminal = terminal if terminal is not None and len(terminal.states) else None
     if terminal is not None:
         check_numbers("A terminal state", np.asarray(terminal.states), len(states))
     ended = None if terminal is None else terminal.flags(len(states))
-    barred = reward == (np.inf if minimize else -np.inf)
-    barred = barred if available is None else barred | ~available
+    barred = np.zeros(len(state), bool) if available is None else ~available
+    for values in by_name(reward).values():
+        barred |= values == (np.inf if minimize else -np.inf)
     space, order = arrange_pairs(np.asarray(state), action, states, actions, barred, ended, locate)
     raw = RawRows.of(indptr, indices, data)
     raw = raw if order is None else raw.take(order)
@@ -70,12 +72,11 @@ def assemble(
     def own(values: Floats) -> Floats:
         return np.array(values, float) if order is None else pick(np.asarray(values, float), order, 0.0)
 
-    reward, lump_rate = own(reward), None
-    duration, reward_rate = (None if values is None else own(values) for values in (duration, reward_rate))
+    reward, duration, reward_rate, lump_rate = each(own, reward), each(own, duration), each(own, reward_rate), None
     notes: tuple[str, ...] = ()
     if rates:
         rows, totals, duration = checked_rates(raw, space, reward, describe)
-        lump_rate = None if lump_sum is None else own(lump_sum) * totals
+        lump_rate = each(lambda values: own(values) * totals, lump_sum)
     else:
         rows, notes = checked_probabilities(raw, space, normalize, describe)
     if duration is not None and terminal is not None:
@@ -83,26 +84,15 @@ def assemble(
     mdp = ModelData(
         space=space,
         dynamics=SparseDynamics(rows),
-        reward=reward,
         minimize=minimize,
         duration=duration,
-        reward_rate=reward_rate,
         continuous=rates,
         initial=initial,
         labels=StateSets(labels),
         notes=notes,
     )
-    return with_amounts(checked(mdp, lump_rate, describe), None if terminal is None else terminal.values(len(states)))
-
-
-def with_amounts(data: ModelData, terminal_value: Floats | None) -> ModelData:
-    """Return the model with these terminal amounts by state, which must be finite. None leaves it as it is."""
-    if terminal_value is None or not terminal_value.any():
-        return data
-    for state in np.flatnonzero(~np.isfinite(terminal_value))[:1].tolist():
-        found = f"The terminal amount of state {data.states[state]!r} is {terminal_value[state]}"
-        raise ModelError(f"{found}. It must be a finite number.")
-    return replace(data, terminal_value=read_only(terminal_value))
+    terminal_value = None if terminal is None else terminal.values(len(states))
+    return checked(mdp, Payments(reward, reward_rate, lump_rate, terminal_value), describe)
 
 
 def time_ends(duration: Floats, ended: Ints) -> None:
@@ -111,32 +101,32 @@ def time_ends(duration: Floats, ended: Ints) -> None:
     duration[ended] = np.max(duration, where=np.isfinite(duration), initial=0) or 1.0
 
 
-def checked(data: ModelData, lump_rate: Floats | None, describe: Callable[[int], str]) -> ModelData:
-    """Return the model with its amounts, start states and labels checked and read-only. Its rows are checked already.
+def checked(data: ModelData, payments: Payments, describe: Callable[[int], str]) -> ModelData:
+    """Return the model that makes these payments, with its durations, start states and labels checked and read-only.
 
-    `lump_rate`, the lump sums times their rates, is added to `reward_rate`.
+    Its rows are checked already. It keeps its objective, if it has one and still has the measures in it.
     """
-    amount, reward_rate, duration = "cost" if data.minimize else "reward", data.reward_rate, data.duration
-    for name, values in ((amount, data.reward), (f"{amount} rate", reward_rate), ("lump sum", lump_rate)):
-        if values is not None and not (finite := np.isfinite(values)).all():
-            pair = int(finite.argmin())
-            raise ModelError(f"The {name} of {describe(pair)} is {values[pair]}. It must be a finite number.")
+    word, duration, initial = "cost" if data.minimize else "reward", data.duration, data.initial
+    measures = payments.measures(data.n_pairs, word, describe, lambda state: f"state {data.states[state]!r}")
     if duration is not None:
         for pair in np.flatnonzero(~(np.isfinite(duration) & (duration > 0)))[:1].tolist():
             raise ModelError(f"The duration of {describe(pair)} is {duration[pair]}. It must be a positive number.")
-    elif reward_rate is not None:
-        raise ModelError(f"A {amount} rate is paid per unit of time, but the actions take no time. Give a duration.")
-    parts, initial = None, data.initial
-    if lump_rate is not None:
-        zeros, has_lumps = np.broadcast_to(0.0, data.n_pairs), lump_rate.any()
-        steady = zeros if reward_rate is None else reward_rate
-        parts = read_only(steady), read_only(lump_rate) if has_lumps else zeros
-        reward_rate = steady + lump_rate if has_lumps or reward_rate is None else reward_rate
+    elif payments.reward_rate is not None:
+        raise ModelError(f"A {word} rate is paid per unit of time, but the actions take no time. Give a duration.")
     if initial is not None:
         check_numbers("A start state", initial := np.array(initial, np.int64), data.n_states)
     for name, states in data.labels.items():
         check_numbers(f"A state with the label {name!r}", states, data.n_states)
-    arrays = {"reward": data.reward, "duration": duration, "reward_rate": reward_rate, "initial": initial}
-    changes: dict[str, Any] = {name: read_only(array) for name, array in arrays.items() if array is not None}
-    changes.update(minimize=bool(data.minimize), rate_parts=parts)
-    return ModelData(**vars(data) | changes)
+    unnamed = measures.pop(None, None)
+    mdp = replace(
+        data,
+        measures=Measures(measures),
+        objective=None,
+        amounts=unnamed,
+        minimize=bool(data.minimize),
+        duration=each(read_only, duration),
+        initial=each(read_only, initial),
+    )
+    if data.objective and all(name in measures for name in data.objective):
+        return mdp.with_objective(data.objective)
+    return mdp.with_objective(None) if len(measures) == 1 else mdp

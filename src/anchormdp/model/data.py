@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from anchormdp.core.space import Labelled, Space
 from anchormdp.kernels.rows import Rows, signed, to_csr
 from anchormdp.model.arguments import StateSets
 from anchormdp.model.dynamics import Dynamics
+from anchormdp.model.measures import Measure, Measures, Objective, no_objective, weighted, weights_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -24,18 +25,81 @@ class ModelData(Labelled):
 
     space: Space
     dynamics: Dynamics
-    reward: Floats
+    measures: Mapping[str, Measure] = field(default_factory=Measures)  # empty where the amounts have no names
+    objective: Mapping[str, float] | None = None  # the weight of each measure that counts
+    amounts: Measure | None = None  # what is optimised; None until an objective is chosen among several measures
     minimize: bool = False
     duration: Floats | None = None
-    reward_rate: Floats | None = None
-    rate_parts: tuple[Floats, Floats] | None = None  # where known, the shares of `reward_rate`: steady, and lump sums
     averaged: bool = False  # durations differed by next state: their means serve every criterion but the discounted
     continuous: bool = False  # built from rates: durations are exponential
     initial: Ints | None = None  # the numbers of the start states, where known
-    terminal_value: Floats | None = None  # by state: what ending there is worth, and 0 where the run goes on
     must_end: bool = False  # under the total cost, a run that never reaches a terminal state is worth infinity
     labels: Mapping[str, Ints] = field(default_factory=StateSets)  # the numbers of the states that bear each label
     notes: tuple[str, ...] = ()  # what every result on this model should say, such as that rows were rescaled
+
+    @property
+    def paid(self) -> Measure:
+        """The amounts that are optimised. Among several measures, an objective must have been chosen."""
+        if self.amounts is None:
+            raise no_objective(self.measures)
+        return self.amounts
+
+    @property
+    def all_amounts(self) -> Mapping[str | None, Measure]:
+        """The measures by name or, under the key None, the amounts that have no name."""
+        return {**self.measures} if self.measures else {None: self.paid}
+
+    @property
+    def reward(self) -> Floats:
+        return self.paid.reward
+
+    @property
+    def reward_rate(self) -> Floats | None:
+        return self.paid.reward_rate
+
+    @property
+    def rate_parts(self) -> tuple[Floats, Floats] | None:
+        return self.paid.rate_parts
+
+    @property
+    def terminal_value(self) -> Floats | None:
+        return self.paid.terminal_value
+
+    def with_objective(self, objective: Objective | None) -> Self:
+        """Return the model that optimises one of its measures, or a weighted sum of them. Nothing is rebuilt.
+
+        Parameters
+        ----------
+        objective
+            A measure's name, or a mapping from names to weights. None keeps the model's own.
+
+        Returns
+        -------
+        MDP
+            A model that shares this one's transitions and measures, and whose `reward` is the objective's.
+
+        Examples
+        --------
+        >>> import anchormdp as am
+        >>> mdp = am.MDP.from_pairs([0, 0], [[1], [1]], cost={"waste": [1, 0], "shortage": [0, 2]})
+        >>> mdp.with_objective({"waste": 5, "shortage": 20}).reward.tolist()
+        [5.0, 40.0]
+        """
+        if objective is None and self.amounts is not None:
+            return self
+        weights = weights_of(objective, self.measures)
+        assert weights is not None
+        return replace(self, objective=weights, amounts=weighted(self.measures, weights))
+
+    def paying(self, amounts: Measure) -> Self:
+        """Return the model with these amounts, unchecked, in place of all its own."""
+        return replace(self, measures=Measures(), objective=None, amounts=amounts)
+
+    def without_terminal_amounts(self) -> Self:
+        """Return the model for a long-run average, in which an amount that is paid once has no place."""
+        if self.terminal_value is None:
+            return self
+        return replace(self, amounts=replace(self.paid, terminal_value=None, terminal_error=0.0))
 
     @property
     def rows(self) -> Rows:
@@ -60,7 +124,8 @@ class ModelData(Labelled):
         pair = first + offset
         length = indptr[pair + 1] - indptr[pair]
         differs = length != indptr[first + 1] - indptr[first]
-        for amounts in (self.reward, self.duration, self.reward_rate):
+        paid = [part for measure in self.all_amounts.values() for part in (measure.reward, measure.reward_rate)]
+        for amounts in (self.duration, *paid):
             if amounts is not None:
                 differs |= amounts[pair] != amounts[first]
         row, entry = _ranges(np.where(differs, 0, length))

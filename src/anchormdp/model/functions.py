@@ -18,9 +18,10 @@ from anchormdp.core.labels import TupleLabels
 from anchormdp.core.space import END, Space, number_actions
 from anchormdp.model import plain, vectorized
 from anchormdp.model.arguments import Amounts, labels, state_list
-from anchormdp.model.assemble import assemble, time_ends, with_amounts
+from anchormdp.model.assemble import assemble, checked, time_ends
 from anchormdp.model.data import ModelData
 from anchormdp.model.pairs import ended_pairs
+from anchormdp.model.payments import Named, Payments, each, read_each, unnested
 from anchormdp.model.rules import Found, Rules, action_list
 from anchormdp.model.terminal import Terminal
 
@@ -78,18 +79,23 @@ def from_rules(
         initial=found.initial,
         normalize=normalize,
     )
-    return mdp if ends is None else with_amounts(mdp, ends.values(mdp.n_states))
+    if ends is None or (values := ends.values(mdp.n_states)) is None:
+        return mdp
+    payments = replace(Payments.of(mdp.all_amounts), terminal_value=values)
+    return checked(replace(mdp, objective=None), payments, mdp.space.describe)
 
 
-def pair_amounts(name: str, given: Any, pairs: Found | Space, in_batches: bool) -> Floats | None:
-    """Return the value at each pair of `given`, a number or a function."""
-    if given is None:
-        return None
-    if callable(given):
-        values = (vectorized if in_batches else plain).amounts(name, given, pairs)
-    else:
-        values = np.full(len(pairs.action), check_number(name, given, "a number or a function", lambda _: True))
-    return without_ends(name, values, pairs)
+def pair_amounts(name: str, given: Any, pairs: Found | Space, in_batches: bool) -> Any:
+    """Return the value at each pair of `given`, a number or a function. Names may stand outside it, or within."""
+
+    def values(name: str, given: Any) -> Named:
+        if callable(given):
+            found = (vectorized if in_batches else plain).amounts(name, given, pairs)
+        else:
+            found = np.full(len(pairs.action), check_number(name, given, "a number or a function", lambda _: True))
+        return each(lambda part: without_ends(name, part, pairs), found)
+
+    return unnested(name, read_each(name, given, values))
 
 
 def without_ends(name: str, values: Floats, pairs: Found | Space) -> Floats:

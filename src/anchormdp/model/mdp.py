@@ -9,7 +9,17 @@ from numpy.typing import ArrayLike
 
 from anchormdp.core.errors import ModelError
 from anchormdp.model import arrays, environments, functions, replacement
-from anchormdp.model.arguments import Actions, Amounts, Matrices, Outcomes, PairFunction, PairTest, Shape, States
+from anchormdp.model.arguments import (
+    Actions,
+    Amounts,
+    ByMeasure,
+    Matrices,
+    Outcomes,
+    PairFunction,
+    PairTest,
+    Shape,
+    States,
+)
 from anchormdp.model.data import ModelData
 from anchormdp.model.rules import Rules
 from anchormdp.model.terminal import Terminal, TerminalStates
@@ -24,6 +34,9 @@ class MDP(ModelData):
     A pair is a state with one of its actions. It pays `reward` when it is chosen. In a timed model it then lasts
     `duration` on average, and pays `reward_rate` per unit of that time.
 
+    Wherever a builder takes an amount, it takes a mapping of named amounts too. These are the model's measures, and
+    `objective=` picks one or weighs several.
+
     Attributes
     ----------
     states, actions
@@ -33,7 +46,11 @@ class MDP(ModelData):
     P
         The transition probabilities, as a read-only sparse array of pairs by states.
     reward, duration, reward_rate
-        By pair. The last two are None in discrete time.
+        By pair. The last two are None in discrete time. Among several measures, the amounts are the objective's.
+    measures
+        By name, each measure's own `reward`, `reward_rate` and `terminal_value`. Empty if the amounts have no names.
+    objective
+        The weight of each measure that counts, or None.
     minimize
         Whether the amounts are costs.
     initial
@@ -59,26 +76,27 @@ class MDP(ModelData):
         sizes = {"state": self.n_states, "pair": self.n_pairs, "transition": self.n_transitions}
         time = "continuous time" if self.continuous else "discrete time" if self.duration is None else "semi-Markov"
         counts = ", ".join(f"{size:,} {name}{'s' * (size != 1)}" for name, size in sizes.items())
+        measures = f"\n  measures: {_abridged(list(self.measures))}" if self.measures else ""
         return (
             f"<MDP: {counts}; {time}; {'costs' if self.minimize else 'rewards'}\n"
             f"  states:  {_abridged(self.states)}\n"
-            f"  actions: {_abridged(self.actions)}>"
+            f"  actions: {_abridged(self.actions)}{measures}>"
         )
 
     @staticmethod
     def from_arrays(
         P: Matrices,
-        reward: Matrices | None = None,
+        reward: ByMeasure[Matrices] | None = None,
         *,
-        cost: Matrices | None = None,
+        cost: ByMeasure[Matrices] | None = None,
         layout: Literal["sas", "ass", "ssa"] | None = None,
         available: ArrayLike | None = None,
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
         terminal: TerminalStates | None = None,
         duration: Matrices | None = None,
-        reward_rate: ArrayLike | None = None,
-        cost_rate: ArrayLike | None = None,
+        reward_rate: ByMeasure[ArrayLike] | None = None,
+        cost_rate: ByMeasure[ArrayLike] | None = None,
         minimize: bool | None = None,
         normalize: bool = False,
     ) -> MDP:
@@ -130,16 +148,16 @@ class MDP(ModelData):
     def from_pairs(
         state: Iterable[Hashable],
         P: Matrices,
-        reward: Matrices | None = None,
+        reward: ByMeasure[Matrices] | None = None,
         *,
-        cost: Matrices | None = None,
+        cost: ByMeasure[Matrices] | None = None,
         action: Iterable[Hashable] | None = None,
         states: Iterable[Hashable] | None = None,
         actions: Iterable[Hashable] | None = None,
         terminal: TerminalStates | None = None,
         duration: Matrices | None = None,
-        reward_rate: ArrayLike | None = None,
-        cost_rate: ArrayLike | None = None,
+        reward_rate: ByMeasure[ArrayLike] | None = None,
+        cost_rate: ByMeasure[ArrayLike] | None = None,
         minimize: bool | None = None,
         normalize: bool = False,
     ) -> MDP:
@@ -195,8 +213,8 @@ class MDP(ModelData):
         terminal: TerminalStates | None = None,
         minimize: bool | None = None,
         duration: float | PairFunction | None = None,
-        reward_rate: float | PairFunction | None = None,
-        cost_rate: float | PairFunction | None = None,
+        reward_rate: ByMeasure[float | PairFunction] | None = None,
+        cost_rate: ByMeasure[float | PairFunction] | None = None,
         vectorized: bool = False,
         normalize: bool = False,
         max_states: int | None = None,
@@ -263,8 +281,8 @@ class MDP(ModelData):
         available: PairTest | None = None,
         terminal: TerminalStates | None = None,
         minimize: bool | None = None,
-        reward_rate: float | PairFunction | None = None,
-        cost_rate: float | PairFunction | None = None,
+        reward_rate: ByMeasure[float | PairFunction] | None = None,
+        cost_rate: ByMeasure[float | PairFunction] | None = None,
         vectorized: bool = False,
         max_states: int | None = None,
         progress: bool | None = None,
@@ -350,10 +368,10 @@ class MDP(ModelData):
         events: Outcomes | None = None,
         P: Matrices | None = None,
         rates: Matrices | None = None,
-        reward: ArrayLike | PairFunction | None = None,
-        cost: ArrayLike | PairFunction | None = None,
-        reward_rate: ArrayLike | PairFunction | None = None,
-        cost_rate: ArrayLike | PairFunction | None = None,
+        reward: ByMeasure[ArrayLike | PairFunction] | None = None,
+        cost: ByMeasure[ArrayLike | PairFunction] | None = None,
+        reward_rate: ByMeasure[ArrayLike | PairFunction] | None = None,
+        cost_rate: ByMeasure[ArrayLike | PairFunction] | None = None,
         duration: ArrayLike | PairFunction | None = None,
         terminal: TerminalStates | None = None,
         minimize: bool | None = None,
@@ -369,7 +387,8 @@ class MDP(ModelData):
         P, rates
             A matrix shaped like `self.P`. Each pair's expected reward stays as it is.
         reward, cost, reward_rate, cost_rate, duration
-            A number, a function, or an array by pair, by state, or by state and action.
+            A number, a function, or an array by pair, by state, or by state and action. A mapping of them replaces
+            or adds the measures that it names. Amounts without a name leave only the objective's, without names.
         terminal
             More terminal states, or new amounts for them. Terminal states stay terminal.
         minimize

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END, Space
 from anchormdp.model.arguments import ask
+from anchormdp.model.payments import AmountList, Named, each
 from anchormdp.model.raw_rows import RawRows
 from anchormdp.model.rules import Found, Rules, action_list, no_action, takes_action, too_many
 
@@ -45,9 +46,9 @@ def revisit(rules: Rules, space: Space) -> tuple[Found, Ints]:
     return rows.found(space.states), np.arange(space.n_pairs)
 
 
-def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Floats:
+def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Named:
     """Return the value at each pair of a function of the state, or of state and action; 0 in terminal states."""
-    states, values, both = list(pairs.states), array("d"), takes_action(function)
+    states, values, both = list(pairs.states), AmountList(), takes_action(function)
     for number, choice in zip(pairs.state.tolist(), pairs.action.tolist(), strict=True):
         state, action = states[number], pairs.actions[choice]
         value = 0.0 if action == END else ask(function, state, action) if both else ask(function, state)
@@ -57,7 +58,7 @@ def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Fl
             raise ModelError(
                 f"{name} gave {value!r} for state {state!r}, action {action!r}. Return a number."
             ) from None
-    return np.asarray(values)
+    return values.arrays()
 
 
 class _Recorder:
@@ -68,21 +69,26 @@ class _Recorder:
         self.numbers = {state: number for number, state in enumerate(self.states)}
         self.actions: dict[Hashable, int] = {}
         self.state, self.action, self.indptr, self.indices = array("q"), array("q"), array("q", [0]), array("q")
-        self.data, self.payments = array("d"), array("d")
+        self.data, self.payments = array("d"), AmountList()
 
     def record(self, number: int, state: Hashable, action: Hashable) -> None:
         if not isinstance(action, Hashable):
             raise ModelError(f"State {state!r} has the action {action!r}. Use a number, a string or a tuple.")
         triples = [(self.rules.end_weight, state, 0.0)] if action == END else self.rules.triples(state, action)
-        numbers, indices, data, payments = self.numbers, self.indices, self.data, self.payments
+        numbers, indices, data, payments = self.numbers, self.indices, self.data, self.payments.plain
         for triple in triples:
             try:
                 weight, successor, payment = triple
                 if weight == 0:
                     continue
                 data.append(weight)
-                payments.append(payment)
+                try:
+                    payments.append(payment)
+                except TypeError:
+                    self.payments.append(payment)
                 index = numbers.get(successor)
+            except ModelError:
+                raise
             except (TypeError, ValueError) as error:
                 advice = "; a state must be a number, a string or a tuple" if "unhashable" in str(error) else ""
                 raise self.rules.malformed(state, action, f"it gave {triple!r}{advice}") from None
@@ -102,7 +108,7 @@ class _Recorder:
             indptr=indptr,
             indices=indices,
             data=data,
-            payment=RawRows.of(indptr, indices, data).means(np.asarray(self.payments)),
+            payment=each(RawRows.of(indptr, indices, data).means, self.payments.arrays()),
         )
 
     def _add(self, state: Hashable, action: Hashable, successor: Hashable) -> int:

@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END
 from anchormdp.kernels.assembly import STAY
 from anchormdp.kernels.rows import signed
 from anchormdp.model import plain, vectorized
 from anchormdp.model.arguments import Amounts, numbers
-from anchormdp.model.assemble import checked, time_ends, with_amounts
+from anchormdp.model.assemble import checked, time_ends
 from anchormdp.model.data import ModelData
 from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.functions import pair_amounts, without_ends
 from anchormdp.model.matrices import Matrix
+from anchormdp.model.measures import listed, sole_measure
 from anchormdp.model.pairs import arrange_pairs, ended_pairs
+from anchormdp.model.payments import Named, Payments, by_name, each, read_each, unnested
 from anchormdp.model.raw_rows import RawRows, pick
 from anchormdp.model.row_sums import RESCALED
 from anchormdp.model.rules import Rules
@@ -32,50 +34,80 @@ def replaced(
 ) -> ModelData:
     """Return the model with new numbers. `moves` holds whichever of transitions, events, P and rates were given."""
     _check_choice(mdp, moves, amounts, duration)
-    source = next(iter(moves.values()), None)
+    source, space = next(iter(moves.values()), None), mdp.space
 
-    def renewed(name: str, given: Any, old: Floats | None) -> Any:
-        if given is not None:
-            return _by_pair(name, given, mdp, in_batches)
-        return old if old is None or name == "duration" or amounts.minimize == mdp.minimize else 0 - old
+    def read(name: str, given: Any) -> Any:
+        return unnested(name, read_each(name, given, lambda name, part: _by_pair(name, part, mdp, in_batches)))
 
-    steady, lumps = mdp.rate_parts or (mdp.reward_rate, None)
-    reward = renewed(amounts.name, amounts.reward, mdp.reward)
-    steady = renewed(f"{amounts.name}_rate", amounts.reward_rate, steady)
-    time = renewed("duration", duration, mdp.duration)
-    rows, lumps, notes = mdp.rows, renewed("lump sum", None, lumps), mdp.notes
+    reward, rate = read(amounts.name, amounts.reward), read(f"{amounts.name}_rate", amounts.reward_rate)
+    time = mdp.duration if duration is None else read("duration", duration)
+    rows, notes, payment = mdp.dynamics, mdp.notes, None
     if source is not None:
         raw, payment = _from_function(mdp, source, in_batches) if callable(source) else _from_matrix(mdp, source)
-        if mdp.continuous:
-            rows, totals, time = checked_rates(raw, mdp.space, reward, mdp.space.describe)
-            lumps = lumps if payment is None else payment * totals
-        else:
-            rows, rescaled = checked_probabilities(raw, mdp.space, normalize, mdp.space.describe)
-            notes = (*(note for note in notes if not note.startswith(RESCALED)), *rescaled)
-            reward = reward if payment is None else payment
-    new = replace(mdp, dynamics=SparseDynamics(rows), reward=reward, reward_rate=steady, duration=time, notes=notes)
-    new = replace(new, minimize=amounts.minimize, averaged=mdp.averaged and duration is None, terminal_value=None)
-    return with_amounts(checked(new, lumps, mdp.space.describe), renewed("terminal amount", None, mdp.terminal_value))
+    mdp = _with_names_to_keep(mdp, reward, rate, payment)
+    old = Payments.of(mdp.all_amounts)
+    if amounts.minimize != mdp.minimize:
+        old = Payments(*(each(lambda values: 0 - values, part) for part in vars(old).values()))
+    new = replace(old, reward=_updated(old.reward, reward), reward_rate=_updated(old.reward_rate, rate))
+    if source is not None and mdp.continuous:
+        moved, totals, time = checked_rates(raw, space, by_name(new.reward), space.describe)
+        rows = SparseDynamics(moved)
+        new = new if payment is None else replace(new, lump_rate=each(lambda paid: paid * totals, payment))
+    elif source is not None:
+        moved, rescaled = checked_probabilities(raw, space, normalize, space.describe)
+        rows, notes = SparseDynamics(moved), (*(note for note in notes if not note.startswith(RESCALED)), *rescaled)
+        new = new if payment is None else replace(new, reward=payment)
+    mdp = replace(mdp, dynamics=rows, duration=time, notes=notes, averaged=mdp.averaged and duration is None)
+    return checked(replace(mdp, minimize=amounts.minimize), new, space.describe)
+
+
+def _with_names_to_keep(mdp: ModelData, *given: Named | None) -> ModelData:
+    """Return the model whose amounts the `given` ones update. Amounts without a name leave only the objective's."""
+    names = [name for amounts in given for name in by_name(amounts)]
+    if any(name is not None for name in names):
+        return mdp if len(mdp.measures) > 1 else replace(mdp, objective=None)  # which nobody chose
+    paid = any(values.any() for amounts in given for values in by_name(amounts).values())
+    if not names or (mdp.amounts is None and not paid):
+        return mdp
+    if mdp.amounts is None:
+        raise ModelError(
+            f"The new amounts have no name, but this model has the measures {listed(mdp.measures)}. "
+            "Give a mapping from names to amounts, or choose among them first, with with_objective()."
+        )
+    return mdp.paying(mdp.amounts)
+
+
+def _updated(old: Named | None, new: Named | None) -> Named | None:
+    """Return amounts of one kind, in which those of each `new` name take the place of the old."""
+    if not isinstance(new, Mapping):
+        return old if new is None else new
+    return {name: values for name, values in by_name(old).items() if name is not None} | dict(new)
 
 
 def with_terminal(mdp: ModelData, ends: Ends | None) -> ModelData:
-    """Return the model in which `ends` are terminal too: their one action stays and pays nothing."""
+    """Return the model in which `ends` are terminal too: their one action stays and pays nothing.
+
+    An amount without a name counts for the objective, where that is one measure.
+    """
     if ends is None or not len(ends.states):
         return mdp
     old, barred = mdp.space, np.zeros(mdp.n_pairs, bool)
     space, order = arrange_pairs(old.state, old.action, old.states, old.actions, barred, ends.flags(mdp.n_states))
     assert order is not None
     raw = RawRows.of(signed(mdp.rows.indptr), signed(mdp.rows.indices), mdp.rows.data).take(order)
-    by_pair = (*(mdp.rate_parts or (mdp.reward_rate, None)), mdp.duration)
-    steady, lumps, duration = (None if values is None else pick(values, order, 0.0) for values in by_pair)
+    paid = Payments.of(mdp.all_amounts)
+    by_pair = (paid.reward, paid.reward_rate, paid.lump_rate, mdp.duration)
+    reward, steady, lumps, duration = (each(lambda values: pick(values, order, 0.0), part) for part in by_pair)
     if duration is not None:
         time_ends(duration, ended_pairs(space.action, space.actions))
-    (rows, _), reward = checked_probabilities(raw, space, False, space.describe), pick(mdp.reward, order, 0.0)
-    new = replace(mdp, space=space, dynamics=SparseDynamics(rows), reward=reward, reward_rate=steady, duration=duration)
-    values = np.zeros(mdp.n_states) if mdp.terminal_value is None else mdp.terminal_value.copy()
-    if ends.amounts is not None:
-        values[ends.states] = ends.amounts
-    return with_amounts(checked(replace(new, terminal_value=None), lumps, space.describe), values)
+    rows, _ = checked_probabilities(raw, space, False, space.describe)
+    values, given = each(np.copy, by_name(paid.terminal_value)), by_name(ends.amounts)
+    if list(given) == [None]:
+        given = {sole_measure(mdp.objective): given[None]}
+    for name in {**values, **given} if given else ():
+        values.setdefault(name, np.zeros(mdp.n_states))[ends.states] = given.get(name, 0.0)
+    new = replace(mdp, space=space, dynamics=SparseDynamics(rows), duration=duration)
+    return checked(new, Payments(reward, steady, lumps, values), space.describe)
 
 
 def _check_choice(mdp: ModelData, moves: dict[str, Any], amounts: Amounts, duration: Any) -> None:
@@ -90,19 +122,21 @@ def _check_choice(mdp: ModelData, moves: dict[str, Any], amounts: Amounts, durat
         return
     if amounts.reward is not None or duration is not None:
         raise ModelError(f"This model is in continuous time. Replace its events, rates or {amounts.name}_rate.")
-    if "rates" in moves and mdp.rate_parts is not None and mdp.rate_parts[1].any():
+    paid = mdp.all_amounts.values()
+    if "rates" in moves and any(part.rate_parts is not None and part.rate_parts[1].any() for part in paid):
         raise ModelError("This model pays lump sums at its events. Replace them and their rates together, as events=.")
-    if moves and mdp.rate_parts is None and mdp.reward_rate is not None and amounts.reward_rate is None:
+    merged = any(part.rate_parts is None and part.reward_rate is not None for part in paid)
+    if moves and merged and amounts.reward_rate is None:
         raise ModelError(f"This model's {amounts.name} rates may depend on its rates. Give {amounts.name}_rate= too.")
 
 
-def _from_function(mdp: ModelData, function: Any, in_batches: bool) -> tuple[RawRows, Floats | None]:
+def _from_function(mdp: ModelData, function: Any, in_batches: bool) -> tuple[RawRows, Named | None]:
     rules = Rules(outcomes=function, rates=mdp.continuous)
     found, row = (vectorized if in_batches else plain).revisit(rules, mdp.space)
-    return RawRows.of(found.indptr, found.indices, found.data).take(row), found.payment[row]
+    return RawRows.of(found.indptr, found.indices, found.data).take(row), each(lambda paid: paid[row], found.payment)
 
 
-def _from_matrix(mdp: ModelData, given: Any) -> tuple[RawRows, Floats | None]:
+def _from_matrix(mdp: ModelData, given: Any) -> tuple[RawRows, Named | None]:
     name, wanted = "rates" if mdp.continuous else "P", (mdp.n_pairs, mdp.n_states)
     matrix = Matrix.of(name, given)
     if matrix.shape != wanted:
@@ -115,7 +149,7 @@ def _from_matrix(mdp: ModelData, given: Any) -> tuple[RawRows, Floats | None]:
     return raw, None
 
 
-def _by_pair(name: str, given: Any, mdp: ModelData, in_batches: bool) -> Floats | None:
+def _by_pair(name: str, given: Any, mdp: ModelData, in_batches: bool) -> Named:
     space = mdp.space
     if callable(given) or np.isscalar(given):
         return pair_amounts(name, given, space, in_batches)

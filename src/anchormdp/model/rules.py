@@ -12,6 +12,7 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.model.arguments import Outcomes, PairTest, ask, call_note, describe_call, in_order
+from anchormdp.model.payments import Named
 from anchormdp.model.terminal import Terminal
 
 
@@ -70,7 +71,7 @@ class Found:
     indptr: Ints
     indices: Ints
     data: Floats
-    payment: Floats
+    payment: Named
     initial: Ints | None = None
 
 

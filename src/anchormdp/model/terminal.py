@@ -14,16 +14,18 @@ from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.checks import check_number
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.model.arguments import ask, labels, state_list
+from anchormdp.model.payments import AmountList, Named, check_names, each
 
+Worth: TypeAlias = float | Mapping[str, float]  # one amount, or one for each of some measures
 # A list of states or just one, a test for them, or a mapping from each to what ending there is worth.
-TerminalStates: TypeAlias = Iterable[Hashable] | Hashable | Callable[[Any], Any] | Mapping[Any, float]
+TerminalStates: TypeAlias = Iterable[Hashable] | Hashable | Callable[[Any], Any] | Mapping[Any, Worth]
 
 
 class Ends(NamedTuple):
     """Terminal states by number, and what ending in each is worth, in the user's sign."""
 
     states: Ints
-    amounts: Floats | None = None
+    amounts: Named | None = None
 
     def flags(self, n_states: int) -> Flags:
         """Return whether each state is terminal."""
@@ -31,13 +33,15 @@ class Ends(NamedTuple):
         ended[self.states] = True
         return ended
 
-    def values(self, n_states: int) -> Floats | None:
-        """Return each state's amount, which is 0 where the run goes on; None if all are 0."""
-        if self.amounts is None or not np.any(self.amounts):
-            return None
-        values = np.zeros(n_states)
-        values[self.states] = self.amounts
-        return values
+    def values(self, n_states: int) -> Named | None:
+        """Return each state's amount, which is 0 where the run goes on; None if there is none, nor any name."""
+
+        def by_state(amounts: Floats) -> Floats:
+            values = np.zeros(n_states)
+            values[self.states] = amounts
+            return values
+
+        return each(by_state, self.amounts) if isinstance(self.amounts, Mapping) or np.any(self.amounts) else None
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Terminal:
     """The argument `terminal=`, checked: a test for the terminal states, or each one's amount."""
 
     test: Callable[[Any], Any] | None = None
-    amounts: Mapping[Hashable, float] = field(default_factory=dict)
+    amounts: Mapping[Hashable, Worth] = field(default_factory=dict)
     valued: bool = False  # the amounts were given, and are not the zeros of a list
     mask: Sequence[bool] | None = None  # a list of True and False, which may be a flag for each state
 
@@ -97,7 +101,7 @@ class Terminal:
         for label in self.amounts:
             if label not in numbers:
                 self._check_absent(label, states, complete)
-        amounts = np.array([self.amounts[label] for label in numbers]) if self.valued else None
+        amounts = AmountList(self.amounts[label] for label in numbers).arrays() if self.valued else None
         return Ends(np.array(list(numbers.values()), np.int64), amounts)
 
     def _check_absent(self, label: Hashable, states: Sequence[Hashable], complete: bool) -> None:
@@ -121,11 +125,15 @@ def not_a_test(answer: object, state: Hashable) -> ModelError:
     )
 
 
-def _amount(state: Hashable, amount: object) -> float:
-    return check_number(f"The terminal amount of state {state!r}", amount, "a finite number", math.isfinite)
+def _amount(state: Hashable, amount: object) -> Worth:
+    what = f"The terminal amount of state {state!r}"
+    if not isinstance(amount, Mapping):
+        return check_number(what, amount, "a finite number", math.isfinite)
+    check_names(amount, what)
+    return {name: check_number(what, value, "a finite number", math.isfinite) for name, value in amount.items()}
 
 
-def _numbers(wanted: Mapping[Hashable, float], states: Sequence[Hashable]) -> dict[Hashable, int]:
+def _numbers(wanted: Mapping[Hashable, Worth], states: Sequence[Hashable]) -> dict[Hashable, int]:
     """Return the number of each of the `wanted` labels that is one of the states."""
     if isinstance(states, range):  # which searches entry by entry for any number but Python's own int
         numeric: list[Any] = [label for label in wanted if isinstance(label, Real)]

@@ -13,6 +13,7 @@ from anchormdp.kernels.assembly import STAY, copy_rows
 from anchormdp.kernels.rounding import FREE_MISS
 from anchormdp.kernels.rows import Rows, as_rows
 from anchormdp.kernels.threads import Piece, parallel_map, split
+from anchormdp.model.payments import Named, by_name
 from anchormdp.model.raw_rows import RawRows
 from anchormdp.model.row_sums import rescaling_notes
 
@@ -26,7 +27,7 @@ def checked_probabilities(
 
 
 def checked_rates(
-    raw: RawRows, space: Space, reward: Floats, describe: Callable[[int], str]
+    raw: RawRows, space: Space, reward: Named, describe: Callable[[int], str]
 ) -> tuple[Rows, Floats, Floats]:
     """Return the jump probabilities, the total rate and the mean sojourn of each pair.
 
@@ -36,8 +37,11 @@ def checked_rates(
     roomy = raw if np.diff(raw.room).all() else raw.take(np.arange(space.n_pairs), least=1)
     rows, _ = _copy(roomy, space, totals, describe)
     idle = np.flatnonzero(totals == 0)
-    for pair in idle[reward[idle] != 0][:1].tolist():
-        raise ModelError(f"No event follows {describe(pair)}, so it cannot pay {reward[pair]}. Give it a reward rate.")
+    for paid in by_name(reward).values():
+        for pair in idle[paid[idle] != 0][:1].tolist():
+            raise ModelError(
+                f"No event follows {describe(pair)}, so it cannot pay {paid[pair]}. Give it a reward rate."
+            )
     with np.errstate(divide="ignore", over="ignore"):
         sojourns = 1 / totals
     sojourns[idle] = 0

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.space import END, Space
 from anchormdp.kernels.hash_table import HashTable
+from anchormdp.model.payments import Named, check_names
 from anchormdp.model.rules import Found, Rules, ask, no_action, takes_action, too_many
 from anchormdp.model.terminal import Terminal, not_a_test
 from anchormdp.model.transitions import RawRows
@@ -46,15 +48,17 @@ def revisit(rules: Rules, space: Space) -> tuple[Found, Ints]:
     return rows.found(space.states), row
 
 
-def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Floats:
+def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Named:
     """Return a function of the state, or of the state and action, at each pair; zero in terminal states."""
-    form, values, both = _Form(pairs.states), np.zeros(len(pairs.action)), takes_action(function)
+    form, both = _Form(pairs.states), takes_action(function)
+    values: dict[str | None, Floats] = defaultdict(lambda: np.zeros(len(pairs.action)))
     for action, chosen in _by_action(pairs):
         if action != END:
             state = form.arrays(form.parts, pairs.state[chosen])
             value = ask(function, state, action) if both else ask(function, state)
-            values[chosen] = _per_state(name, value, len(chosen))
-    return values
+            for measure, part in _parts(value).items():
+                values[measure][chosen] = _per_state(name, part, len(chosen))
+    return dict(values) if values.keys() - {None} else values[None]
 
 
 class _Form:
@@ -91,6 +95,7 @@ class _Recorder:
         self.rules, self.open, self.form = rules, limit is not None, _Form(states)
         self.actions: dict[Hashable, int] = {}
         self.blocks: list[tuple[np.ndarray, ...]] = []
+        self.paid: list[dict[str | None, Floats]] = []  # for each block, the rows' mean payments by measure
         self.table = HashTable(self.form.parts.shape[1], len(states), local=True)
         self.table.add(np.require(self.form.parts, np.int64, ["F", "W"]), np.empty(len(states), np.int32))
 
@@ -114,27 +119,41 @@ class _Recorder:
                 source, successor = self.label(numbers[row // len(triples)]), self.form.labels(keys[[row]])[0]
                 raise self.rules.unlisted(source, action, successor, ())
         ends = len(triples) * np.arange(len(numbers) + 1)
-        payment = RawRows.of(ends, indices, weights).means(payments) if payments.any() else np.zeros(len(numbers))
+        self.paid.append(
+            {
+                name: RawRows.of(ends, indices, weights).means(paid) if paid.any() else np.zeros(len(numbers))
+                for name, paid in payments.items()
+            }
+        )
         choice = np.full(len(numbers), self.actions.setdefault(action, len(self.actions)), np.int32)
-        self.blocks.append((numbers, choice, np.full(len(numbers), len(triples), np.int32), indices, weights, payment))
+        self.blocks.append((numbers, choice, np.full(len(numbers), len(triples), np.int32), indices, weights))
 
     def found(self, states: Sequence[Hashable]) -> Found:
-        state, action, lengths, indices, data, payment = map(np.concatenate, zip(*self.blocks, strict=True))
+        state, action, lengths, indices, data = map(np.concatenate, zip(*self.blocks, strict=True))
+        blocks = [(paid, len(block[0])) for paid, block in zip(self.paid, self.blocks, strict=True)]
+        payment = {
+            name: np.concatenate([paid[name] if name in paid else np.zeros(size) for paid, size in blocks])
+            for name in dict.fromkeys(name for paid in self.paid for name in paid) or [None]
+        }
         indptr = np.zeros(len(state) + 1, index_type(len(data)))
         np.cumsum(lengths, out=indptr[1:])
         rows = {"state": state, "action": action, "indptr": indptr, "indices": indices, "data": data}
         return Found(states=states, actions=tuple(self.actions), payment=payment, **rows)
 
-    def _unpack(self, triples: list[Any], size: int, state: Any, action: Hashable) -> tuple[Ints, Floats, Floats]:
+    def _unpack(
+        self, triples: list[Any], size: int, state: Any, action: Hashable
+    ) -> tuple[Ints, Floats, dict[str | None, Floats]]:
         """Return the successors, the weights and the payments, state by state."""
         width = self.table.keys.shape[1]
         keys = np.empty((width, size, len(triples)), np.int64)
-        weights, payments = np.empty(keys.shape[1:]), np.empty(keys.shape[1:])
+        weights = np.empty(keys.shape[1:])
+        payments: dict[str | None, Floats] = defaultdict(lambda: np.zeros(keys.shape[1:]))
         for branch, triple in enumerate(triples):
             try:
                 weight, successor, payment = triple
                 np.copyto(weights[:, branch], weight)
-                np.copyto(payments[:, branch], payment)
+                for name, paid in _parts(payment).items():
+                    np.copyto(payments[name][:, branch], paid)
                 if self.form.tuples is not None and (isinstance(successor, np.ndarray) or len(successor) != width):
                     raise ValueError(f"the next state is not a tuple of {width} parts")
                 for part, values in enumerate([successor] if self.form.tuples is None else successor):
@@ -142,7 +161,11 @@ class _Recorder:
             except (TypeError, ValueError) as error:
                 wanted = "each entry must be one number or one per state, and whole in the next state"
                 raise self.rules.malformed(state, action, f"triple {branch} does not fit: {wanted} ({error})") from None
-        return keys.reshape(width, -1).T, weights.reshape(-1), payments.reshape(-1)
+        return (
+            keys.reshape(width, -1).T,
+            weights.reshape(-1),
+            {name: paid.reshape(-1) for name, paid in payments.items()},
+        )
 
 
 def _offers(rules: Rules, rows: _Recorder, batch: Ints) -> Iterator[tuple[Hashable, Ints]]:
@@ -171,6 +194,14 @@ def _ended(terminal: Terminal, rows: _Recorder, batch: Ints) -> Flags:
             raise not_a_test(answers[k].item(), rows.label(batch[k]))
         return answers.astype(bool)
     return np.array([state in terminal.amounts for state in rows.form.labels(rows.table.keys[batch])])
+
+
+def _parts(amount: Any) -> Mapping[str | None, Any]:
+    """Return what a function gave as an amount, by measure. An amount without a name stands under None."""
+    if not isinstance(amount, Mapping):
+        return {None: amount}
+    check_names(amount, "An amount")
+    return amount
 
 
 def _per_state(name: str, value: Any, size: int) -> np.ndarray:

@@ -18,6 +18,7 @@ from anchormdp.kernels.rows import as_rows
 from anchormdp.learning.certificate.draws import Draws
 from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.mdp import MDP
+from anchormdp.model.measures import Measure
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.solve import plan
@@ -27,7 +28,7 @@ def empirical_model(space: Space, draws: Draws, reward: Floats) -> MDP:
     """Return the model whose probabilities are the frequencies in `draws`, which cover every pair."""
     totals = np.repeat(np.add.reduceat(draws.counts, draws.ptr[:-1]), np.diff(draws.ptr))
     rows = as_rows(space.state_ptr, draws.ptr, draws.successors, draws.counts / totals)
-    return MDP(space=space, dynamics=SparseDynamics(rows), reward=read_only(reward))
+    return MDP(space=space, dynamics=SparseDynamics(rows), amounts=Measure(read_only(reward)))
 
 
 def solve_as_far_as_possible(
