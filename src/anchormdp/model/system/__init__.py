@@ -1,0 +1,1 @@
+"""Systems: rules without randomness, driven by one source of chance."""

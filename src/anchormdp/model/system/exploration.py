@@ -1,0 +1,158 @@
+"""Finding a system's states and pairs, and where each outcome leads from them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from anchormdp.core.arrays import Ints
+from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.space import END, Space
+from anchormdp.model.rules import too_many
+from anchormdp.model.system.calls import RULE, Caller, Paid, describe, malformed
+from anchormdp.model.system.domain import numbered_actions
+from anchormdp.model.system.layout import BATCH, Domain, pointers, store
+from anchormdp.model.system.numbering import Batch, Numbering, inverse, label_at, narrowed, rising, subset
+
+MOST_ENTRIES = 50_000_000  # pairs × outcomes in a table
+
+_STATES_PER_ROUND = 100  # what a round counts for against the limit, so that an endless thin chain is refused as soon
+
+
+class Moves(NamedTuple):
+    """The next state and the amounts of some pairs, indexed [pair, outcome]."""
+
+    successor: Ints
+    paid: Paid
+
+
+def explore(caller: Caller, domain: Domain) -> tuple[Space, Moves | None]:
+    """Return the pairs, and their moves if the search for states has found those and they are few enough to keep."""
+    from anchormdp.presentation.progress import counter  # a layer above this one
+
+    if domain.listed is not None:
+        return listed_space(caller, domain.listed), None
+    states, done, rounds, entries = caller.numbering(domain.start), 0, 0, 0
+    offers: list[tuple[Hashable, Ints]] = []
+    kept: list[Moves] = []
+    with counter("Exploring", None) as show:
+        while done < len(states):
+            show(f"{done:,} of {len(states):,} states")
+            numbers = np.arange(done, min(len(states), done + BATCH), dtype=np.int32)
+            for action, places, batch in caller.offers(states.take(numbers), len(numbers)):
+                offers.append((action, numbers[places]))
+                kept.append(_moves(caller, states, numbers[places], batch, action, None))
+                if (entries := entries + kept[-1].successor.size) > MOST_ENTRIES:
+                    kept.clear()
+                if len(states) > domain.limit:
+                    raise too_many(domain.limit, label_at(states.take(np.array([len(states) - 1])), 0))
+            done, rounds = done + len(numbers), check_rounds(rounds, domain.limit, batch)
+    order, labels = rising(states.labels())
+    place = inverse(order)
+    space, pairs = _space([(action, place[numbers]) for action, numbers in offers], labels)
+    if entries > MOST_ENTRIES:
+        return space, None
+    moves, done = Moves(np.empty((space.n_pairs, len(caller.outcomes)), place.dtype), {}), 0
+    while kept:
+        block = kept.pop(0)
+        rows, done = pairs[done : done + len(block.successor)], done + len(block.successor)
+        moves.successor[rows] = place[block.successor]
+        store(moves.paid, moves.successor.shape, rows, block.paid)
+    return space, moves
+
+
+def check_rounds(rounds: int, limit: int, latest: Batch) -> int:
+    """Return the count of a search's rounds after one more, unless that shows a chain without end."""
+    if rounds > max(limit // _STATES_PER_ROUND, 1000) and latest is not None:
+        advice = f" A long, thin chain counts {_STATES_PER_ROUND} a step: list its states in states= or shape=."
+        raise too_many(limit, label_at(latest, 0), advice)
+    return rounds + 1
+
+
+def listed_space(caller: Caller, states: Sequence[Hashable]) -> Space:
+    """Return the pairs of these states. It holds little more than the result, however many they are."""
+    met: dict[Hashable, int] = {}
+    blocks = []
+    for start in range(0, len(states), BATCH):
+        size = min(BATCH, len(states) - start)
+        offers = [
+            (met.setdefault(a, len(met)), at)
+            for a, at, _ in caller.offers(caller.batch(states, start, start + size), size)
+        ]
+        offered = np.zeros((size, len(offers)), bool)
+        for column, (_, places) in enumerate(offers):
+            offered[places, column] = True
+        blocks.append((np.array([action for action, _ in offers]), np.packbits(offered), size))
+    numbers, actions = numbered_actions(tuple(met))
+    numbers, counts, taken = narrowed(numbers), [], []
+    for present, bits, size in blocks:
+        order = np.argsort(numbers[present])
+        offered = np.unpackbits(bits, count=size * len(present)).view(bool).reshape(size, -1)[:, order]
+        counts.append(narrowed(offered.sum(axis=1)))
+        taken.append(np.broadcast_to(numbers[present][order], offered.shape)[offered])
+    return Space(pointers(np.concatenate(counts)), np.concatenate(taken), states, actions)
+
+
+def by_action(caller: Caller, space: Space, start: int, stop: int) -> Iterator[tuple[Hashable, Ints, Ints, Batch]]:
+    """Yield each action of a range of states, with its pairs, their state numbers and those states' labels."""
+    pointer, states = space.state_ptr[start : stop + 1], caller.batch(space.states, start, stop)
+    action, owner = space.action[pointer[0] : pointer[-1]], np.repeat(np.arange(stop - start), np.diff(pointer))
+    order = np.argsort(action, kind="stable")
+    for group in np.split(order, np.flatnonzero(np.diff(action[order])) + 1):
+        places = owner[group]
+        batch = states if len(places) == stop - start else subset(states, places)
+        yield space.actions[int(action[group[0]])], pointer[0] + group, start + places, batch
+
+
+def moves_of(caller: Caller, space: Space, states: Numbering, start: int, stop: int) -> Moves:
+    """Return the moves of the pairs of a range of states. `states` numbers all of the space's."""
+    first = space.state_ptr[start]
+    moves = Moves(np.empty((space.state_ptr[stop] - first, len(caller.outcomes)), np.int32), {})
+    for action, pairs, numbers, batch in by_action(caller, space, start, stop):
+        block = _moves(caller, states, numbers, batch, action, space.states)
+        moves.successor[pairs - first] = block.successor
+        store(moves.paid, moves.successor.shape, pairs - first, block.paid)
+    return moves
+
+
+def _moves(
+    caller: Caller, states: Numbering, numbers: Ints, batch: Batch, action: Hashable, listed: Sequence[Hashable] | None
+) -> Moves:
+    """Return the moves of one action from some states. New states are added, unless all are `listed`."""
+    successor, size = np.empty((len(caller.outcomes), len(numbers)), np.int32), len(numbers)
+    paid: Paid = {}
+    if action == END:
+        successor[:] = numbers
+    for k, outcome in enumerate(() if action == END else caller.outcomes):
+        (following,), amounts = caller.results(caller.rule, RULE, batch, size, action, outcome)
+        try:
+            successor[k] = states.number(following, size, add=listed is None)
+        except (TypeError, ValueError) as error:
+            raise malformed(RULE, batch, (action, outcome), error) from None
+        if listed is not None and successor[k].min() < 0:
+            place = int(successor[k].argmin())
+            raise unlisted(label_at(batch, place), action, outcome, label_at(following, place), listed)
+        store(paid, successor.shape, k, amounts)
+    return Moves(successor.T, {name: amounts.T for name, amounts in paid.items()})
+
+
+def unlisted(
+    state: Hashable, action: Hashable, outcome: Hashable, successor: Hashable, states: Sequence[Hashable]
+) -> ModelError:
+    """Return the error for a move that leaves the listed states."""
+    return ModelError(
+        f"From {describe(RULE, state, action, outcome)}, the rules lead to {successor!r}, which is not one of the "
+        f"system's states.{did_you_mean(successor, states[:10_000])} Keep it within them, or give start= alone."
+    )
+
+
+def _space(offers: list[tuple[Hashable, Ints]], states: Sequence[Hashable]) -> tuple[Space, Ints]:
+    """Return the space in which each action is offered by these states, and the pair that each offer becomes."""
+    met = {action: number for number, action in enumerate(dict.fromkeys(action for action, _ in offers))}
+    numbers, actions = numbered_actions(tuple(met))
+    state = np.concatenate([offering for _, offering in offers])
+    action = np.repeat(numbers[[met[action] for action, _ in offers]], [len(offering) for _, offering in offers])
+    order = np.lexsort((action, state))
+    return Space(pointers(np.bincount(state)), action[order], states, actions), inverse(order)

@@ -1,0 +1,96 @@
+"""A system's states and pairs, with their contexts: what no law changes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from anchormdp.core.arrays import Floats, Ints, index_type
+from anchormdp.core.errors import ModelError
+from anchormdp.core.space import Space
+from anchormdp.model.assemble import checked, with_amounts
+from anchormdp.model.data import ModelData
+from anchormdp.model.dynamics import Dynamics
+from anchormdp.model.mdp import MDP, as_mdp
+from anchormdp.model.system.calls import Caller, Paid
+from anchormdp.model.system.domain import start_numbers, terminal_values
+from anchormdp.model.system.numbering import ObjectNumbering, inverse, rising, subset
+
+BATCH = 32_768  # states in one call: long enough to hide its cost, short enough for the cache
+
+
+class Domain(NamedTuple):
+    """Which states a system has: all the `listed` ones, or else at most `limit` that can be reached from `start`."""
+
+    start: Sequence[Hashable]
+    listed: Sequence[Hashable] | None
+    limit: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Layout:
+    """The pairs of a system, its ends and its contexts."""
+
+    space: Space
+    minimize: bool
+    starts: Ints | None
+    terminal_value: Floats | None
+    contexts: Sequence[Hashable] | None  # their labels, or None without context=
+    state_context: Ints  # each state's context number, which is 0 in a terminal state
+
+    def mdp(self, dynamics: Dynamics, paid: Paid, notes: tuple[str, ...]) -> MDP:
+        """Return the model with these dynamics and these amounts by pair."""
+        data = ModelData(
+            space=self.space,
+            dynamics=dynamics,
+            reward=paid[None],
+            minimize=self.minimize,
+            initial=self.starts,
+            notes=notes,
+        )
+        return as_mdp(with_amounts(checked(data, None, self.space.describe), self.terminal_value))
+
+
+def lay_out(caller: Caller, domain: Domain, space: Space, minimize: bool) -> Layout:
+    """Return the layout of a system whose pairs are known."""
+    states, met = space.states, ObjectNumbering()
+    context = np.broadcast_to(np.int32(0), space.n_states)
+    if caller.context is not None:
+        context = np.zeros(space.n_states, np.int32)
+        for start in range(0, space.n_states, BATCH):
+            going = np.flatnonzero(~space.terminal[start : start + BATCH])
+            if len(going):
+                batch = subset(caller.batch(states, start, start + BATCH), going)
+                context[start + going] = caller.contexts(batch, len(going), met)
+    contexts = None
+    if len(met):
+        order, contexts = rising(met.labels())
+        context = inverse(order)[context]
+    return Layout(
+        space=space,
+        minimize=minimize,
+        starts=start_numbers(domain.start, states),
+        terminal_value=terminal_values(caller.terminal, states, domain.listed is not None),
+        contexts=contexts,
+        state_context=context,
+    )
+
+
+def pointers(counts: Ints) -> Ints:
+    """Return where each of some runs of these lengths begins, and where the last one ends."""
+    starts = np.zeros(len(counts) + 1, index_type(int(counts.sum())))
+    np.cumsum(counts, out=starts[1:])
+    return starts
+
+
+def store(paid: Paid, shape: int | tuple[int, int], where: object, new: Paid) -> None:
+    """Write amounts into arrays by name, which are made when a name is first met and are 0 elsewhere."""
+    for name, values in new.items():
+        if name not in paid:
+            paid[name] = np.zeros(shape)
+        paid[name][where] = values  # type: ignore[call-overload]
+    if None in paid and len(paid) > 1:
+        raise ModelError("Some of the rules' amounts have names, and some have none. Return a mapping everywhere.")

@@ -1,0 +1,163 @@
+"""Numbering labels a batch at a time. A batch is a list for plain rules, and arrays for vectorised ones."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from contextlib import suppress
+from numbers import Real
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+from anchormdp.core.arrays import Ints, index_type, read_only
+from anchormdp.core.labels import TupleLabels
+from anchormdp.kernels.hash_table import HashTable
+from anchormdp.model.plain import _native as native
+
+Batch: TypeAlias = Any  # a list of labels, an array of whole numbers, or a tuple of such arrays
+
+_BLOCK = 1 << 16
+
+
+class Numbering(Protocol):
+    """Distinct labels, numbered in the order in which they were met."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, numbers: Ints) -> Batch:
+        """Return the labels with these numbers."""
+
+    def number(self, batch: Batch, size: int, add: bool = True) -> Ints:
+        """Return the number of each label. A new one gets the next number, or -1 without `add`."""
+
+    def labels(self) -> Sequence[Hashable]:
+        """Return all the labels."""
+
+
+class ObjectNumbering:
+    """Labels of any hashable kind."""
+
+    def __init__(self, labels: Sequence[Hashable] = ()) -> None:
+        self._labels = list(labels)
+        self._numbers = {label: number for number, label in enumerate(self._labels)}
+
+    def __len__(self) -> int:
+        return len(self._labels)
+
+    def take(self, numbers: Ints) -> Batch:
+        return list(map(self._labels.__getitem__, numbers.tolist()))
+
+    def number(self, batch: Batch, size: int, add: bool = True) -> Ints:
+        numbers = list(map(self._numbers.get, batch))
+        if None in numbers:
+            new = self._add if add else lambda label: -1
+            numbers = [new(label) if known is None else known for label, known in zip(batch, numbers, strict=True)]
+        return np.array(numbers, np.int32)
+
+    def labels(self) -> Sequence[Hashable]:
+        return tuple(self._labels)
+
+    def _add(self, label: Hashable) -> int:
+        if label not in self._numbers:
+            self._labels.append(label := native(label))
+            self._numbers[label] = len(self._numbers)
+        return self._numbers[label]
+
+
+class ArrayNumbering:
+    """Labels that are whole numbers, or tuples of them as long as `example`."""
+
+    def __init__(self, example: Any, capacity: int = 1024) -> None:
+        self._example, self._is_tuple = example, isinstance(example, tuple)
+        self._table = HashTable(max(len(example), 1) if self._is_tuple else 1, capacity, local=True)
+
+    @classmethod
+    def of(cls, labels: Sequence[Hashable]) -> ArrayNumbering:
+        numbering, parts = cls(labels[0], len(labels)), whole_parts(labels)
+        for start in range(0, len(parts), _BLOCK):
+            block = parts[start : start + _BLOCK]
+            numbering.number(as_batch(labels[0], block), len(block))
+        return numbering
+
+    def __len__(self) -> int:
+        return self._table.count
+
+    def take(self, numbers: Ints) -> Batch:
+        return as_batch(self._example, self._table.keys[numbers])
+
+    def number(self, batch: Batch, size: int, add: bool = True) -> Ints:
+        if self._is_tuple and not (isinstance(batch, tuple | list) and len(batch) == len(self._example)):
+            raise ValueError(f"it is not a tuple of {len(self._example)} parts")
+        keys = np.empty((self._table.keys.shape[1], size), np.int64)
+        for part, values in enumerate((batch or [0]) if self._is_tuple else [batch]):
+            np.copyto(keys[part], values)
+        numbers = np.empty(size, index_type(len(self) + size))
+        if add:
+            self._table.add(keys.T, numbers)
+        else:
+            self._table.find(0, size, keys.T, numbers)
+        return numbers
+
+    def labels(self) -> Sequence[Hashable]:
+        keys = self._table.keys
+        if not self._is_tuple:
+            return tuple(keys[:, 0].tolist())
+        return TupleLabels.like(self._example, narrowed(keys[:, : len(self._example)]))
+
+
+def whole_parts(labels: Sequence[Hashable]) -> Ints:
+    """Return a row of whole numbers for each label, or raise `ValueError` if they are of another kind."""
+    parts = np.arange(labels.start, labels.stop, labels.step) if isinstance(labels, range) else np.asarray(labels)
+    if (parts.size and parts.dtype.kind not in "biu") or parts.ndim > 2:
+        raise ValueError("the labels are not whole numbers")
+    return parts if parts.ndim == 2 else parts[:, None]
+
+
+def as_batch(example: Any, parts: Ints) -> Batch:
+    """Return rows of whole numbers as one array, or as a tuple of arrays like `example`."""
+    columns = read_only(np.ascontiguousarray(parts.T, np.int64))  # `x += 1` in a rule would change its next call
+    if not isinstance(example, tuple):
+        return columns[0]
+    return getattr(example, "_make", tuple)(columns[: len(example)])
+
+
+def subset(batch: Batch, places: Ints) -> Batch:
+    """Return the labels at these places of a batch."""
+    if isinstance(batch, list):
+        return list(map(batch.__getitem__, places.tolist()))
+    if isinstance(batch, tuple):
+        return getattr(batch, "_make", tuple)([subset(part, places) for part in batch])
+    return read_only(batch.take(places)) if np.ndim(batch) else batch
+
+
+def label_at(batch: Batch, place: int) -> Hashable:
+    """Return one label of a batch."""
+    if isinstance(batch, tuple):
+        return getattr(batch, "_make", tuple)([label_at(part, place) for part in batch])
+    return native(batch[place] if isinstance(batch, list) or np.ndim(batch) else batch)
+
+
+def narrowed(numbers: Ints) -> Ints:
+    """Return a copy in the narrowest signed type that holds these numbers."""
+    return numbers.astype(np.min_scalar_type(-1 - max(int(numbers.max(initial=0)), -int(numbers.min(initial=0)))))
+
+
+def rising(labels: Sequence[Hashable]) -> tuple[Ints, Sequence[Hashable]]:
+    """Return the order that sorts numbers and tuples and leaves other labels alone, and the labels in that order."""
+    order = np.arange(len(labels))
+    if isinstance(labels, TupleLabels):
+        order = np.lexsort(labels.parts.T[::-1]) if labels.parts.size else order
+        return order, TupleLabels.like(labels[0], labels.parts[order])
+    if isinstance(labels[0], Real | tuple):
+        with suppress(TypeError):
+            order = np.array(sorted(order.tolist(), key=labels.__getitem__))  # type: ignore[arg-type]
+    labels = tuple(map(labels.__getitem__, order.tolist()))
+    counted = all(type(label) is int and label == number for number, label in enumerate(labels))
+    return order, range(len(labels)) if counted else labels
+
+
+def inverse(order: Ints) -> Ints:
+    """Return the place of each number in `order`."""
+    place = np.empty(len(order), index_type(len(order)))
+    place[order] = np.arange(len(order))
+    return place

@@ -1,0 +1,192 @@
+"""`System`: rules without randomness, and the one source of chance that drives them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from anchormdp.core.arrays import read_only
+from anchormdp.core.checks import check_count
+from anchormdp.core.errors import ModelError
+from anchormdp.core.space import Labelled, Space
+from anchormdp.model import plain
+from anchormdp.model import vectorized as in_arrays
+from anchormdp.model.arguments import Actions, PairTest, Shape, States, labels
+from anchormdp.model.mdp import MDP
+from anchormdp.model.system.calls import Caller
+from anchormdp.model.system.compiled import is_compiled
+from anchormdp.model.system.domain import among_listed, checked_actions, first_states
+from anchormdp.model.system.exploration import MOST_ENTRIES, Moves, explore, moves_of
+from anchormdp.model.system.laws import Laws, Outside, read_laws
+from anchormdp.model.system.layout import Domain, Layout, lay_out
+from anchormdp.model.system.numbering import whole_parts
+from anchormdp.model.system.table import Table
+from anchormdp.model.terminal import Terminal, TerminalStates
+
+# (state, action, outcome) -> (next state, amount). It takes labels of the user's own types, or arrays: hence Any.
+Rule: TypeAlias = Callable[[Any, Any, Any], tuple[Any, Any]]
+
+
+class System(Labelled):
+    """Rules without randomness, driven by one source of chance, such as demand.
+
+    Its states are found on first use, and are the same under every law.
+
+    Parameters
+    ----------
+    rule
+        `rule(state, action, outcome)` gives (next state, amount). Numba may have compiled it.
+    outcomes
+        Every outcome that can occur: their number, or their labels, which may be tuples.
+    actions
+        A number of actions, a list of labels, or a function from a state to either.
+    start
+        The start states. Without `states` or `shape`, the system has the states that any outcomes lead to from them.
+    states
+        All the states: their number, or their labels.
+    shape
+        All the states, as the tuples of whole numbers below these sizes. A mapping also names their parts.
+    available
+        `available(state, action)` says whether the action is offered there.
+    terminal
+        The states in which a run ends: a list, a test, or a mapping to what ending in each is worth.
+    context
+        `context(state)` gives a label, such as the weekday. Each context has its own law of outcomes.
+    minimize
+        Whether the amounts are costs.
+    vectorized
+        Whether each function takes an array of states, or a tuple of arrays, with one action and one outcome.
+    max_states
+        The most states to accept: by default a million, or ten million for vectorised or compiled rules.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> def day(stock, order, demand):
+    ...     left = max(stock - demand, 0)
+    ...     return min(left + order, 4), left + 9 * max(demand - stock, 0)
+    >>> shop = am.System(day, outcomes=3, actions=3, start=[0], minimize=True)
+    >>> am.solve(shop.with_law([0.3, 0.4, 0.3])).action(0)
+    2
+    """
+
+    def __init__(
+        self,
+        rule: Rule,
+        *,
+        outcomes: int | Iterable[Hashable],
+        actions: Actions,
+        start: States | None = None,
+        states: int | Iterable[Hashable] | None = None,
+        shape: Shape | None = None,
+        available: PairTest | None = None,
+        terminal: TerminalStates | None = None,
+        context: Callable[[Any], Any] | None = None,
+        minimize: bool = False,
+        vectorized: bool = False,
+        max_states: int | None = None,
+    ) -> None:
+        for name, function in {"The rule": rule, "available": available, "context": context}.items():
+            if not (callable(function) or (function is None and name != "The rule")):
+                raise ModelError(f"{name} is a {type(function).__name__}. Give a function.")
+        if isinstance(outcomes, Mapping | str) or hasattr(outcomes, "pmf"):
+            raise ModelError("outcomes must list the outcomes, as range(26) does. Their law goes to with_law.")
+        counted = isinstance(outcomes, Integral)
+        self.outcomes = range(check_count("outcomes", outcomes)) if counted else labels("outcomes", outcomes)  # type: ignore[arg-type]
+        if not self.outcomes:
+            raise ModelError("outcomes is empty. List every outcome that can occur.")
+        actions = checked_actions(actions, vectorized)
+        arrays = vectorized or (is_compiled(rule) and not callable(actions))
+        usual = in_arrays.MAX_STATES if arrays else plain.MAX_STATES
+        limit = check_count("max_states", usual if max_states is None else max_states)
+        self.minimize, self._domain = bool(minimize), Domain(*first_states(start, states, shape, limit), limit)
+        self._caller = Caller(
+            rule=rule,
+            outcomes=self.outcomes,
+            actions=actions,
+            available=available,
+            terminal=Terminal.of(terminal),
+            context=context,
+            vectorized=vectorized,
+            arrays=arrays and _fits_arrays(self._domain, vectorized),
+        )
+        if self._domain.listed is not None:
+            self._caller = replace(self._caller, terminal=among_listed(self._caller.terminal, self._domain.listed))
+
+    def __repr__(self) -> str:
+        return f"<System: {len(self.outcomes):,} outcomes; {'costs' if self.minimize else 'rewards'}>"
+
+    @property
+    def space(self) -> Space:  # type: ignore[override]
+        """The states and their actions."""
+        return self._explored[0].space
+
+    @cached_property
+    def table(self) -> Table:
+        """The next state and the amount of every pair under every outcome, which learning reads."""
+        layout, moves = self._explored
+        space, size = layout.space, layout.space.n_pairs * len(self.outcomes)
+        if size > MOST_ENTRIES:
+            raise ModelError(
+                f"The system has {space.n_pairs:,} pairs and {len(self.outcomes):,} outcomes, but learning holds at "
+                f"most {MOST_ENTRIES:,} of their combinations. Declare fewer outcomes, or use with_law."
+            )
+        moves = moves or moves_of(self._caller, space, self._caller.numbering(space.states), 0, space.n_states)
+        amounts = {name: read_only(paid) for name, paid in moves.paid.items()} or {None: np.zeros(moves[0].shape)}
+        return Table(**vars(layout), outcomes=self.outcomes, successor=read_only(moves.successor), amounts=amounts)
+
+    def with_law(self, law: Laws, *, outside: Outside = "refuse") -> MDP:
+        """Return the model in which the outcomes are independent draws from a known law.
+
+        Parameters
+        ----------
+        law
+            A discrete SciPy distribution, a mapping from outcomes to chances, or an array in the order of `outcomes`.
+            A tuple of distributions makes the parts of an outcome independent. With `context=`, it may be a mapping or
+            a function from each context to its law.
+        outside
+            What becomes of the chance of outcomes that are not declared. "refuse" raises an error if it is above 1e-6,
+            and otherwise does as "rescale", which divides the declared chances by their sum. "nearest" counts each
+            tail as the least or the greatest outcome. Results note any such chance above 1e-9.
+
+        Returns
+        -------
+        MDP
+            The model, on the system's own states.
+
+        Examples
+        --------
+        >>> import anchormdp as am
+        >>> from scipy import stats
+        >>> def day(state, order, demand):
+        ...     return 0, 3 * min(order, demand) - order
+        >>> kiosk = am.System(day, outcomes=9, actions=9, states=1)
+        >>> am.solve(kiosk.with_law(stats.poisson(5), outside="nearest")).action(0)
+        6
+        """
+        return self.table.model(*read_laws(law, self.outcomes, self._explored[0].contexts, outside))
+
+    @cached_property
+    def _explored(self) -> tuple[Layout, Moves | None]:
+        space, moves = explore(self._caller, self._domain)
+        return lay_out(self._caller, self._domain, space, self.minimize), moves
+
+
+def _fits_arrays(domain: Domain, required: bool) -> bool:
+    """Return whether the states are whole numbers, or equally long tuples of them."""
+    known = domain.listed or domain.start
+    with suppress(ValueError):
+        whole_parts(known)
+        return True
+    if required:
+        raise ModelError(
+            f"A state is {known[0]!r}. With vectorized=True, states must be whole numbers, "
+            "or tuples of them that are all equally long."
+        )
+    return False
