@@ -140,3 +140,13 @@ def test_bad_rules_are_refused(rule, given, message, vectorized):
 def test_an_error_in_a_rule_names_the_call():
     with pytest.raises(ZeroDivisionError, match="state 1, action 0, outcome 0"):
         am.System(lambda s, a, o: (s, 1 / (s - 1)), outcomes=1, actions=1, states=3).with_law([1])
+
+
+@pytest.mark.parametrize("vectorized", [False, True])
+def test_a_rule_may_name_its_amounts(vectorized):
+    def rule(state, action, outcome):
+        return state, {"wear": state + outcome} | ({"fee": 2} if action else {})
+
+    mdp = am.System(rule, outcomes=2, actions=2, states=2, vectorized=vectorized).with_law([0.75, 0.25])
+    assert mdp.with_objective("wear").reward.tolist() == [0.25, 0.25, 1.25, 1.25]
+    assert mdp.with_objective("fee").reward.tolist() == [0, 2, 0, 2]

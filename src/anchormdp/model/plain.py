@@ -12,6 +12,7 @@ from anchormdp.core.arrays import Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END, Space
 from anchormdp.model.arguments import ask
+from anchormdp.model.domain import native
 from anchormdp.model.payments import AmountList, Named, each
 from anchormdp.model.raw_rows import RawRows
 from anchormdp.model.rules import Found, Rules, action_list, no_action, takes_action, too_many
@@ -102,7 +103,7 @@ class _Recorder:
         indices: Ints = np.asarray(self.indices)
         return Found(
             states=states,
-            actions=tuple(map(_native, self.actions)),
+            actions=tuple(map(native, self.actions)),
             state=np.asarray(self.state),
             action=np.asarray(self.action),
             indptr=indptr,
@@ -112,17 +113,10 @@ class _Recorder:
         )
 
     def _add(self, state: Hashable, action: Hashable, successor: Hashable) -> int:
-        successor = _native(successor)
+        successor = native(successor)
         if self.limit is None:
             raise self.rules.unlisted(state, action, successor, self.states)
         if len(self.states) >= self.limit:
             raise too_many(self.limit, successor)
         self.states.append(successor)
         return self.numbers.setdefault(successor, len(self.numbers))
-
-
-def _native(label: Any) -> Any:
-    """Return the same label, with Python's numbers in place of NumPy's."""
-    if isinstance(label, tuple) and any(isinstance(part, np.generic) for part in label):
-        return getattr(label, "_make", tuple)(map(_native, label))
-    return label.item() if isinstance(label, np.generic) else label

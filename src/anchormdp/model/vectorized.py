@@ -57,7 +57,7 @@ def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Na
             state = form.arrays(form.parts, pairs.state[chosen])
             value = ask(function, state, action) if both else ask(function, state)
             for measure, part in _parts(value).items():
-                values[measure][chosen] = _per_state(name, part, len(chosen))
+                values[measure][chosen] = per_state(name, part, len(chosen))
     return dict(values) if values.keys() - {None} else values[None]
 
 
@@ -179,7 +179,7 @@ def _offers(rules: Rules, rows: _Recorder, batch: Ints) -> Iterator[tuple[Hashab
     served = np.zeros(len(batch), bool)
     for action in rules.actions:
         offered = True if rules.available is None else ask(rules.available, rows.arrays(batch), action)
-        offered = _per_state("available", offered, len(batch)).astype(bool)
+        offered = per_state("available", offered, len(batch)).astype(bool)
         served |= offered
         if offered.any():
             yield action, batch[offered]
@@ -189,7 +189,7 @@ def _offers(rules: Rules, rows: _Recorder, batch: Ints) -> Iterator[tuple[Hashab
 
 def _ended(terminal: Terminal, rows: _Recorder, batch: Ints) -> Flags:
     if terminal.test is not None:
-        answers = _per_state("terminal", ask(terminal.test, rows.arrays(batch)), len(batch))
+        answers = per_state("terminal", ask(terminal.test, rows.arrays(batch)), len(batch))
         for k in np.flatnonzero((answers != 0) & (answers != 1))[:1]:
             raise not_a_test(answers[k].item(), rows.label(batch[k]))
         return answers.astype(bool)
@@ -204,7 +204,8 @@ def _parts(amount: Any) -> Mapping[str | None, Any]:
     return amount
 
 
-def _per_state(name: str, value: Any, size: int) -> np.ndarray:
+def per_state(name: str, value: Any, size: int) -> np.ndarray:
+    """Return what a vectorised function gave as one number for each state."""
     array = np.asarray(value)
     if array.dtype.kind not in "biuf" or array.shape not in ((), (size,)):
         found = f"{array.dtype} values of shape {array.shape}"

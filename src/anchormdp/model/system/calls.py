@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END
 from anchormdp.model.arguments import labels
-from anchormdp.model.plain import _native as native
+from anchormdp.model.domain import native
+from anchormdp.model.payments import AmountList, by_name, check_names
 from anchormdp.model.rules import action_list, no_action
 from anchormdp.model.system.compiled import is_compiled, on_arrays
 from anchormdp.model.system.numbering import (
@@ -27,7 +29,7 @@ from anchormdp.model.system.numbering import (
     whole_parts,
 )
 from anchormdp.model.terminal import Terminal, not_a_test
-from anchormdp.model.vectorized import _per_state as per_state
+from anchormdp.model.vectorized import per_state
 
 Paid: TypeAlias = dict[str | None, Floats]  # amounts by name, which is None for an amount that has no name
 
@@ -103,6 +105,8 @@ class Caller:
             if len(returned) != count or isinstance(returned, np.ndarray):
                 raise ValueError(f"it did not give {count} things")
             paid = _paid(returned[-1], size)
+        except ModelError:
+            raise
         except (TypeError, ValueError) as error:
             raise malformed(names, batch, fixed, error) from None
         for amounts in paid.values():
@@ -185,15 +189,19 @@ def _labels(batch: Batch) -> list[Any]:
 
 
 def _paid(amounts: Any, size: int) -> Paid:
-    if isinstance(amounts, list) and isinstance(amounts[0], Mapping):
-        if not all(isinstance(entry, Mapping) for entry in amounts):
-            raise TypeError("some amounts have names, and some have none")
-        names = dict.fromkeys(name for entry in amounts for name in entry)
-        amounts = {name: [entry.get(name, 0.0) for entry in amounts] for name in names}
+    if isinstance(amounts, list):
+        try:
+            return {None: np.asarray(array("d", amounts))}
+        except TypeError:
+            try:
+                return by_name(AmountList(amounts).arrays())
+            except TypeError:
+                raise TypeError("an amount is not a number") from None
+    if isinstance(amounts, Mapping):
+        check_names(amounts, "An amount")
     paid: Paid = {}
     for name, given in amounts.items() if isinstance(amounts, Mapping) else [(None, amounts)]:
-        if (values := np.asarray(given)).dtype.kind not in "biufO" or (values.dtype == object and None in values):
+        if (values := np.asarray(given)).dtype.kind not in "biuf":
             raise TypeError("an amount is not a number")
-        paid[name] = np.empty(size)
-        paid[name][:] = values
+        paid[name] = np.broadcast_to(values, size)
     return paid

@@ -10,11 +10,11 @@ import numpy as np
 from anchormdp.core.arrays import Ints
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.space import END, Space
+from anchormdp.model.domain import Domain, inverse, numbered_actions, rising
 from anchormdp.model.rules import too_many
 from anchormdp.model.system.calls import RULE, Caller, Paid, describe, malformed
-from anchormdp.model.system.domain import numbered_actions
-from anchormdp.model.system.layout import BATCH, Domain, pointers, store
-from anchormdp.model.system.numbering import Batch, Numbering, inverse, label_at, narrowed, rising, subset
+from anchormdp.model.system.layout import BATCH, pointers, store
+from anchormdp.model.system.numbering import Batch, Numbering, label_at, narrowed, subset
 
 MOST_ENTRIES = 50_000_000  # pairs × outcomes in a table
 

@@ -4,30 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints, index_type
-from anchormdp.core.errors import ModelError
+from anchormdp.core.arrays import Ints, index_type
 from anchormdp.core.space import Space
-from anchormdp.model.assemble import checked, with_amounts
+from anchormdp.model.assemble import checked
 from anchormdp.model.data import ModelData
+from anchormdp.model.domain import Domain, inverse, rising
 from anchormdp.model.dynamics import Dynamics
 from anchormdp.model.mdp import MDP, as_mdp
+from anchormdp.model.payments import Named, Payments
 from anchormdp.model.system.calls import Caller, Paid
-from anchormdp.model.system.domain import start_numbers, terminal_values
-from anchormdp.model.system.numbering import ObjectNumbering, inverse, rising, subset
+from anchormdp.model.system.numbering import ObjectNumbering, subset
 
 BATCH = 32_768  # states in one call: long enough to hide its cost, short enough for the cache
-
-
-class Domain(NamedTuple):
-    """Which states a system has: all the `listed` ones, or else at most `limit` that can be reached from `start`."""
-
-    start: Sequence[Hashable]
-    listed: Sequence[Hashable] | None
-    limit: int
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -37,21 +28,14 @@ class Layout:
     space: Space
     minimize: bool
     starts: Ints | None
-    terminal_value: Floats | None
+    terminal_value: Named | None
     contexts: Sequence[Hashable] | None  # their labels, or None without context=
     state_context: Ints  # each state's context number, which is 0 in a terminal state
 
     def mdp(self, dynamics: Dynamics, paid: Paid, notes: tuple[str, ...]) -> MDP:
         """Return the model with these dynamics and these amounts by pair."""
-        data = ModelData(
-            space=self.space,
-            dynamics=dynamics,
-            reward=paid[None],
-            minimize=self.minimize,
-            initial=self.starts,
-            notes=notes,
-        )
-        return as_mdp(with_amounts(checked(data, None, self.space.describe), self.terminal_value))
+        data = ModelData(space=self.space, dynamics=dynamics, minimize=self.minimize, initial=self.starts, notes=notes)
+        return as_mdp(checked(data, Payments(paid, terminal_value=self.terminal_value), self.space.describe))
 
 
 def lay_out(caller: Caller, domain: Domain, space: Space, minimize: bool) -> Layout:
@@ -72,8 +56,8 @@ def lay_out(caller: Caller, domain: Domain, space: Space, minimize: bool) -> Lay
     return Layout(
         space=space,
         minimize=minimize,
-        starts=start_numbers(domain.start, states),
-        terminal_value=terminal_values(caller.terminal, states, domain.listed is not None),
+        starts=domain.starts(states),
+        terminal_value=domain.terminal_values(states),
         contexts=contexts,
         state_context=context,
     )
@@ -92,5 +76,3 @@ def store(paid: Paid, shape: int | tuple[int, int], where: object, new: Paid) ->
         if name not in paid:
             paid[name] = np.zeros(shape)
         paid[name][where] = values  # type: ignore[call-overload]
-    if None in paid and len(paid) > 1:
-        raise ModelError("Some of the rules' amounts have names, and some have none. Return a mapping everywhere.")

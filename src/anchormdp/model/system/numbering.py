@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
-from numbers import Real
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -12,7 +10,7 @@ import numpy as np
 from anchormdp.core.arrays import Ints, index_type, read_only
 from anchormdp.core.labels import TupleLabels
 from anchormdp.kernels.hash_table import HashTable
-from anchormdp.model.plain import _native as native
+from anchormdp.model.domain import native
 
 Batch: TypeAlias = Any  # a list of labels, an array of whole numbers, or a tuple of such arrays
 
@@ -140,24 +138,3 @@ def label_at(batch: Batch, place: int) -> Hashable:
 def narrowed(numbers: Ints) -> Ints:
     """Return a copy in the narrowest signed type that holds these numbers."""
     return numbers.astype(np.min_scalar_type(-1 - max(int(numbers.max(initial=0)), -int(numbers.min(initial=0)))))
-
-
-def rising(labels: Sequence[Hashable]) -> tuple[Ints, Sequence[Hashable]]:
-    """Return the order that sorts numbers and tuples and leaves other labels alone, and the labels in that order."""
-    order = np.arange(len(labels))
-    if isinstance(labels, TupleLabels):
-        order = np.lexsort(labels.parts.T[::-1]) if labels.parts.size else order
-        return order, TupleLabels.like(labels[0], labels.parts[order])
-    if isinstance(labels[0], Real | tuple):
-        with suppress(TypeError):
-            order = np.array(sorted(order.tolist(), key=labels.__getitem__))  # type: ignore[arg-type]
-    labels = tuple(map(labels.__getitem__, order.tolist()))
-    counted = all(type(label) is int and label == number for number, label in enumerate(labels))
-    return order, range(len(labels)) if counted else labels
-
-
-def inverse(order: Ints) -> Ints:
-    """Return the place of each number in `order`."""
-    place = np.empty(len(order), index_type(len(order)))
-    place[order] = np.arange(len(order))
-    return place

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
 from typing import Any, TypeAlias
@@ -18,13 +17,13 @@ from anchormdp.core.space import Labelled, Space
 from anchormdp.model import plain
 from anchormdp.model import vectorized as in_arrays
 from anchormdp.model.arguments import Actions, PairTest, Shape, States, labels
+from anchormdp.model.domain import Domain, checked_actions
 from anchormdp.model.mdp import MDP
 from anchormdp.model.system.calls import Caller
 from anchormdp.model.system.compiled import is_compiled
-from anchormdp.model.system.domain import among_listed, checked_actions, first_states
 from anchormdp.model.system.exploration import MOST_ENTRIES, Moves, explore, moves_of
 from anchormdp.model.system.laws import Laws, Outside, read_laws
-from anchormdp.model.system.layout import Domain, Layout, lay_out
+from anchormdp.model.system.layout import Layout, lay_out
 from anchormdp.model.system.numbering import whole_parts
 from anchormdp.model.system.table import Table
 from anchormdp.model.terminal import Terminal, TerminalStates
@@ -104,20 +103,18 @@ class System(Labelled):
         actions = checked_actions(actions, vectorized)
         arrays = vectorized or (is_compiled(rule) and not callable(actions))
         usual = in_arrays.MAX_STATES if arrays else plain.MAX_STATES
-        limit = check_count("max_states", usual if max_states is None else max_states)
-        self.minimize, self._domain = bool(minimize), Domain(*first_states(start, states, shape, limit), limit)
+        limit = usual if max_states is None else max_states
+        self.minimize, self._domain = bool(minimize), Domain.of(start, states, shape, Terminal.of(terminal), limit)
         self._caller = Caller(
             rule=rule,
             outcomes=self.outcomes,
             actions=actions,
             available=available,
-            terminal=Terminal.of(terminal),
+            terminal=self._domain.terminal,
             context=context,
             vectorized=vectorized,
             arrays=arrays and _fits_arrays(self._domain, vectorized),
         )
-        if self._domain.listed is not None:
-            self._caller = replace(self._caller, terminal=among_listed(self._caller.terminal, self._domain.listed))
 
     def __repr__(self) -> str:
         return f"<System: {len(self.outcomes):,} outcomes; {'costs' if self.minimize else 'rewards'}>"
@@ -138,7 +135,8 @@ class System(Labelled):
                 f"most {MOST_ENTRIES:,} of their combinations. Declare fewer outcomes, or use with_law."
             )
         moves = moves or moves_of(self._caller, space, self._caller.numbering(space.states), 0, space.n_states)
-        amounts = {name: read_only(paid) for name, paid in moves.paid.items()} or {None: np.zeros(moves[0].shape)}
+        amounts = {name: read_only(paid) for name, paid in moves.paid.items() if name is not None or paid.any()}
+        amounts = amounts or {None: np.zeros(moves.successor.shape)}
         return Table(**vars(layout), outcomes=self.outcomes, successor=read_only(moves.successor), amounts=amounts)
 
     def with_law(self, law: Laws, *, outside: Outside = "refuse") -> MDP:
