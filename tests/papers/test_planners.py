@@ -9,7 +9,7 @@ from random_models import assert_brackets, awkward_model
 import anchormdp as am
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.limits import Limits
-from anchormdp.learning.methods.perturbed.empirical import solve_as_far_as_possible
+from anchormdp.learning.methods.planning import solve_as_far_as_possible
 from anchormdp.planning.bellman import Bellman
 from anchormdp.planning.methods import choose_planner
 from anchormdp.planning.methods.accelerated import Accelerated

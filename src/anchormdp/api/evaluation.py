@@ -177,7 +177,7 @@ def compare(
                     run = partial(plan, mdp, criterion, limits, show, policy=_given(policy), **given)
                     solutions[name] = measured(mdp, run)
             return Comparison(solutions, start=0 if source.initial is None else int(source.initial[0]))
-        from anchormdp.learning.comparison import compare_policies
+        from anchormdp.learning.evaluation import compare_policies
 
         refuse(ON_SAMPLES, objective=objective, discount_rate=discount_rate, sojourn=sojourn, **model)
         options = RunOptions(discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling)

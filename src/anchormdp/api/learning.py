@@ -20,6 +20,7 @@ def learn(
     source: Simulator | MDP,
     *,
     tol: float | None = None,
+    max_loss: float | None = None,
     delta: float | None = None,
     seed: int | None = None,
     discount: float | None = None,
@@ -45,14 +46,18 @@ def learn(
     source
         A simulator, or a model that stands in for one.
     tol
-        The widest interval to accept. By default, 1% of the answer.
+        The widest interval to accept. By default, 1% of each state's value, unless `max_loss` is given.
+    max_loss
+        Stop once the policy is proved to fall short of the optimum by this much at most. That often takes far fewer
+        samples than the same `tol`. Given both, the run meets both.
     delta
         The chance that the bounds fail, 0.05 by default. It covers every stop of the run, and of the runs that resume
         it.
     seed
         The seed, 0 by default. It alone decides the result, whatever the workers.
     discount
-        The discount factor per step, below 1. Without it, the criterion is the long-run average.
+        The discount factor per step; 1 for the total until a terminal state. Without it or `horizon`, the
+        criterion is the long-run average.
     minimize
         Whether the amounts are costs. By default, as the source says.
     method
@@ -62,7 +67,7 @@ def learn(
         of the first run, and seconds from this call.
     resume
         An earlier result, or the path of a checkpoint, to go on from. It supplies the settings that are left out, but
-        for `tol` and the limits.
+        for `tol`, `max_loss` and the limits.
     checkpoint
         A file that is saved as the run goes, and from which the same call goes on.
     workers
@@ -72,8 +77,10 @@ def learn(
     progress
         Whether to show the interval closing, or a function to call with each `Progress`. By default it shows on a
         terminal or in a notebook.
-    horizon, discount_rate
-        Refused: they need a model, and `solve`.
+    horizon
+        A number of steps to add up.
+    discount_rate
+        Refused: it needs a model, and `solve`.
 
     Returns
     -------
@@ -88,12 +95,14 @@ def learn(
     Examples
     --------
     >>> import anchormdp as am
-    >>> learned = am.learn(am.Simulator.from_model(am.gallery.forest()), tol=0.2)
+    >>> learned = am.learn(am.Simulator.from_model(am.gallery.forest()), max_loss=0.2)
     >>> learned.action(0), bool(learned.lower[0] <= 3.24 <= learned.upper[0])
     ('wait', True)
     """
     refuse(ON_SAMPLES, discount_rate=discount_rate)
-    limits = Limits(tol=tol, max_iterations=max_iterations, max_samples=max_samples, max_seconds=max_seconds)
+    limits = Limits(
+        tol=tol, max_loss=max_loss, max_iterations=max_iterations, max_samples=max_samples, max_seconds=max_seconds
+    )
     sampling: dict[str, Any] = {"delta": delta, "seed": seed, "workers": workers, "executor": executor}
     sampling |= {"resume": resume, "checkpoint": checkpoint}
     with reporter(progress) as show:

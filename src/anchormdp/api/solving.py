@@ -31,6 +31,7 @@ def solve(
     horizon: int | None = None,
     terminal: StateValues | None = None,
     tol: float | None = None,
+    max_loss: float | None = None,
     minimize: bool | None = None,
     method: str | Planner | Auto = "auto",
     start: Solution | StateValues | None = None,
@@ -64,6 +65,8 @@ def solve(
     tol
         The widest interval to accept, in the units of the value. By default, each state is owed six digits of its own
         value.
+    max_loss
+        The most by which the policy may fall short of the optimum. The run ends once the gap is no wider.
     minimize
         Whether the amounts are costs. By default, as the model says.
     method
@@ -99,7 +102,7 @@ def solve(
         raise ModelError(f"This needs an MDP, not a {type(mdp).__name__}. Use load for files, or learn for simulators.")
     mdp = mdp.with_objective(objective)
     criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
-    limits = Limits(tol=tol, max_iterations=max_iterations, max_seconds=max_seconds)
+    limits = Limits(tol=tol, max_loss=max_loss, max_iterations=max_iterations, max_seconds=max_seconds).on_gap_alone()
     planner = cast("str | Planner", method)  # Auto names the planner that it stands for
     with reporter(progress) as show:
         return measured(

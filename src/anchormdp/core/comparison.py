@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -37,6 +37,10 @@ class Comparison(Mapping[Hashable, Solution]):
         The chance that any of the bounds fails. None where they are certain.
     start : int
         The number of the state that the summary shows, where values differ by state.
+    leads : mapping, optional
+        For two names, an upper bound by state on the first one's value less the second's.
+    shared_samples : int, optional
+        The samples of the whole comparison, where the policies share them.
 
     Examples
     --------
@@ -50,6 +54,8 @@ class Comparison(Mapping[Hashable, Solution]):
     solutions: Mapping[Hashable, Solution]
     delta: float | None = None
     start: int = 0
+    leads: Mapping[tuple[Hashable, Hashable], Floats] = field(default_factory=dict)
+    shared_samples: int | None = None
 
     def __getitem__(self, name: Hashable) -> Solution:
         if name not in self.solutions:
@@ -69,7 +75,8 @@ class Comparison(Mapping[Hashable, Solution]):
 
     @property
     def samples(self) -> int:
-        return sum(solution.samples for solution in self.values())
+        own = sum(solution.samples for solution in self.values())
+        return own if self.shared_samples is None else self.shared_samples
 
     @property
     def converged(self) -> bool:
@@ -90,12 +97,15 @@ class Comparison(Mapping[Hashable, Solution]):
         Difference
             The `value` by state, with its `lower` and `upper` bounds.
         """
-        ours, theirs = self[name], self[self.baseline if baseline is None else baseline]
+        baseline = self.baseline if baseline is None else baseline
+        ours, theirs = self[name], self[baseline]
         if ours is theirs:
             return Difference(*np.zeros((3, *ours.value.shape)))
         with np.errstate(invalid="ignore"):
             lower, upper = _outward(ours.lower, theirs.upper, -np.inf), _outward(ours.upper, theirs.lower, np.inf)
-            return Difference(ours.value - theirs.value, lower, upper)
+            lower = np.maximum(lower, 0 - self.leads.get((baseline, name), np.inf))
+            upper = np.minimum(upper, self.leads.get((name, baseline), np.inf))
+            return Difference(np.clip(ours.value - theirs.value, lower, upper), lower, upper)
 
     def to_frame(self) -> pl.DataFrame:
         """Return a row for each policy; for each policy and state, where values differ by state."""

@@ -6,7 +6,7 @@ import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -61,26 +61,24 @@ def drive(steps: Steps, question: Question, monitor: Monitor) -> Solution:
         warnings.warn(f"Interrupted at a gap of {solution.gap:.3g}. The bounds are valid.", stacklevel=3)
     if not solution.converged and solution.status not in _USER_LIMITS:
         reached = f"The gap is {solution.gap:.3g}, above tol = {solution.tol:.3g}."
+        if solution.gap <= solution.tol and solution.max_loss is not None:
+            reached = f"The loss is proved to be at most {solution.loss:.3g}, above max_loss = {solution.max_loss:.3g}."
         raise NotConverged(f"{reached} {advice}".strip(), solution)
     return solution
 
 
 def solution_so_far(question: Question, monitor: Monitor, status: Status, advice: str = "") -> Solution:
     """Return the best step's answer, in the user's own sign and numbering."""
-    step, record, minimize = monitor.best, monitor.record, question.criterion.minimize
+    step, record = monitor.best, monitor.record
     answer, converged = step.answer(), step.converged and status != "failed"
     status = "finished" if status == "converged" else status  # only the gap can say that, never a method
-    lower, value, upper = _in_users_sign(answer, question.value_range, minimize)
-    weights = answer.pair_probabilities
+    space = answer.space or question.space
     return Solution(
-        space=question.space,
+        space=space,
         criterion=question.criterion,
-        policy=question.look_up(question.space.action, answer.pairs).astype(np.int64, copy=False),
-        value=value,
-        lower=lower,
-        upper=upper,
-        bias=0 - answer.bias if minimize and answer.bias is not None else answer.bias,
+        **_results(answer, space, question),
         tol=step.tol,
+        max_loss=step.max_loss if step.max_loss < math.inf else None,
         status="converged" if converged else status,
         method=step.method or question.method,
         iterations=monitor.iterations,
@@ -89,10 +87,32 @@ def solution_so_far(question: Question, monitor: Monitor, status: Status, advice
         evaluated=question.evaluated,
         history=(*monitor.history, *([] if monitor.history[-1:] == [record] else [record])),
         notes=(*question.notes, *answer.notes, *([advice] if advice and not converged else [])),
-        columns=answer.columns,
-        pair_probabilities=question.pair_probabilities if weights is None else weights,
         details={**question.details, **answer.details},
     )
+
+
+def restated(solution: Solution, answer: Answer) -> Solution:
+    """Return the solution of the same run for another policy that it bounded."""
+    question = Question(space=solution.space, criterion=solution.criterion, method=solution.method)
+    details = {name: entry for name, entry in solution.details.items() if name != "pair_probabilities"}
+    return replace(solution, **_results(answer, solution.space, question), notes=answer.notes, details=details)
+
+
+def _results(answer: Answer, space: Space, question: Question) -> dict[str, Any]:
+    """Return the fields of a solution that describe the policy."""
+    minimize, weights = question.criterion.minimize, answer.pair_probabilities
+    lower, value, upper = _in_users_sign(answer, question.value_range, minimize)
+    return {
+        "policy": question.look_up(space.action, answer.pairs).astype(np.int64, copy=False),
+        "pair_probabilities": question.pair_probabilities if weights is None else weights,
+        "value": value,
+        "lower": lower,
+        "upper": upper,
+        "bias": 0 - answer.bias if minimize and answer.bias is not None else answer.bias,
+        "loss_bound": answer.loss,
+        "starts": answer.starts,
+        "columns": answer.columns,
+    }
 
 
 def _in_users_sign(answer: Answer, value_range: tuple[float, float], minimize: bool) -> Iterator[Floats]:

@@ -102,8 +102,8 @@ class Policy(Labelled):
             rules = list(policy.rules(reader.space))
             policy = rules[0] if policy.steps is None else rules
         if (plan := forms.steps_of(reader.space, policy, horizon)) is not None:
-            return cls._from_weights(reader.space, _read_steps(system, plan), plan=True)
-        return cls._from_weights(reader.space, [reader.read(policy)], plan=False)
+            return cls.from_weights(reader.space, _read_steps(system, plan), plan=True)
+        return cls.from_weights(reader.space, [reader.read(policy)], plan=False)
 
     @property
     def steps(self) -> int | None:
@@ -223,10 +223,10 @@ class Policy(Labelled):
             return Policy(reader.space, self.numbers, self.weights)
         translate = reader.translator(self.space)
         rules = (translate(self.pair_weights(step)) for step in range(self.steps or 1))
-        return self._from_weights(reader.space, rules, plan=self.steps is not None)
+        return self.from_weights(reader.space, rules, plan=self.steps is not None)
 
     @classmethod
-    def _from_weights(cls, space: Space, rules: Iterable[Floats], *, plan: bool) -> Policy:
+    def from_weights(cls, space: Space, rules: Iterable[Floats], *, plan: bool) -> Policy:
         """Return the policy with these probabilities by pair at each step. Only random steps are kept in that form."""
         numbers, random = [], {}
         for step, rule in enumerate(rules):

@@ -5,6 +5,7 @@ The methods that show a solution import `presentation`, a higher layer, only whe
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -85,8 +86,15 @@ class Solution(Labelled):
         The ends of each state's interval.
     bias : ndarray or None
         Relative values, under the average criterion.
+    starts : ndarray of int or None
+        The numbers of the states that `gap`, `loss` and `converged` speak of; None for all. The other states' bounds
+        are valid too.
+    loss_bound : float
+        A bound on the loss that does not come from the gap; infinite if there is none. Read `loss`.
     tol : float
-        The widest interval that counts as converged.
+        The widest interval that counts as converged. It is infinite where only `max_loss` was asked for.
+    max_loss : float or None
+        The largest `loss` that counts as converged, if one was asked for.
     status : str
         Why the run ended, such as "converged" or "max_seconds".
     method : str
@@ -135,7 +143,10 @@ class Solution(Labelled):
     lower: Floats
     upper: Floats
     bias: Floats | None = None
+    starts: Ints | None = None
+    loss_bound: float = math.inf
     tol: float
+    max_loss: float | None = None
     status: Status
     method: str
     iterations: int
@@ -164,8 +175,14 @@ class Solution(Labelled):
 
     @property
     def gap(self) -> float:
-        """The widest interval. A value that is proved infinite has none."""
-        return float(interval_widths(self.lower, self.upper).max())
+        """The widest interval, among the `starts` if there are any. A value that is proved infinite has none."""
+        widths = interval_widths(self.lower, self.upper)
+        return float((widths if self.starts is None else widths[self.starts]).max())
+
+    @property
+    def loss(self) -> float | None:
+        """The most by which the policy falls short of the optimum, and never above `gap`. None from `evaluate`."""
+        return None if self.evaluated else min(self.gap, self.loss_bound)
 
     @cached_property
     def has_policy(self) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints, interval_widths
 from anchormdp.core.solution import Status
+from anchormdp.core.space import Space
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +24,9 @@ class Answer:
     value: Floats | None = None  # the middle of the interval, unless the method knows better
     bias: Floats | None = None
     pair_probabilities: Floats | None = None  # of a policy that is random
+    loss: float = math.inf  # at least what the policy loses, where that is proved to be less than the gap
+    starts: Ints | None = None  # the states that the gap and the loss speak of; all, if None
+    space: Space | None = None  # the states and actions, where they were found in the course of the run
     notes: tuple[str, ...] = ()
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # passed on as they are, as is `details`
     details: Mapping[str, Any] = field(default_factory=dict)
@@ -44,6 +48,9 @@ class Step(NamedTuple):
     answer: Callable[[], Answer]  # called for the step that is returned; later steps must not change it
     may_stop: bool = True  # False while a method's own rule says to go on, whatever the gap
     method: str = ""  # how the step was found, where that says more than the method's name
+    loss: float = math.inf  # at least what the policy loses
+    max_loss: float = math.inf  # the most that the user allows
+    latest: bool = False  # whether it replaces every earlier step, as its policy has had more samples
 
     @classmethod
     def of(cls, answer: Answer, tol: float, *, may_stop: bool = True) -> Step:
@@ -63,7 +70,7 @@ class Step(NamedTuple):
 
     @property
     def converged(self) -> bool:
-        return self.gap <= self.tol
+        return self.gap <= self.tol and self.loss <= self.max_loss
 
     def revised(self, change: Callable[[Answer], Answer]) -> Step:
         """Return this step, with `change` applied to its answer if that is ever asked for."""
@@ -72,7 +79,7 @@ class Step(NamedTuple):
     def supersedes(self, earlier: Step) -> bool:
         """Return whether this step is the better answer: narrower, within `tol`, or the end of a method's own plan."""
         completes = self.may_stop and (self.converged or not earlier.may_stop)
-        return completes or self.gap <= earlier.gap
+        return self.latest or completes or self.gap <= earlier.gap
 
 
 Steps = Generator[Step, None, None]

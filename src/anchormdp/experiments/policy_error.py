@@ -13,8 +13,9 @@ from anchormdp.core.driver import Question
 from anchormdp.core.limits import Limits
 from anchormdp.experiments.panels import Panel, Row
 from anchormdp.gallery import grid
-from anchormdp.learning.methods.perturbed.empirical import Watched, empirical_model, solve_as_far_as_possible
+from anchormdp.learning.methods.perturbed.empirical import Watched, empirical_model
 from anchormdp.learning.methods.perturbed.theorem import perturbation_level
+from anchormdp.learning.methods.planning import solve_as_far_as_possible
 from anchormdp.learning.sources.model_source import ModelSource
 from anchormdp.learning.sources.sampler import Sampler
 from anchormdp.model.mdp import MDP

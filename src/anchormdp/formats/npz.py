@@ -33,6 +33,7 @@ _MODEL_DEFAULTS: dict[str, Any] = {"terminal_value": None, "must_end": False, "l
 _RESULTS = ("policy", "value", "lower", "upper", "bias")
 _ACCOUNT = ("tol", "status", "method", "iterations", "samples", "delta", "evaluated", "notes")
 _EXTRAS = ("columns", "details", "memory")
+_OPTIONAL = ("starts", "loss_bound", "max_loss")  # a reader that lacks them sees a wider gap, which is still true
 
 
 def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
@@ -98,7 +99,7 @@ def _check_annotations(saved: dict[str, Any], space: Space) -> None:
 
 def write_solution(solution: Solution, file: BinaryIO, suffix: str) -> None:
     solution.to_policy()  # refuses an unfinished plan
-    fields = {name: getattr(solution, name) for name in (*_RESULTS, *_ACCOUNT, *_EXTRAS)}
+    fields = {name: getattr(solution, name) for name in (*_RESULTS, *_ACCOUNT, *_EXTRAS, *_OPTIONAL)}
     rest = {"criterion": asdict(solution.criterion), "history": [list(record) for record in solution.history]}
     write_document(file, "solution", _space_entries(solution.space) | fields | rest)
 
@@ -111,11 +112,14 @@ def read_solution(path: Path, options: Options) -> Solution:
             if saved[name] is not None:
                 check_declared(f"states for {name!r}", space.n_states, saved[name].shape[-1])
         check_range("policy", saved["policy"].ravel(), len(space.actions))
+        if saved.get("starts") is not None:
+            check_range("starts", saved["starts"], space.n_states)
         return Solution(
             space=space,
             criterion=Criterion(**saved["criterion"]),
             history=tuple(Record(*record) for record in saved["history"]),
             **{name: saved[name] for name in (*_RESULTS, *_ACCOUNT, *_EXTRAS)},
+            **{name: saved[name] for name in _OPTIONAL if name in saved},
         )
 
 

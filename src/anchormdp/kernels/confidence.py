@@ -2,10 +2,11 @@
 
 import math
 
-from anchormdp.core.arrays import Floats, Ints
-from anchormdp.kernels.jit import lean_kernel
+from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.kernels.jit import kernel, lean_kernel, summing_kernel
 
 _NEAR_ONE = 1 - 2.0**-10  # keeps the logarithms well conditioned
+_TINY = 2.0**-1022  # more than a square that underflows can lose
 _ROUNDING = 2.0**-40  # per term: 4 EPS, magnified at most 2^10 times by a logarithm
 
 
@@ -73,3 +74,64 @@ def tilt(
         escaped[row] = spare if peak < 0 else 0.0
         if peak >= 0:
             tilted[peak] += spare
+
+
+@lean_kernel
+def respect_floor(
+    ptr: Ints, floor: Floats, values: Floats, outside: Floats, bound: Floats, tilted: Floats, escaped: Floats
+) -> None:
+    """Lower the results of `tilt` where it is sharper to give each entry its `floor`, and the rest to the best one."""
+    for row in range(len(bound)):
+        first, last = ptr[row], ptr[row + 1]
+        top, peak, size = outside[row], -1, 0.0
+        for j in range(first, last):
+            if values[j] >= top:
+                top, peak = values[j], j
+            size = max(size, abs(values[j]))
+        mean, spare = top, 1.0
+        for j in range(first, last):
+            mean -= floor[j] * (top - values[j])
+            spare -= floor[j]
+        mean += _ROUNDING * (last - first + 8) * max(size, abs(top))
+        if mean < bound[row]:
+            bound[row], escaped[row] = mean, spare if peak < 0 else 0.0
+            for j in range(first, last):
+                tilted[j] = floor[j] + (spare if j == peak else 0.0)
+
+
+@summing_kernel
+def _distance(one: Floats, other: Floats, weights: Floats) -> float:
+    total = 0.0
+    for k in range(len(weights)):
+        total += abs(one[k] - other[k]) * weights[k]
+    return total
+
+
+@kernel
+def box_drift(
+    ptr: Ints,
+    successor: Ints,
+    centre: Floats,
+    radius: Floats,
+    complete: Flags,
+    matrix: Floats,
+    means: Floats,
+    box: Floats,
+    drift: Floats,
+) -> None:
+    """For each row, `drift` is at least |(q - centre) u|, for every q in its ball and u = matrix @ η with |η| <= box.
+
+    `means` is centre @ matrix. With b the largest distance of u from its mean, and v its variance, the bound is the
+    lesser of b and sqrt(2 radius v) + radius b.
+    """
+    hub, farthest = means.sum(0) / len(means), 0.0
+    for state in range(len(matrix)):
+        farthest = max(farthest, _distance(matrix[state], hub, box))
+    for row in range(len(radius)):
+        reach, variance = 0.0 if complete[row] else farthest + _distance(means[row], hub, box), 0.0
+        for j in range(ptr[row], ptr[row + 1]):
+            distance = _distance(matrix[successor[j]], means[row], box)
+            reach, variance = max(reach, distance), variance + centre[j] * distance * distance + _TINY
+        drift[row] = (
+            reach if radius[row] >= 1 else min(reach, math.sqrt(2 * radius[row] * variance) + radius[row] * reach)
+        )

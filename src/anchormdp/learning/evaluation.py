@@ -1,60 +1,126 @@
-"""Bounds on a given policy's value, from a simulator."""
+"""Bounds on given policies' values and differences, from samples."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import permutations
 from numbers import Real
 
 import numpy as np
 
 from anchormdp.core.arrays import Floats
+from anchormdp.core.comparison import Comparison, naming
+from anchormdp.core.driver import restated
 from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
-from anchormdp.core.policies import PolicyLike, pair_weights
+from anchormdp.core.policies import Policy, PolicyLike
 from anchormdp.core.solution import Solution
-from anchormdp.core.steps import Steps
+from anchormdp.core.space import Space
+from anchormdp.core.steps import Step, Steps
 from anchormdp.learning.methods.auto import Auto
+from anchormdp.learning.methods.auto.answer import Findings
+from anchormdp.learning.methods.auto.differences import proved_leads
+from anchormdp.learning.methods.auto.learner import GivenPolicies
+from anchormdp.learning.methods.auto.sides import pairs_taken
 from anchormdp.learning.methods.task import LearnMethod, Task
 from anchormdp.learning.options import DELTA, RunOptions
 from anchormdp.learning.sampling.digests import digest, origin_of
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.training import train
 
+_ALL_PAIRS = 5  # up to so many policies, every difference is bounded directly; beyond, those from the first
+
 
 @dataclass(frozen=True)
 class _Evaluation:
-    policy: Floats
+    """The default learner, on given policies. It keeps its last findings, which hold more than a solution does."""
+
+    policy: Floats  # by pair: the chance that the policies take it at first. A resumed run must have the same
     learner: Auto
+    given: GivenPolicies = field(compare=False)
+    latest: list[Findings] = field(default_factory=list, compare=False)
     name = Auto.name
 
     def steps(self, task: Task) -> Steps:
-        return self.learner.steps(task, self.policy)
+        task.sampler.keep_apart_from(self.policy)
+        return self.learner.steps(task, self.given, self._step)
+
+    def _step(self, findings: Findings) -> Step:
+        self.latest[:] = [findings]
+        return findings.step()
 
 
 def evaluate_policy(
+    simulator: Simulator, policy: PolicyLike, method: LearnMethod | None, limits: Limits, options: RunOptions
+) -> Solution:
+    """Return an interval that holds the value of `policy` with probability 1 - delta, drawing only its pairs."""
+
+    def given(space: Space) -> tuple[Policy, ...]:
+        return (Policy.of(space, policy, horizon=options.horizon),)
+
+    return _run(simulator, given, [policy], "evaluation", method, limits, options)[0]
+
+
+def compare_policies(
     simulator: Simulator,
-    policy: PolicyLike,
+    policies: Mapping[Hashable, PolicyLike],
     method: LearnMethod | None,
     limits: Limits,
     options: RunOptions,
-    purpose: str = "evaluation",
-) -> Solution:
-    """Return an interval that holds the value of `policy` with probability 1 - delta, drawing only its pairs.
+) -> Comparison:
+    """Return bounds on each policy and on their differences, from one set of samples and under one delta."""
+    for keyword in ("resume", "checkpoint"):
+        if getattr(options, keyword) is not None:
+            raise ModelError(f"compare takes no {keyword}=. Call evaluate on each policy, with a share of delta.")
 
-    The streams are keyed by `purpose`, by the run that gave the policy, and by what is asked. So a policy that was
-    learned, or that won a comparison or a rougher evaluation, is judged on fresh samples whatever the seed.
+    def given(space: Space) -> tuple[Policy, ...]:
+        read = []
+        for name, policy in policies.items():
+            with naming(name):
+                read.append(Policy.of(space, policy, horizon=options.horizon))
+        return tuple(read)
+
+    first, found = _run(simulator, given, list(policies.values()), "comparison", method, limits, options)
+    if found is None:  # the run ended before it began
+        return Comparison(dict.fromkeys(policies, first), first.delta, shared_samples=first.samples)
+    names, sizes = list(policies), found.evidence.counts.sizes
+    solutions = {}
+    for number, name in enumerate(names):
+        own = restated(first, found.answer(number)) if number else first
+        samples = int(sizes[pairs_taken(found.policy(number)) > 0].sum())
+        status = "converged" if own.gap <= (limits.tol or -1) else first.status
+        solutions[name] = replace(own, samples=samples, status=status, memory=None)
+    ordered = [two for two in permutations(range(len(names)), 2) if len(names) <= _ALL_PAIRS or 0 in two]
+    leads = proved_leads(found.evidence, found.goal.policies, ordered, found.state.gap)
+    if first.criterion.minimize:  # a lead is in rewards, so with costs the two policies change places
+        leads = {(k, j): lead for (j, k), lead in leads.items()}
+    named = {(names[j], names[k]): lead for (j, k), lead in leads.items()}
+    start = 0 if first.starts is None else int(first.starts[0])
+    return Comparison(solutions, first.delta, start, named, first.samples)
+
+
+def _run(
+    simulator: Simulator,
+    given: GivenPolicies,
+    policies: Sequence[PolicyLike],
+    purpose: str,
+    method: LearnMethod | None,
+    limits: Limits,
+    options: RunOptions,
+) -> tuple[Solution, Findings | None]:
+    """Return the first policy's solution, and the findings on all.
+
+    The streams are keyed by `purpose`, by the policies and the runs that gave them, and by what is asked. So a policy
+    that was learned, or that won a comparison or a rougher evaluation, is judged on fresh samples whatever the seed.
     """
-    check_simulator(simulator)
+    if not isinstance(simulator, Simulator):
+        raise ModelError(f"A policy is evaluated on an MDP or a Simulator, not on a {type(simulator).__name__}.")
     learner = Auto() if method in (None, Auto.name) else method
     if not isinstance(learner, Auto):
         raise ModelError(f'method is {method!r}. On a simulator, only "auto" evaluates a policy.')
-    weights = np.array(pair_weights(simulator, policy))
     asked = limits.tol, options.delta or DELTA, options.discount, limits.max_samples  # the rest only stop the same run
-    purpose += " " + digest(origin_of(policy), [float(x) if isinstance(x, Real) else x for x in asked])
-    return train(simulator, _Evaluation(weights, learner), limits, options, evaluated=weights, purpose=purpose)
-
-
-def check_simulator(source: object) -> None:
-    """Refuse a source that is not a simulator."""
-    if not isinstance(source, Simulator):
-        raise ModelError(f"A policy is evaluated on an MDP or a Simulator, not on a {type(source).__name__}.")
+    purpose += " " + digest(list(map(origin_of, policies)), [float(x) if isinstance(x, Real) else x for x in asked])
+    evaluation = _Evaluation(np.mean([pairs_taken(policy) for policy in given(simulator.space)], 0), learner, given)
+    solution = train(simulator, evaluation, limits, options, evaluated=evaluation.policy, purpose=purpose)
+    return solution, evaluation.latest[0] if evaluation.latest else None

@@ -27,7 +27,8 @@ def learn_policy(source: Simulator | MDP, method: LearnMethod | None, limits: Li
     """Return the policy that `method` learns from the source's samples, with its bounds."""
     if method is None:
         method = "auto" if options.resume is None else resumed(options.resume).problem["method"]
-    return train(source, _learner(method), limits, options)
+    learner = _learner(method)
+    return train(source, learner, limits if getattr(learner, "bounds_loss", False) else limits.on_gap_alone(), options)
 
 
 def _learner(method: Any) -> Learner:

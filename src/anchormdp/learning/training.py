@@ -71,19 +71,19 @@ def train(
 
 
 def _criterion(options: RunOptions, costs: bool) -> Criterion:
-    if options.horizon is not None:
-        raise ModelError("learn takes no horizon: it learns the average or discounted reward. Use solve on a model.")
-    criterion = Criterion(options.discount, minimize=bool(costs if options.minimize is None else options.minimize))
-    if criterion.kind == "total":
-        raise ModelError(
-            "discount is 1, but samples cannot bound a total reward: one unseen transition could make it infinite. "
-            "Give a discount below 1, or none for the long-run average."
-        )
-    return criterion
+    minimize = bool(costs if options.minimize is None else options.minimize)
+    return Criterion(options.discount, horizon=options.horizon, minimize=minimize)
 
 
 def _value_range(declared: Declarations, criterion: Criterion) -> tuple[float, float]:
-    """Return the least and the most that the rewards allow a value to be."""
+    """Return the least and the most that the rewards allow a value to be, where that is simple to say."""
+    if (
+        criterion.kind in ("total", "finite")
+        or declared.terminal.any()
+        or declared.duration_range
+        or not declared.listed
+    ):
+        return -np.inf, np.inf
     rewards, steps = np.asarray(declared.reward_range or declared.reward), 1 / (1 - (criterion.discount or 0))
     return steps * float(rewards.min()), steps * float(rewards.max())
 

@@ -24,7 +24,7 @@ from anchormdp.planning.problem import Problem, build_problem
 from anchormdp.planning.strategy import planning_steps
 from anchormdp.planning.vectors import StateValues, start_vector, state_vector, with_amounts
 
-_RUNS_END = "Under this policy every run ends, so the average is zero. For the total until the end, use discount=1."
+RUNS_END = "Under this policy every run ends, so the average is zero. For the total until the end, use discount=1."
 
 
 def plan(
@@ -81,7 +81,7 @@ def plan(
             monitor.stand_on(Step.unbounded(pairs, None, limits.tol))
             steps = (step.revised(lambda answer: replace(answer, pairs=pairs)) for step in steps)
         solution = drive(_exact_at_ends(steps, mdp, criterion), question, monitor)
-    return replace(solution, notes=(*solution.notes, _RUNS_END)) if _runs_end(solution, mdp, problem) else solution
+    return replace(solution, notes=(*solution.notes, RUNS_END)) if _runs_end(solution, mdp, problem) else solution
 
 
 def _exact_at_ends(steps: Steps, mdp: MDP, criterion: Criterion) -> Steps:

@@ -1,111 +1,166 @@
-"""One side of the interval: its backup, and the bound that any vector proves (docs/guarantee.md, steps 5 and 6).
+"""An upper bound on the Bellman operator, for any vector (docs/guarantee.md, step 5).
 
-Both sides compute upper bounds. The pessimist does so for the negated rewards.
+Lower bounds come from the same operator, applied to the negated rewards.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, Floats, Ints
-from anchormdp.core.policies import chosen_pairs
-from anchormdp.core.space import Space
-from anchormdp.learning.certificate.betting import BettingSequence, reward_bound
-from anchormdp.learning.certificate.confidence_sets import KLConfidenceSet, Tilt
-from anchormdp.learning.certificate.counts import Tally
-
-
-@dataclass(frozen=True, kw_only=True)
-class BoundSpec:
-    """What a side bounds."""
-
-    name: str
-    sign: float  # of the rewards: 1 for the optimist and -1 for the pessimist
-    space: Space
-    discount: float  # 1 for the long-run average
-    policy: Floats | None  # the chance of each pair; None where the side chooses
-    best_reward: float | None  # the most that a random reward can be, in the side's sign
-    risk: float  # the chance of failure that one pair's bets may take
+from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
+from anchormdp.learning.certificate.confidence_sets import KLConfidenceSets, WorstCase
+from anchormdp.learning.certificate.declarations import Declarations
 
 
 class Backup(NamedTuple):
     """What a vector proves."""
 
     vector: Floats
-    tilt: Tilt  # its bound is at least `reward + discount * P vector`, for each pair
-    target: Ints  # by pair: the state that the escaped mass goes to
-    policy: Floats  # the chance of each pair
+    worst: WorstCase  # by row: at least `reward + discount * P vector`
+    policy: Floats  # by row: the chance with which it is taken
     residual: Floats  # by state: at least the policy's backup less the vector
     bound: Floats  # by state: at least the policy's value
+    gain: float = 0.0  # charged for each unit of time, where steps differ in length
 
 
-class Side:
-    """The evidence on one side, at one moment."""
+@dataclass(frozen=True)
+class ReferenceBound:
+    """By row: `mean` is at least `share * (reward - gain * duration + P reference)`, for the row's own reference."""
 
-    def __init__(self, question: BoundSpec, tally: Tally, ball: KLConfidenceSet, ledger: BettingSequence) -> None:
-        self.question, self.tally, self._ball, self._references = question, tally, ball, ledger.references
-        self._reward = question.sign * tally.reward
-        if question.best_reward is None:
-            along, self._shares = ledger.bound(question.risk)
-            self._along = along + self._reward
-        else:
-            self._along, self._shares = ledger.bound(question.risk * 3 / 4)
-            best = question.best_reward
-            self._reward = reward_bound(self._reward, tally.scatter, tally.sizes, best, question.risk / 4)
-        self._reference = np.zeros(len(tally.keys))  # each pair's average of the references, at its entries
-        for shares, reference in zip(self._shares, self._references, strict=True):
-            self._reference += shares[tally.pair] * reference[tally.successor]
-        self._reference_size = self._averaged(abs(self._references).max(1))
-        self._main_epoch = self._shares.argmax(0)
+    mean: Floats
+    share: Floats | float
+    references: Floats  # epochs by states, and a last column for the states not found yet
+    gains: Floats  # by epoch
+    mixture: Floats  # epochs by rows: the weights that make a row's own reference and gain
+    sets: KLConfidenceSets
 
-    def backup(self, vector: Floats) -> Backup:
-        question, space = self.question, self.question.space
-        tilt, target = self.pair_bounds(vector)
-        policy = question.policy
-        if policy is None:  # the optimist takes the largest bound; the pessimist, whose sign is reversed, the least
-            policy = one_hot(space, chosen_pairs(space, question.sign * tilt.bound))
-        backed, size, terms = np.add.reduceat(
-            [policy * tilt.bound, policy * abs(tilt.bound), policy > 0], space.state_ptr[:-1], axis=1
-        )
-        residual = backed - vector + EPS * (2 * terms + 4) * (size + abs(vector))
-        bound = np.full(space.n_states, residual.max())
-        if question.discount < 1:
-            tail = bound * question.discount / (1 - question.discount)
-            bound = vector + residual + tail + 4 * EPS * (abs(vector) + abs(residual) + abs(tail))
-        return Backup(vector, tilt, target, policy, residual, bound)
+    def extend(self, ahead: Floats, gain: float, duration: tuple[Floats, Floats] | None) -> WorstCase:
+        """Return the same bound for the vector `ahead` and for `gain`. The confidence sets bound the difference."""
+        beyond = ahead - self.references
+        values = ahead[self.sets.successor] - self._at_entries
+        rest = self.sets.maximize(values, self._mixed(beyond.max(1)), beyond.argmax(1)[self._main_epoch])
+        change = rest.bound + 2 * EPS * (len(beyond) + 8) * (abs(ahead).max() + self._size)
+        if duration is not None:
+            own = self._mixed(self.gains)
+            change += (
+                time_charge(own - gain, duration) + 4 * EPS * (len(beyond) + 4) * abs(self.gains).max() * duration[1]
+            )
+        return rest._replace(bound=self.mean + self.share * change)
 
-    def pair_bounds(self, vector: Floats) -> tuple[Tilt, Ints]:
-        """The lesser of two bounds: by the ball alone, and by the ledger with the ball on what is left over."""
-        tally, ahead = self.tally, self.question.discount * vector
-        values, beyond = ahead[tally.successor], ahead - self._references
-        whole = self._ball.tilt(values, np.where(tally.declared, -np.inf, ahead.max()))
-        rest = self._ball.tilt(
-            values - self._reference, np.where(tally.declared, -np.inf, self._averaged(beyond.max(1)))
-        )
-        plain, along = self._reward + whole.bound, self._along + rest.bound
-        better = along < plain
-        rounding = 2 * EPS * (len(beyond) + 4) * (abs(ahead).max() + self._reference_size)
-        tilt = Tilt(
-            np.where(better, along, plain) + rounding,
-            np.where(better[tally.pair], rest.rows, whole.rows),
-            np.where(better, rest.escaped, whole.escaped),
-        )
-        return tilt, np.where(better, beyond.argmax(1)[self._main_epoch], ahead.argmax())
+    def _mixed(self, by_epoch: Floats) -> Floats:
+        return np.einsum("e,ep->p", by_epoch, self.mixture)  # BLAS would give other digits on another number of threads
 
-    def _averaged(self, by_epoch: Floats) -> Floats:
-        """With each pair's own shares. BLAS would give other digits on another number of threads."""
-        return np.einsum("e,ep->p", by_epoch, self._shares)
+    @cached_property
+    def _at_entries(self) -> Floats:
+        row, successor = self.sets.row, self.sets.successor
+        own = np.zeros(len(row))
+        for mixture, reference in zip(self.mixture, self.references, strict=True):
+            if mixture.any():
+                own += mixture[row] * reference[successor]
+        return own
 
-    def estimate(self, vector: Floats) -> Floats:
-        """What `pair_bounds` would give if the counts were the model."""
-        return self.question.sign * self.tally.reward + self.question.discount * self.tally.mean(vector)
+    @cached_property
+    def _size(self) -> Floats:
+        return self._mixed(abs(self.references).max(1))
+
+    @cached_property
+    def _main_epoch(self) -> Ints:
+        return self.mixture.argmax(0)
 
 
-def one_hot(space: Space, pairs: Ints) -> Floats:
-    """The policy that takes `pairs`, as the chance of each pair."""
-    policy = np.zeros(space.n_pairs)
-    policy[pairs] = 1
-    return policy
+@dataclass(frozen=True, kw_only=True)
+class RobustBellman:
+    """The evidence on some pairs, which are its rows, for rewards of one sign. Every state has a row."""
+
+    declared: Declarations
+    sign: float
+    discount: float  # 1 for the average and the total
+    pairs: Ints  # rising
+    policy: Floats | None  # by row: its chance; None where the best row is taken
+    sets: KLConfidenceSets
+    reward: Floats  # by row: at least the expected reward
+    end_values: Floats  # by state: what ending there is worth
+    unseen_reward: float | None = None  # the most that a state not found yet pays; None if runs keep to those found
+    duration: tuple[Floats, Floats] | None = None  # by row: bounds on the expected duration
+    bets: ReferenceBound | None = None
+    pooled: ReferenceBound | None = None
+    step_allowance: float = 0.0  # the rows' bounds hold on average over a run, with this added to each
+    allowance: float = 0.0  # or in sum over a run, with this added once
+
+    @cached_property
+    def state(self) -> Ints:
+        """Each row's state."""
+        return self.declared.space.state[self.pairs]
+
+    @cached_property
+    def first(self) -> Ints:
+        """Each state's first row."""
+        return np.searchsorted(self.state, np.arange(self.declared.space.n_states))
+
+    def paying(self, reward: Floats, unseen_reward: float | None = None) -> RobustBellman:
+        """Return the operator for other, known rewards by row, in equal steps and with ends that are worth nothing."""
+        same = {name: getattr(self, name) for name in ("declared", "sign", "discount", "pairs", "policy", "sets")}
+        return RobustBellman(**same, reward=reward, end_values=0 * self.end_values, unseen_reward=unseen_reward)
+
+    def following(self, policy: Floats) -> RobustBellman:
+        """Return the operator that takes its rows with these chances, which are given by pair."""
+        return replace(self, policy=policy[self.pairs])
+
+    def row_bounds(self, vector: Floats, gain: float = 0.0, unseen: float | None = None) -> WorstCase:
+        """Return, by row, at least `reward - gain * duration + discount * P vector`.
+
+        `unseen` is at least the value of any state not found yet. Without it, runs keep to the states found.
+        """
+        ahead = self.discount * np.append(vector, vector.max() if unseen is None else unseen)
+        worst = self.sets.maximize(ahead[self.sets.successor], ahead.max(), ahead.argmax())
+        charge = 0.0 if self.duration is None else time_charge(-gain, self.duration)
+        worst = worst._replace(bound=worst.bound + self.reward + charge + 8 * EPS * abs(ahead).max())
+        if self.bets is not None:
+            along = self.bets.extend(ahead, gain, self.duration)
+            worst = worst.where(along.bound < worst.bound, along, self.sets.row)
+        if self.pooled is not None:
+            along, share = self.pooled.extend(ahead, gain, self.duration), np.asarray(self.pooled.share)
+            rest = (1 - share) * worst.bound
+            worst = WorstCase(
+                along.bound + rest + 4 * EPS * (abs(along.bound) + abs(worst.bound)),
+                worst.rows + share[self.sets.row] * (along.rows - worst.rows),
+                worst.escaped + share * (along.escaped - worst.escaped),
+                np.where(share > 0.5, along.target, worst.target),
+            )
+        return worst._replace(bound=worst.bound + self.step_allowance)
+
+    def by_state(self, by_row: Floats) -> tuple[Floats, Floats]:
+        """Return at least the policy's mean of `by_row` in each state, or its maximum, and each row's chance."""
+        if self.policy is None:
+            best = np.maximum.reduceat(by_row, self.first)
+            attaining = np.flatnonzero(by_row == best[self.state])
+            policy = np.zeros(len(by_row))
+            policy[attaining[np.searchsorted(attaining, self.first)]] = 1
+            return _rounded_up(best, abs(best), 1), policy
+        taken = np.multiply(self.policy, by_row, out=np.zeros(len(by_row)), where=self.policy > 0)
+        mean, size, terms = np.add.reduceat([taken, abs(taken), self.policy > 0], self.first, axis=1)
+        return _rounded_up(mean, size, terms), self.policy
+
+    def residuals(self, vector: Floats, worst: WorstCase) -> tuple[Floats, Floats]:
+        """Return at least each state's backup less `vector`, and each row's chance."""
+        backed, policy = self.by_state(worst.bound)
+        return _rounded_up(backed - vector, abs(backed) + abs(vector), 0), policy
+
+    def with_ends(self, vector: Floats | float) -> Floats:
+        """Return `vector` with the terminal states at their own values."""
+        return np.where(self.declared.terminal, self.end_values, vector)
+
+
+def time_charge(rate: Floats | float, duration: tuple[Floats, Floats]) -> Floats:
+    """Return at least `rate` times each expected duration."""
+    charge = np.maximum(rate * duration[0], rate * duration[1])
+    return charge + 4 * EPS * abs(charge)
+
+
+def _rounded_up(result: Floats, size: Floats, terms: Floats | int) -> Floats:
+    """Return at least the exact result of a sum of so many terms, whose magnitudes add up to `size`."""
+    return result + np.where(np.isfinite(size), EPS * (2 * terms + 4) * size + UNDERFLOW * (size > 0), 0)

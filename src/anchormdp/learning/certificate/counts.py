@@ -2,54 +2,91 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.core.arrays import Floats, Ints
 from anchormdp.learning.certificate.declarations import Declarations
 from anchormdp.learning.certificate.draws import Draws
 
+_BITS = 32  # of a key that hold the successor
+
 
 @dataclass(frozen=True)
-class Tally:
+class Moments:
+    """By pair: the mean of an amount over the draws, and the sum of its squared deviations from that mean."""
+
+    mean: Floats
+    scatter: Floats
+
+    def add(self, pairs: Ints, before: Floats, size: Floats, mean: Floats, scatter: Floats) -> Moments:
+        """Return the moments with a batch merged in, for `pairs` that had `before` draws."""
+        merged, shift = Moments(self.mean.copy(), self.scatter.copy()), mean - self.mean[pairs]
+        merged.mean[pairs] += shift * size / (before + size)
+        merged.scatter[pairs] += scatter + shift**2 * before * size / (before + size)
+        return merged
+
+    def grown(self, places: Ints, n_pairs: int) -> Moments:
+        return Moments(spread(self.mean, places, n_pairs), spread(self.scatter, places, n_pairs))
+
+
+@dataclass(frozen=True)
+class TransitionCounts:
     """One entry for each transition that was seen or declared, in order of pair and then of successor."""
 
-    n_states: int
-    declared: Flags  # by pair: whether its entries are all its possible successors
-    keys: Ints  # pair * n_states + successor
+    keys: Ints  # the pair in the high bits, and the successor in the low ones
     counts: Floats
-    reward: Floats  # by pair: the known reward, or the mean of the draws
-    scatter: Floats  # by pair: the sum of the squared deviations of its rewards from that mean
+    reward: Moments  # a known reward has no scatter
+    duration: Moments
 
     @classmethod
-    def of(cls, known: Declarations, saved: Mapping[str, np.ndarray]) -> Tally:
-        """The `saved` counts, if there are any, with what is known beforehand."""
-        space, zeros = known.space, np.zeros(known.space.n_pairs)
-        keys, counts = saved.get("keys", np.zeros(0, np.int64)), saved.get("counts", np.zeros(0))
-        declared = zeros > 0
-        if known.support is not None:
-            listed = _keys(space.n_states, np.arange(space.n_pairs), *known.support)
-            declared, (keys, counts) = np.diff(known.support[0]) > 0, _merged(keys, counts, listed, 0)
-        reward = saved.get("reward", zeros) if known.reward is None else known.reward
-        return cls(space.n_states, declared, keys, counts, reward, saved.get("scatter", zeros))
+    def empty(cls, declared: Declarations) -> TransitionCounts:
+        """Return the counts before any draw."""
+        nothing = Moments(np.zeros(0), np.zeros(0))
+        return cls(np.zeros(0, np.int64), np.zeros(0), nothing, nothing).grown(declared, np.zeros(0, np.int64))
 
-    def saved(self) -> dict[str, np.ndarray]:
-        return {"keys": self.keys, "counts": self.counts, "reward": self.reward, "scatter": self.scatter}
+    def grown(self, declared: Declarations, places: Ints) -> TransitionCounts:
+        """Return the counts over more states and pairs. `places` gives the new number of each old pair, rising."""
+        space = declared.space
+        keys, counts = transition_keys(places[self.pair], self.successor), self.counts
+        ends = np.flatnonzero(declared.terminal)
+        keys, counts = _merged(keys, counts, transition_keys(space.state_ptr[ends], ends), 0)
+        if declared.support is not None:
+            ptr, successors = declared.support
+            listed = transition_keys(np.repeat(np.arange(space.n_pairs), np.diff(ptr)), successors)
+            keys, counts = _merged(keys, counts, listed, 0)
+        reward, duration = (moments.grown(places, space.n_pairs) for moments in (self.reward, self.duration))
+        if declared.reward is not None:
+            reward = Moments(declared.reward, reward.scatter)
+        return TransitionCounts(keys, counts, reward, duration)
+
+    def add(self, pairs: Ints, draws: Draws) -> TransitionCounts:
+        """Return the counts with a batch added, whose rows belong to `pairs`."""
+        fresh = transition_keys(np.repeat(pairs, np.diff(draws.ptr)), draws.successors)
+        reward, duration, before = self.reward, self.duration, self.sizes[pairs]
+        if draws.reward_mean is not None:
+            reward = reward.add(pairs, before, *draws.row_moments(draws.reward_mean, draws.reward_scatter))
+        if draws.duration_mean is not None:
+            duration = duration.add(pairs, before, *draws.row_moments(draws.duration_mean, draws.duration_scatter))
+        return TransitionCounts(*_merged(self.keys, self.counts, fresh, draws.counts), reward, duration)
+
+    @property
+    def n_pairs(self) -> int:
+        return len(self.reward.mean)
 
     @cached_property
     def pair(self) -> Ints:
-        return self.keys // self.n_states
+        return self.keys >> _BITS
 
     @cached_property
     def successor(self) -> Ints:
-        return self.keys - self.pair * self.n_states
+        return self.keys & (2**_BITS - 1)
 
     @cached_property
     def ptr(self) -> Ints:
-        return np.searchsorted(self.pair, np.arange(len(self.reward) + 1))
+        return np.searchsorted(self.pair, np.arange(self.n_pairs + 1))
 
     @cached_property
     def sizes(self) -> Floats:
@@ -58,48 +95,29 @@ class Tally:
 
     @cached_property
     def frequency(self) -> Floats:
-        return self.counts / np.maximum(self.sizes, 1)[self.pair]
+        """Each entry's share of its pair's draws. A pair that was never drawn has equal shares."""
+        drawn = self.sizes > 0
+        return np.where(drawn[self.pair], self.counts, 1) / np.where(drawn, self.sizes, np.diff(self.ptr))[self.pair]
 
     def by_pair(self, entries: Floats) -> Floats:
-        return np.bincount(self.pair, entries, len(self.reward)).astype(float, copy=False)
+        """Return the sum of each pair's entries."""
+        return np.bincount(self.pair, entries, self.n_pairs).astype(float, copy=False)
 
     def mean(self, vector: Floats) -> Floats:
-        """For each pair, the mean of a vector over the successors drawn."""
+        """Return, for each pair, the mean of a vector over the successors drawn."""
         return self.by_pair(self.frequency * vector[self.successor])
 
-    def top(self, vector: Floats) -> Floats:
-        """For each pair, the largest value of a vector at any possible successor."""
-        if not self.declared.any():
-            return np.full(len(self.reward), vector.max())
-        listed = np.maximum.reduceat(np.append(vector[self.successor], -np.inf), self.ptr[:-1])
-        return np.where(self.declared, listed, vector.max())
 
-    def add(self, pairs: Ints, draws: Draws) -> Tally:
-        fresh = _keys(self.n_states, pairs, draws.ptr, draws.successors)
-        keys, counts = _merged(self.keys, self.counts, fresh, draws.counts)
-        reward, scatter = self.reward, self.scatter
-        if draws.reward_mean is not None:
-            reward, scatter = reward.copy(), scatter.copy()
-            before, (size, mean, within) = self.sizes[pairs], moments(draws, draws.reward_mean)
-            shift = mean - reward[pairs]
-            reward[pairs] += shift * size / (before + size)
-            scatter[pairs] += within + shift**2 * before * size / (before + size)
-        return Tally(self.n_states, self.declared, keys, counts, reward, scatter)
+def transition_keys(pairs: Ints, successors: Ints) -> Ints:
+    """Return one number for each transition, which sorts by pair and then by successor."""
+    return (pairs.astype(np.int64) << _BITS) + successors.astype(np.int64)
 
 
-def moments(draws: Draws, outcome: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each row's size, mean and scatter, for an outcome that includes the random reward if there is one."""
-    first = draws.ptr[:-1]
-    size = np.add.reduceat(draws.counts, first).astype(float)
-    mean = np.add.reduceat(draws.counts * outcome, first) / size
-    squares = draws.counts * (outcome - np.repeat(mean, np.diff(draws.ptr))) ** 2
-    if draws.reward_scatter is not None:
-        squares += draws.reward_scatter
-    return size, mean, np.add.reduceat(squares, first)
-
-
-def _keys(n_states: int, pairs: Ints, ptr: Ints, successors: Ints) -> Ints:
-    return np.repeat(pairs.astype(np.int64) * n_states, np.diff(ptr)) + successors.astype(np.int64)
+def spread(values: Floats, places: Ints, size: int) -> Floats:
+    """Return an array whose last axis has `size` entries: `values` at `places`, and zero elsewhere."""
+    wider = np.zeros((*values.shape[:-1], size))
+    wider[..., places] = values
+    return wider
 
 
 def _merged(keys: Ints, counts: Floats, fresh: Ints, more: Ints | int) -> tuple[Ints, Floats]:

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints
-from anchormdp.core.space import END, Space
+from anchormdp.core.space import Space
 
 Range = tuple[float, float]
 
@@ -28,13 +28,13 @@ class Declarations:
     discovery: Ints | None = None  # by pair: its place in the order found; None where all were listed beforehand
     unseen_ends: Range | None = None  # what a terminal state not found yet may be worth, if there can be one
 
-    @cached_property
+    def __post_init__(self) -> None:
+        assert (self.reward is None) != (self.reward_range is None), "rewards are either known or random"
+
+    @property
     def terminal(self) -> Flags:
         """By state: whether the run ends there. Its one pair stays and pays nothing."""
-        space = self.space
-        if isinstance(space.actions, range) or END not in space.actions:
-            return np.zeros(space.n_states, bool)
-        return space.action[space.state_ptr[:-1]] == space.actions.index(END)
+        return self.space.terminal
 
     @cached_property
     def owed(self) -> Flags:
@@ -60,6 +60,11 @@ class Declarations:
     def end_values(self, sign: float) -> Floats:
         """Return what ending in each state is worth, times `sign`."""
         return np.zeros(self.space.n_states) if self.terminal_value is None else sign * self.terminal_value
+
+    def best_end(self, sign: float) -> float:
+        """Return the most that ending anywhere can be worth, times `sign`; -inf if no run can end."""
+        unseen = -np.inf if self.unseen_ends is None else most(self.unseen_ends, sign)
+        return float(self.end_values(sign)[self.terminal].max(initial=unseen))
 
 
 def most(ends: Range, sign: float) -> float:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from anchormdp.core.errors import ModelError
-from anchormdp.core.policies import chosen_pairs, pair_weights
+from anchormdp.core.policies import Policy, chosen_pairs
 from anchormdp.core.steps import Answer, Step, Steps
 from anchormdp.learning.methods.auto import Auto
 from anchormdp.learning.methods.task import Learner, LearnMethod, Task
@@ -49,20 +49,30 @@ class ProposalSampler:
 class _Certified:
     name: str
     method: Any
+    bounds_loss: ClassVar[bool] = True
 
     def steps(self, task: Task) -> Steps:
-        sampler, memory = task.sampler, task.memory
+        sampler, memory, horizon = task.sampler, task.memory, task.criterion.horizon
+        if not sampler.declared.listed:
+            raise ModelError('A learner of your own needs all the states listed. Give states=, or use method="auto".')
         if "proposal" not in memory:
             before, propose = sampler.samples, getattr(self.method, "propose", self.method)
-            policy = propose(ProposalSampler(task.sampler), task.criterion.discount, task.rng("proposal"))
-            proposal = np.array(pair_weights(sampler.space, policy))  # the learner may go on to change its own array
-            memory.update(proposal=proposal, learner_samples=np.array(sampler.samples - before))
-            if origin := origin_of(policy):
+            proposal = propose(ProposalSampler(task.sampler), task.criterion.discount, task.rng("proposal"))
+            read = Policy.of(sampler.space, proposal, horizon=horizon)
+            weights = np.array([read.pair_weights(step) for step in range(read.steps or 1)])  # a copy of our own
+            memory.update(
+                proposal=weights if read.steps else weights[0], learner_samples=np.array(sampler.samples - before)
+            )
+            if origin := origin_of(proposal):
                 memory["proposal_origin"] = np.array(origin)
-            yield _itemised(task, task.unbounded(chosen_pairs(sampler.space, proposal)))
-        if "proposal_origin" in memory:
-            task.sampler.keep_apart_from(memory["proposal_origin"])
-        yield from Auto().steps(task, memory["proposal"], lambda step: _itemised(task, step))
+            yield _itemised(task, task.unbounded(chosen_pairs(sampler.space, weights[0])))
+        for key in ("proposal_origin", "proposal"):
+            if key in memory:
+                sampler.keep_apart_from(memory[key])
+        policy = Policy.from_weights(
+            sampler.space, np.atleast_2d(memory["proposal"]), plan=memory["proposal"].ndim == 2
+        )
+        yield from Auto().steps(task, lambda _: (policy,), lambda found: _itemised(task, found.step()))
 
 
 def _itemised(task: Task, step: Step) -> Step:

@@ -18,18 +18,21 @@ class ValueScale(NamedTuple):
     floor: float  # the least scale, for values near zero
 
     @classmethod
-    def of(cls, mean: Floats, deviation: Floats, taken: Floats, steps: float, fallback: float) -> ValueScale:
+    def of(
+        cls, mean: Floats, deviation: Floats, taken: Floats, steps: float, fallback: float, ends: bool = False
+    ) -> ValueScale:
         """Return the scale of values that add up `steps` rewards; an average counts as one.
 
         `mean` and `deviation` describe the rewards of the pairs that a run can come to, and `taken` says how much
-        the policy uses each. `fallback` stands in for a typical reward where all are zero.
+        the policy uses each. `fallback` stands in for a typical reward where all are zero. If runs
+        have `ends`, a constant in the rewards matters to the policy, and stays in.
         """
-        constant = _constant(mean, deviation, taken > 0)
+        constant = 0.0 if ends else _constant(mean, deviation, taken > 0)
         size = np.hypot(mean - constant, deviation)
         own, other = size[(taken > 0) & (size > 0)], size[size > 0]
         typical = np.quantile(own, 0.25, method="lower") if len(own) else other.min() if len(other) else 0.0
         typical = typical or abs(constant) or fallback
-        if steps == 1:
+        if steps == 1 and not ends:
             turnover = (taken * size).sum() / (taken.sum() or 1)
         else:
             cancel = (mean[taken > 0] > 2 * deviation[taken > 0]).any() == (mean < -2 * deviation)[taken > 0].any()

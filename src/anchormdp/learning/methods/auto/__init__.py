@@ -1,5 +1,5 @@
-"""The default learner, and the confidence statements that it certifies with."""
+"""The default learner."""
 
-from anchormdp.learning.methods.auto.learner import Auto, certify_counts
+from anchormdp.learning.methods.auto.learner import Auto
 
-__all__ = ["Auto", "certify_counts"]
+__all__ = ["Auto"]

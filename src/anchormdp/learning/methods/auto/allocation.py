@@ -2,113 +2,116 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
-
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
-from anchormdp.learning.certificate.bellman import Backup, Side
-from anchormdp.learning.methods.auto.moves import horizon_discount, policy_edges
-from anchormdp.linalg.chain import Chain, Edges
-
-_STRIDES = (0.2, 0.25, 0.3, 0.35, 0.4)  # the share of the gap that one round sets out to remove
-_LEAST_STRIDE = 0.01
-_MOST_GROWTH = 2.0  # new samples of a pair in one round, for each that it has
-_LEAST_GROWTH = 0.1
-_TINY = 1e-280  # stands in for a gap of zero, with room to be scaled down
-_RIVALRY = 0.15  # an action within about this share of its width of the leader is sampled with it
+from anchormdp.learning.certificate.evidence import Evidence
+from anchormdp.learning.methods.auto import tuning
+from anchormdp.learning.methods.auto.empirical import Estimate
+from anchormdp.learning.methods.auto.goal import Goal
+from anchormdp.learning.methods.auto.state import LearnerState
 
 
-class Blame(NamedTuple):
-    """What the gap is made of."""
-
-    by_pair: Floats
-    noise: float  # the part that the widths of the pairs' bounds explain, to first order
-    visits: tuple[Floats, Floats]  # by pair: the occupancy that the optimist and the pessimist expect
+def first_sizes(evidence: Evidence) -> Floats:
+    """Return the draws that each pair lacks of its first batch."""
+    return np.maximum(tuning.FIRST_BATCH - evidence.counts.sizes, 0) * evidence.needed * evidence.declared.uncertain
 
 
-def blame(sides: Sequence[Side], backups: Sequence[Backup], pulse: Callable[[], None]) -> Blame:
-    """Charge each pair its width times its occupancy, on both sides."""
-    gaps = backups[0].bound + backups[1].bound
-    gap, leak = max(gaps.max(), _TINY), (1 - sides[0].question.discount) or 1
-    # Start where a bound is set: at the widest intervals or, for the average, at a side's largest residuals.
-    average = sides[0].question.discount == 1
-    starts = [_near_top(backup.residual if average else gaps, gap / 20) for backup in backups]
-    by_pair, policies, visits = np.zeros(sides[0].question.space.n_pairs), [], []
-    for side, backup, start in zip(sides, backups, starts, strict=True):
-        width = np.maximum(backup.tilt.bound - side.estimate(backup.vector), 0)
-        policies.append(_with_rivals(side, backup, width))
-        visits.append(_occupancy(side, backup, policies[-1], start, gap * leak, pulse))
-        by_pair += visits[-1] * width / leak
-    noise = float(by_pair.sum())
-    if noise < 0.9 * gap:
-        # A side that sits in a loop has no width to remove. Look for a way out of the optimist's, and for the
-        # pessimist's way into it.
-        way_in = _occupancy(sides[1], backups[1], policies[0], starts[1], gap * leak, pulse)
-        by_pair += (gap - noise) * (visits[0] + way_in) / 2
-    return Blame(by_pair, noise, (visits[0], visits[1]))
+def next_sizes(evidence: Evidence, state: LearnerState, goal: Goal) -> Floats:
+    """Return the draws to ask of each pair: for a better policy while the goal is far, and then for a narrower gap."""
+    sizes, needs, distance = evidence.counts.sizes, state.needs, goal.distance(state)
+    stride = tuning.LANDING * (1 - 0.997 / max(distance, 1))
+    wanted = _narrowing(needs.cost, sizes, stride)
+    early = sizes.sum() * goal.width(state) ** 2 < tuning.IMPROVING_SHARE * state.forecast
+    if early and distance > tuning.IMPROVING_DISTANCE:
+        total = tuning.IMPROVING_GROWTH * sizes.sum()
+        wanted = np.floor(wanted * min(tuning.NARROWING_SHARE * total / max(wanted.sum(), 1), 1) + 0.5)
+        wanted += _towards(needs.doubt, sizes + wanted, total - wanted.sum())
+        on_suspicion = tuning.NARROWING_SHARE * total
+    else:
+        on_suspicion = wanted.sum() / 2
+    least = min(tuning.LEAST_GROWTH, stride) * sizes.sum()
 
-
-def next_sizes(by_pair: Floats, sizes: Floats, excess: float) -> Floats:
-    """The cheapest batch that removes a stride of the gap, or the share `excess` of it if that is less.
-
-    A pair's blame falls with the root of its samples, so the best sizes make blame / samples equal.
-    """
-    urgency = (by_pair / np.maximum(sizes, 1)) ** (2 / 3)
-    order = np.argsort(-urgency, kind="stable")[: np.count_nonzero(urgency)]
-    shares, roots = by_pair[order] / by_pair.sum(), np.sqrt(urgency[order])
-    held, kept = np.cumsum(shares), np.cumsum(shares / roots)
-    for stride in np.minimum(_STRIDES, max(excess, _LEAST_STRIDE)):
-        last = np.count_nonzero(held - kept * roots < stride) - 1
-        growth = np.minimum(urgency / ((held[last] - stride) / kept[last]) ** 2 - 1, _MOST_GROWTH)
-        batch = np.where(growth >= min(_LEAST_GROWTH, growth.max() / 2), np.ceil(growth * np.maximum(sizes, 1)), 0)
-        if batch.sum() >= _LEAST_GROWTH * sizes.sum():  # smaller rounds cost more in planning than they save
-            break
-    return batch
+    # The worst case shows one thin spot at a time. Levelling up the suspects deals with the next ones now.
+    typical = max((side.visits * (sizes + wanted)).sum() / (side.visits.sum() or 1) for side in state.sides)
+    room = np.floor(
+        np.clip(tuning.SUSPECT_LEVEL * typical - sizes - wanted, 0, tuning.MOST_GROWTH * np.maximum(sizes, 1))
+    )
+    wanted += np.minimum(
+        _towards(needs.suspect.astype(float), sizes + wanted, max(on_suspicion, least - wanted.sum())), room
+    )
+    if wanted.sum() < least:
+        wanted += np.minimum(_towards(needs.cost ** (2 / 3), sizes + wanted, least - wanted.sum()), 7 * sizes)
+    if not np.isfinite(state.gap) or not wanted.any():  # any thin pair may be the cause
+        wanted += _towards(1.0 * evidence.needed * evidence.declared.uncertain, sizes + wanted, sizes.sum() / 4)
+    wanted = np.maximum(wanted, tuning.MOST_GROWTH * sizes * needs.unsettled)
+    for side, known in zip(evidence.sides, state.sides, strict=True):
+        if side.pool is not None:  # a pair that falls behind the others loses its place in the pool
+            weight = known.visits * (sizes > 0)
+            growth = (weight * wanted / np.maximum(sizes, 1)).sum() / (weight.sum() or 1)
+            wanted = np.maximum(wanted, np.floor(growth / 2 * sizes * (weight > weight.sum() / len(known.bound) / 3)))
+    return wanted
 
 
 def within(sizes: Floats, limit: int | None) -> Ints:
-    """`sizes` as whole numbers, scaled down where their sum would pass `limit`."""
+    """Return `sizes` as whole numbers, scaled down where their sum would pass `limit`."""
+    assert np.isfinite(sizes).all()
     if limit is not None and sizes.sum() > limit:
         sums = np.cumsum(sizes)
         sizes = np.diff(np.floor(sums / sums[-1] * limit), prepend=0)
     return sizes.astype(np.int64)
 
 
-def _near_top(values: Floats, scale: float) -> Floats:
-    """A distribution over the entries that are within a few times `scale` of the largest."""
-    behind = values.max() - values
-    weights = np.exp(-np.minimum(behind, 10 * scale) / scale) * (behind < 10 * scale)
-    return weights / weights.sum()
+def policy_doubt(estimate: Estimate) -> Floats:
+    """Return, by pair, the root of occupancy * chance of being the best action * variance of a draw.
+
+    Draws in proportion to this take the most from the expected loss of the policy that the counts favour.
+    """
+    from scipy.special import ndtr
+
+    space, worth, noise = estimate.policy.space, estimate.action_values, estimate.errors**2
+    first, state = space.state_ptr[:-1], space.state
+    own_worth, own_noise = (np.add.reduceat(estimate.weights * part, first)[state] for part in (worth, noise))
+    error = tuning.CAUTION * np.sqrt(own_noise + noise)
+    lag = np.divide(np.maximum(own_worth - worth, 0), error, out=np.full(len(worth), np.inf), where=error > 0)
+    chance = np.maximum(2 * ndtr(-lag), estimate.weights)
+    chance /= np.add.reduceat(chance, first)[state]
+    occupancy = estimate.occupancy(chance) + 0.05 / space.n_states  # the counts may be wrong about where runs go
+    return np.sqrt(occupancy[state] * chance * estimate.variance)
 
 
-def _with_rivals(side: Side, backup: Backup, width: Floats) -> Floats:
-    """The side's policy, softened to take in the actions that would lead once the leader's width has shrunk."""
-    space = side.question.space
-    if side.question.policy is not None:
-        return side.question.policy
-    worth = side.question.sign * backup.tilt.bound
-    lag = np.maximum.reduceat(worth, space.state_ptr[:-1])[space.state] - worth
-    near = lag < 4 * _RIVALRY * width
-    weights = np.maximum(near * np.exp(-lag / np.where(near, _RIVALRY * width, 1)), backup.policy)
-    return weights / np.add.reduceat(weights, space.state_ptr[:-1])[space.state]
+def samples_forecast(estimate: Estimate, steps: float) -> float:
+    """Return about the samples that the policy's own noise asks for a gap of 1, over runs of so many `steps`."""
+    visits = estimate.occupancy()[estimate.policy.space.state] * estimate.weights * max(steps, 1)
+    return float(25 * ((visits**2 * estimate.variance) ** (1 / 3)).sum() ** 3)  # a gap is about 5 standard errors
 
 
-def _occupancy(
-    side: Side, backup: Backup, policy: Floats, start: Floats, gap: float, pulse: Callable[[], None]
-) -> Floats:
-    """By pair. Escaped mass passes through one more state, to all that are within about `gap` of the best."""
-    space, n = side.question.space, side.question.space.n_states
-    landing = _near_top(backup.vector, gap)
-    near = np.flatnonzero(landing)
-    chain = Chain(
-        n + 1,
-        horizon_discount(side),
-        policy_edges(side, policy, backup.tilt.rows),
-        Edges(np.arange(n), np.full(n, n), np.add.reduceat(policy * backup.tilt.escaped, space.state_ptr[:-1])),
-        Edges(np.full(len(near), n), near, landing[near]),
-        pulse=pulse,
-    )
-    shares = chain.occupancy(np.append(start, 0))[:n]
-    return (shares / shares.sum())[space.state] * policy
+def _narrowing(cost: Floats, sizes: Floats, most: float) -> Floats:
+    """Return the cheapest batch that removes a stride of the gap, or the share `most` of it if that is less.
+
+    A pair's cost falls with the root of its samples, so the best sizes make cost / samples equal.
+    """
+    if not cost.any():
+        return np.zeros(len(cost))
+    urgency = (cost / cost.max() / np.maximum(sizes, 1)) ** (2 / 3)
+    order = np.argsort(-urgency, kind="stable")[: np.count_nonzero(urgency)]
+    shares, roots = cost[order] / cost.sum(), np.sqrt(urgency[order])
+    held, kept = np.cumsum(shares), np.cumsum(shares / roots)
+    for stride in np.minimum(tuning.STRIDES, max(most, tuning.LEAST_STRIDE)):
+        last = np.count_nonzero(held - kept * roots < stride) - 1
+        growth = np.minimum(urgency / ((held[last] - stride) / kept[last]) ** 2 - 1, tuning.MOST_GROWTH)
+        batch = np.ceil(growth * np.maximum(sizes, 1)) * (growth >= min(tuning.LEAST_GROWTH, growth.max() / 2))
+        if batch.sum() >= tuning.LEAST_GROWTH * sizes.sum():
+            break
+    return np.maximum(batch, 0)
+
+
+def _towards(shares: Floats, sizes: Floats, total: float) -> Floats:
+    """Return the batch of about `total` draws that brings the pairs' sizes nearest to the proportions of `shares`."""
+    if not (shares.any() and total > 0):
+        return np.zeros(len(shares))
+    shares = shares / shares.max()
+    useful = np.flatnonzero(shares > 1e-12)
+    order = useful[np.argsort(sizes[useful] / shares[useful], kind="stable")]
+    levels = (total + np.cumsum(sizes[order])) / np.cumsum(shares[order])
+    return np.round(np.maximum(levels.min() * shares - sizes, 0))

@@ -1,52 +1,121 @@
-"""The estimates and per-state columns that go with the bounds. The guarantee does not cover them."""
+"""From what a round found to the answer that the user gets, with the estimates and columns that go with the bounds."""
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Floats, Ints
-from anchormdp.core.steps import Answer
-from anchormdp.learning.certificate.bellman import Side, one_hot
+from anchormdp.core.arrays import Flags, Floats
+from anchormdp.core.policies import Policy, chosen_pairs
+from anchormdp.core.steps import Answer, Step
 from anchormdp.learning.certificate.evidence import Evidence
-from anchormdp.learning.methods.auto.moves import horizon_discount, policy_edges
-from anchormdp.linalg.chain import Chain
+from anchormdp.learning.methods.auto import tuning
+from anchormdp.learning.methods.auto.differences import proved_loss
+from anchormdp.learning.methods.auto.empirical import EmpiricalModel, Estimate
+from anchormdp.learning.methods.auto.goal import Goal
+from anchormdp.learning.methods.auto.sides import bound_value
+from anchormdp.learning.methods.auto.state import LearnerState
+from anchormdp.planning.solve import RUNS_END
 
-_DOUBT = 3  # times tol. Where a state is visited often, sampling leaves near ties in doubt by about one tol
-
-
-def answer(evidence: Evidence, pairs: Ints, lower: Floats, upper: Floats, tol: float) -> Answer:
-    """The policy's value, bias and occupancy in the model that the counts make."""
-    (optimist, pessimist), question = evidence.sides(), evidence.questions[1]
-    space, discount, first = question.space, question.discount, question.space.state_ptr[:-1]
-    policy = one_hot(space, pairs) if question.policy is None else question.policy
-    chain = Chain(space.n_states, horizon_discount(optimist), policy_edges(optimist, policy, evidence.tally.frequency))
-    vector, residual = np.zeros(space.n_states), np.add.reduceat(policy * evidence.tally.reward, first)
-    for _ in range(2):  # the second solve refines the first
-        vector = vector + chain.values(residual)
-        vector -= vector[0]
-        residual = np.add.reduceat(policy * optimist.estimate(vector), first) - vector
-    occupancy = chain.occupancy(np.full(space.n_states, 1 / space.n_states))
-    gain = (occupancy * residual).sum()
-    columns: dict[str, np.ndarray] = {
-        "samples": np.add.reduceat(evidence.tally.sizes, first).astype(np.int64),
-        "occupancy": occupancy,
-    }
-    if evidence.questions[0].policy is None:
-        columns["supported"] = _supported(optimist, pessimist, pairs, vector, tol)
-    return Answer(
-        pairs=pairs,
-        lower=lower,
-        upper=upper,
-        value=np.full(space.n_states, gain) if discount == 1 else vector + residual + gain * discount / (1 - discount),
-        bias=vector if discount == 1 else None,
-        columns=columns,
-        details={} if np.count_nonzero(policy) == len(pairs) else {"pair_probabilities": policy},
-    )
+_DOUBT = 3  # times the target. Where a state is visited often, sampling leaves near ties in doubt by about that much
+_REPLICAS = 32  # of the action values' noise, for the winner's curse
 
 
-def _supported(optimist: Side, pessimist: Side, pairs: Ints, vector: Floats, tol: float) -> Flags:
-    """Whether no other action, at its upper bound, beats the chosen one at its lower bound by much."""
-    rivals = optimist.pair_bounds(vector)[0].bound
-    rivals[pairs] = -np.inf
-    least = -pessimist.pair_bounds(-vector)[0].bound[pairs]
-    return least + _DOUBT * tol >= np.maximum.reduceat(rivals, optimist.question.space.state_ptr[:-1])
+@dataclass(frozen=True)
+class Findings:
+    """All that is known after a round."""
+
+    evidence: Evidence
+    state: LearnerState
+    goal: Goal
+
+    def step(self) -> Step:
+        """Return the step for the driver. Its answer is of the first policy."""
+        (lower, upper), state, goal = self.state.interval(), self.state, self.goal
+        tol = state.tol if goal.by_default else goal.tol or np.inf
+        step = Step(float(lower.min()), float(upper.max()), state.gap, tol, self.answer)
+        return step._replace(loss=state.loss, max_loss=goal.max_loss or np.inf, latest=True)
+
+    def answer(self, number: int = 0) -> Answer:
+        """Return one policy with its bounds. The guarantee does not cover `value`, `bias` and the columns."""
+        evidence, goal, declared = self.evidence, self.goal, self.evidence.declared
+        space, policy, (lower, upper) = declared.space, self.policy(number), self.state.interval(number)
+        pairs = [chosen_pairs(space, policy.pair_weights(step)) for step in range(policy.steps or 1)]
+        shape = (evidence.criterion.horizon, space.n_states) if evidence.criterion.horizon else (space.n_states,)
+        answer = Answer(
+            space=space,
+            starts=declared.starts,
+            pairs=np.broadcast_to(np.squeeze(pairs, 0) if policy.steps is None else pairs, shape),
+            pair_probabilities=policy.weights,
+            lower=lower,
+            upper=upper,
+        )
+        if not evidence.counts.sizes.any() and np.isinf(self.state.gap):
+            return answer
+        estimate = EmpiricalModel(evidence).following(policy)
+        columns: dict[str, np.ndarray] = {
+            "samples": np.add.reduceat(evidence.counts.sizes, space.state_ptr[:-1]).astype(np.int64),
+            "occupancy": estimate.occupancy(),
+        }
+        if not (goal.evaluated or evidence.criterion.horizon):
+            columns["supported"] = self._supported(estimate)
+        loss = self.state.loss
+        if not goal.evaluated and goal.max_loss is None and 0 < loss < np.inf:
+            loss = min(loss, proved_loss(evidence, estimate.weights, tuning.TIGHT * loss))
+        return replace(
+            answer,
+            loss=loss,
+            value=estimate.value if goal.policies else unflattered(estimate).value,
+            bias=estimate.solution.bias,
+            columns=columns,
+            notes=(*(RUNS_END,) * (RUNS_END in estimate.solution.notes), *self._confinement(number, estimate)),
+        )
+
+    def policy(self, number: int = 0) -> Policy:
+        if self.goal.policies:
+            return self.goal.policies[number]
+        space, actions = self.evidence.declared.space, self.state.actions
+        return Policy(space, space.action[space.state_ptr[:-1]] if actions is None else actions)
+
+    def _supported(self, estimate: Estimate) -> Flags:
+        """Return whether no other action, at its upper bound, beats the chosen one at its lower bound by much."""
+        evidence, vector, gain = self.evidence, estimate.vector, float(estimate.value.max())
+        above, below = evidence.bellman(0), evidence.bellman(1, estimate.weights)
+        rivals = np.where(estimate.weights > 0, -np.inf, above.row_bounds(vector, gain).bound)
+        least = -below.by_state(below.row_bounds(-vector, -gain).bound)[0]
+        return least + _DOUBT * self.goal.width(self.state) >= np.maximum.reduceat(rivals, above.first)
+
+    def _confinement(self, number: int, estimate: Estimate) -> tuple[str, ...]:
+        """Return the note that the bounds are for the states found, with a bound on the chance of leaving them."""
+        evidence, declared = self.evidence, self.evidence.declared
+        if not evidence.confined or evidence.sets.complete[evidence.needed].all():
+            return ()
+        bellman = evidence.bellman(2 * number + 1, estimate.weights)
+        leaving = bellman.paying(bellman.sets.unlisted_mass)
+        chance, span = float(leaving.reward.max()), "a step"
+        if not evidence.criterion.horizon:
+            typical = float((estimate.occupancy()[bellman.state] * leaving.reward).sum())
+            chance = float(bound_value(evidence, leaving, typical / 20, lambda: None).bound[declared.owed].max())
+            span = "a step" if evidence.criterion.kind == "average" else "a run"
+        return (
+            f"The bounds are for the system confined to the {declared.space.n_states:,} states that were found. Under "
+            f"this policy, the chance of moving to another is at most {min(chance * 1.06, 1):.2g} {span}.",
+        )
+
+
+def unflattered(estimate: Estimate) -> Estimate:
+    """Return the estimates for a policy that was chosen on the same counts, less the winner's curse.
+
+    Noise of the size that the action values have raises a state's best one by some amount. The chosen action's estimate
+    is too high by about twice that, as the noise has both lifted it and hidden better actions.
+    """
+    space, noise = estimate.policy.space, np.random.default_rng(0)
+    first, tried = space.state_ptr[:-1], (estimate.model.evidence.counts.sizes > 0) | (estimate.weights > 0)
+    worth, errors = np.where(tried, estimate.action_values, -np.inf), estimate.errors
+    lift: Floats = np.zeros(space.n_states)
+    for _ in range(_REPLICAS // 2):
+        shift = errors * noise.standard_normal(space.n_pairs)
+        lift += np.maximum.reduceat(worth + shift, first) + np.maximum.reduceat(worth - shift, first)
+    lift = np.maximum(lift / _REPLICAS - np.maximum.reduceat(worth, first), 0) * ~space.terminal
+    return estimate.model.following(estimate.policy, penalty=2 * lift[space.state])

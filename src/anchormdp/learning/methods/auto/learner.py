@@ -1,40 +1,40 @@
-"""The default learner: draw where the gap is made, plan from both sides, and repeat."""
+"""The default learner: draw where it helps most, bound the policy from both sides, and repeat."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.checks import check_count
-from anchormdp.core.policies import chosen_pairs
+from anchormdp.core.policies import Policy
+from anchormdp.core.space import Space
 from anchormdp.core.steps import Answer, Step, Steps, Stop
-from anchormdp.learning.certificate.bellman import Side, one_hot
 from anchormdp.learning.certificate.draws import Draws
 from anchormdp.learning.certificate.evidence import Evidence
-from anchormdp.learning.methods.auto import stopping
-from anchormdp.learning.methods.auto.allocation import blame, next_sizes, within
-from anchormdp.learning.methods.auto.answer import answer
-from anchormdp.learning.methods.auto.search import search
+from anchormdp.learning.methods.auto import allocation, memory, stopping, tuning
+from anchormdp.learning.methods.auto.answer import Findings
+from anchormdp.learning.methods.auto.goal import Goal
+from anchormdp.learning.methods.auto.rounds import review
+from anchormdp.learning.methods.auto.sides import pairs_taken
+from anchormdp.learning.methods.auto.stakes import with_stakes
 from anchormdp.learning.methods.auto.state import LearnerState
 from anchormdp.learning.methods.crossing import check_not_crossed
-from anchormdp.learning.methods.pacing import BUDGET
 from anchormdp.learning.methods.task import Task
 
-_FIRST_BATCH = 16
-_EPOCH_GROWTH = 1.4  # of the samples, between one reference and the next
-_MODEL_PATIENCE, _MODEL_BUDGET = 100, 10**15  # a run on a known model goes further, since its draws cost nothing
-_MOST_SAMPLES = 2**53  # counts are exact up to here
+# The policies to bound, over the states found so far.
+GivenPolicies = Callable[[Space], tuple[Policy, ...]]
 
 
 @dataclass(frozen=True)
 class Auto:
-    """Certifies a policy from as few samples as it can. docs/guarantee.md has the argument.
+    """Finds a good policy, and certifies it from as few samples as it can.
+
+    docs/guarantee.md has the proof.
 
     Parameters
     ----------
@@ -51,119 +51,102 @@ class Auto:
 
     name: ClassVar[str] = "auto"
     planner_name: ClassVar[str] = "auto"  # the planner that it stands for in `solve`
+    bounds_loss: ClassVar[bool] = True  # by more than the gap
     patience: int = field(default=10**7, compare=False)  # a resumed run may change it
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "patience", check_count("patience", self.patience))
 
-    def steps(self, task: Task, policy: Floats | None = None, dress: Callable[[Step], Step] = lambda s: s) -> Steps:
-        """Given a `policy`, as the chance of each pair, certify that one and look for no other.
-
-        `dress` may add to each step, including the one that a resumed run starts from.
-        """
-        monitor, sampler = task.monitor, task.sampler
-        if policy is not None:
-            sampler.keep_apart_from(policy)
-        evidence, standing = _evidence(task, task.memory, policy), LearnerState.of(task.memory)
-        if standing is not None:
-            monitor.stand_on(dress(_step(task, evidence, standing)))
-            monitor.stop_if_done()
-        elif policy is not None:
-            monitor.stand_on(dress(task.unbounded(chosen_pairs(sampler.space, policy))))
+    def steps(
+        self, task: Task, given: GivenPolicies | None = None, as_step: Callable[[Findings], Step] = Findings.step
+    ) -> Steps:
+        """Yield `as_step` of each round's findings. With `given` policies, bound those and look for no other."""
+        run, monitor = _Run(task, given or (lambda _: ())), task.monitor
+        if run.evidence.counts.sizes.any() and run.state.gap == np.inf:  # samples of format 1, or still no bounds
+            run.review(final=False)
+        monitor.stand_on(as_step(run.findings()))
+        monitor.stop_if_done()
         while True:
-            wanted = np.maximum(_FIRST_BATCH - evidence.tally.sizes, 0) * evidence.needed  # a limit may have cut it
-            if standing is not None and not wanted.any():
-                self._check(task, standing, proposed=policy is not None and not task.evaluated)
-                excess = 1 - 0.997 * stopping.target(monitor, standing) / standing.gap
-                wanted = next_sizes(standing.blame, evidence.tally.sizes, excess)
-            sizes, began = within(wanted, sampler.remaining), time.perf_counter()
-            pairs, drawn = np.flatnonzero(sizes), int(sizes.sum())
-            if not drawn:
-                raise Stop("max_samples")
-            evidence = evidence.add(*sampler.request(pairs, sizes[pairs])[:2])
-            evidence, standing = _review(task, evidence, standing, drawn)
-            step, pace = dress(_step(task, evidence, standing)), (time.perf_counter() - began) / drawn
-            monitor.announce(stopping.seconds_left(monitor, standing, pace) if sampler.costly else None)
-            task.memory.update(evidence.saved() | standing.saved())
-            yield step
-
-    def _check(self, task: Task, standing: LearnerState, *, proposed: bool) -> None:
-        """Raise `Stop` where more samples would be wasted."""
-        monitor, free = task.monitor, not task.sampler.costly
-        patience, budget = (self.patience * _MODEL_PATIENCE, _MODEL_BUDGET) if free else (self.patience, BUDGET)
-        if proposed and (stop := stopping.falls_short(monitor, standing)):
-            raise stop
-        if standing.stuck >= patience:
-            raise stopping.stalled(standing)
-        limited = task.limits.max_samples is not None or task.limits.max_seconds is not None
-        if not limited and (stop := stopping.over_budget(monitor, standing, budget, patience)):
-            raise stop
-        if monitor.samples * 3 > _MOST_SAMPLES:
-            raise Stop("precision", f"More than {_MOST_SAMPLES:.0e} samples cannot be counted exactly. Loosen tol.")
+            if run.reviewed:
+                stopping.check(task, run.evidence, run.state, run.goal, self.patience)
+            began, before, last = time.perf_counter(), monitor.samples, run.state
+            exhausted = not run.draw()
+            if exhausted and run.reviewed:
+                raise Stop("max_samples" if task.sampler.remaining == 0 else "finished")
+            run.review(final=exhausted or task.sampler.remaining == 0)
+            drawn = monitor.samples - before
+            stuck = last.stuck + drawn if stopping.is_stuck(run.evidence, run.state, run.goal) else 0.0
+            run.state = replace(run.state, stuck=stuck)
+            pace = (time.perf_counter() - began) / max(drawn, 1)
+            monitor.announce(stopping.seconds_left(monitor, run.state, run.goal, pace) if task.sampler.costly else None)
+            memory.save(task.memory, run.evidence, run.state)
+            yield as_step(run.findings())
 
 
 def certify_counts(task: Task, draws: Draws, pairs: Ints) -> Answer:
-    """Bounds that hold the optimum and the policy `pairs`, from `draws` of every pair. The policy may use them."""
-    space = task.sampler.space
-    evidence = _evidence(task, {}, one_hot(space, pairs)).add(np.arange(space.n_pairs), draws)
-    optimist, pessimist = search(evidence.sides(), list(np.zeros((2, space.n_states))), lambda: None, tight=True)
-    lower, upper = -pessimist.bound, optimist.bound
-    check_not_crossed(task.delta, lower, upper)
-    return answer(evidence, pairs, lower, upper, task.limits.tol or float((upper - lower).max()))
+    """Return bounds that hold the optimum and the policy `pairs`, from `draws` of every pair. It may use them."""
+    declared, space = task.sampler.declared, task.sampler.space
+    evidence = Evidence.empty(declared, task.criterion, task.delta, np.ones(space.n_pairs, bool), 1)
+    evidence = evidence.add(np.arange(space.n_pairs), draws)
+    goal = Goal(tol=task.limits.tol, policies=(Policy(space, space.action[pairs]),))
+    state = review(evidence, LearnerState.empty(space, 1), goal, lambda: None, final=True)[1]
+    check_not_crossed(task.delta, *state.interval())
+    return Findings(evidence, state, goal).answer()
 
 
-def _evidence(task: Task, saved: dict[str, np.ndarray], policy: Floats | None) -> Evidence:
-    return Evidence.of(task.sampler.declared, task.criterion, task.delta, saved, policy, task.evaluated)
+class _Run:
+    """The evidence and the learner's state, as they change."""
 
+    def __init__(self, task: Task, given: GivenPolicies) -> None:
+        self._task, self._given, limits = task, given, task.limits
+        policies = given(task.sampler.space)
+        self.goal = Goal(tol=limits.tol, max_loss=limits.max_loss, policies=policies, evaluated=task.evaluated)
+        self.evidence, self.state = memory.restore(task, self._needed(), max(len(policies), 1))
+        self.reviewed = bool(self.evidence.counts.sizes.any())
 
-def _review(task: Task, evidence: Evidence, last: LearnerState | None, drawn: int) -> tuple[Evidence, LearnerState]:
-    """Plan on both sides, and keep the best bounds so far: they all hold together."""
-    space, sides, samples = task.sampler.space, evidence.sides(), evidence.tally.sizes.sum()
-    vectors = np.zeros((2, space.n_states)) if last is None else last.vectors
-    near = last is None or last.gap < 1.6 * stopping.target(task.monitor, last) or task.sampler.remaining == 0
-    pulse = task.monitor.pulse if last else lambda: None  # the first round is seen through, so that there are bounds
-    optimist, pessimist = backups = search(sides, list(vectors), pulse, tight=near)
-    pairs, lower, upper = chosen_pairs(space, pessimist.policy), -pessimist.bound, optimist.bound
-    if last is not None:
-        upper = np.minimum(upper, last.upper)
-        check_not_crossed(task.delta, last.lower, upper)
-        if (upper - last.lower).max() < (upper - lower).max():
-            pairs, lower = last.pairs, last.lower
-    check_not_crossed(task.delta, -pessimist.bound, upper)
-    fault = blame(sides, backups, pulse)
-    standing = LearnerState(
-        pairs=pairs,
-        lower=lower,
-        upper=upper,
-        vectors=np.array([optimist.vector, pessimist.vector]),
-        blame=fault.by_pair,
-        noise=fault.noise,
-        **stopping.value_scale(evidence, pessimist.policy, fault.visits[1])._asdict(),
-        stuck=0.0,
-        epoch_start=0.0 if last is None else last.epoch_start,
-    )
-    idle = fault.noise <= standing.gap / 4 and standing.gap - fault.noise > stopping.target(task.monitor, standing)
-    if idle and task.criterion.kind == "average" and stopping.separated(evidence, fault):
-        standing = replace(standing, stuck=drawn + (0.0 if last is None else last.stuck))
-    if samples >= _EPOCH_GROWTH * standing.epoch_start:
-        evidence = evidence.along(list(map(_reference, sides, standing.vectors)))
-        standing = replace(standing, epoch_start=samples)
-    return evidence, standing
+    def findings(self) -> Findings:
+        return Findings(self.evidence, self.state, self.goal)
 
+    def draw(self) -> bool:
+        """Add a round's samples to the evidence. Returns whether there were any."""
+        sampler, fresh, before = self._task.sampler, allocation.first_sizes(self.evidence), self._task.sampler.samples
+        # Where states not found yet have a bounded worth, only those that matter need to be explored.
+        cost = self.state.needs.cost
+        explores = self.evidence.declared.listed or self.evidence.confined or cost[fresh > 0].sum() >= cost.sum() / 20
+        wanted = allocation.next_sizes(self.evidence, self.state, self.goal) if self.reviewed else 0 * fresh
+        enough = before + max(before / 4, tuning.LEAST_EXPLORED)
+        grew = self._add(np.maximum(wanted, fresh * explores))
+        for _ in range(tuning.MOST_LAYERS):
+            if not (grew and explores and sampler.samples < enough):
+                break
+            grew = self._add(allocation.first_sizes(self.evidence))
+        return sampler.samples > before
 
-def _step(task: Task, evidence: Evidence, standing: LearnerState) -> Step:
-    lower, upper, tol = standing.lower, standing.upper, stopping.target(task.monitor, standing)
-    full = partial(answer, evidence, standing.pairs, lower, upper, tol)
-    return Step(float(lower.min()), float(upper.max()), standing.gap, tol, full)
+    def review(self, *, final: bool) -> None:
+        """Bound the policy anew. The first round is seen through whatever the time, so that there are bounds."""
+        last, pulse = self.state, self._task.monitor.pulse if self.reviewed else lambda: None
+        self.evidence, self.state = review(self.evidence, last, self.goal, pulse, final=final)
+        self.reviewed = True
+        for k in range(len(last.sides) // 2):
+            lower, upper = self.state.interval(k)
+            check_not_crossed(self._task.delta, np.maximum(lower, last.interval(k)[0]), upper)
 
+    def _add(self, wanted: Floats) -> bool:
+        """Ask for these draws, and add what comes. Returns whether that found new pairs."""
+        sampler = self._task.sampler
+        sizes = allocation.within(wanted, sampler.remaining)
+        pairs, evidence = np.flatnonzero(sizes), with_stakes(self.evidence, self.state, self.goal, sizes)
+        if not len(pairs):
+            return False
+        batch = sampler.request(pairs, sizes[pairs])
+        if batch.places is not None:
+            self.goal = replace(self.goal, policies=self._given(sampler.space))
+            evidence = evidence.grown(sampler.declared, batch.places, self._needed())
+            self.state = self.state.grown(sampler.space, batch.places)
+        self.evidence = evidence.add(batch.pairs, batch.draws) if len(batch.pairs) else evidence
+        return batch.places is not None
 
-def _reference(side: Side, vector: Floats) -> Floats:
-    """A forecast of the side's final vector: a few backups on the counts take most of the bias out of this one."""
-    question, first = side.question, side.question.space.state_ptr[:-1]
-    for _ in range(3):
-        estimate = side.estimate(vector)
-        if question.policy is None:
-            vector = question.sign * np.maximum.reduceat(question.sign * estimate, first)
-        else:
-            vector = np.add.reduceat(question.policy * estimate, first)
-    return question.discount * (vector - vector.max())
+    def _needed(self) -> Flags:
+        if not self.goal.evaluated:
+            return np.ones(self._task.sampler.space.n_pairs, bool)
+        return np.any([pairs_taken(policy) > 0 for policy in self.goal.policies], axis=0)

@@ -1,36 +1,79 @@
-"""What is known after a round, beside the evidence itself."""
+"""What the learner knows after a round, beside the evidence itself."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.core.space import Space
+from anchormdp.learning.certificate.counts import spread
+
+
+@dataclass(frozen=True, kw_only=True)
+class SideState:
+    """One end of an interval."""
+
+    bound: Floats  # by state, in the side's own sign: the least so far
+    vector: Floats  # where the next search starts
+    gain: float = 0.0
+    visits: Floats  # by pair: expected in the worst case
+    step_width: float = 0.0  # the mean width of the pairs' bounds over those visits
+    occupancy_at: float = 0.0  # the samples drawn when the pooled bet's occupancy was last bounded
+
+    @classmethod
+    def empty(cls, space: Space) -> SideState:
+        n_states = space.n_states
+        return cls(bound=np.full(n_states, np.inf), vector=np.zeros(n_states), visits=np.zeros(space.n_pairs))
+
+    def grown(self, space: Space, places: Ints) -> SideState:
+        """Return the state over more states and pairs. The bounds start afresh, as they may have spoken of fewer."""
+        vector = np.pad(self.vector, (0, space.n_states - len(self.vector)), "median")
+        visits = spread(self.visits, places, space.n_pairs)
+        return replace(self, bound=np.full(space.n_states, np.inf), vector=vector, visits=visits)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    """By pair: why the next round might draw it."""
+
+    cost: Floats  # its part of the gap, or of the loss
+    doubt: Floats  # in proportion to the draws that would improve the policy most
+    suspect: Flags  # whether it would spoil a narrower bound, though the worst case avoids it now
+    unsettled: Flags  # whether the bounds cannot close before its successors are all known
+
+    @classmethod
+    def none(cls, n_pairs: int) -> Needs:
+        zeros = np.zeros(n_pairs)
+        return cls(cost=zeros, doubt=zeros, suspect=zeros > 0, unsettled=zeros > 0)
 
 
 @dataclass(frozen=True, kw_only=True)
 class LearnerState:
-    pairs: Ints  # the policy
-    lower: Floats
-    upper: Floats
-    vectors: Floats  # the optimist's and the pessimist's, from which the next search starts
-    blame: Floats  # each pair's part of the gap
-    noise: float  # how much of the gap the widths of the pairs' bounds explain
-    floor: float  # the least scale that the default tol is a share of
-    shared: float  # the part of every value that the default tol leaves out
-    stuck: float  # the samples drawn since the two sides were last seen to connect
-    epoch_start: float  # the samples drawn when the references were last renewed
+    """The bounds so far, and what the next round goes by."""
+
+    sides: tuple[SideState, ...]  # as in the evidence
+    needs: Needs
+    actions: Ints | None = None  # the policy that the learner chose, if it was free to
+    gap: float = math.inf  # the widest interval that accuracy is owed for
+    loss: float = math.inf  # at least what the policy loses there, and at most the gap
+    tol: float = 0.0  # the default, at the size that the values are proved to have
+    noise: float = 0.0  # how much of the gap the widths of the pairs' bounds explain
+    forecast: float = 0.0  # about the samples that a gap of 1 would take; 0 where that is not known
+    stuck: float = 0.0  # the samples drawn since the bounds were last seen to be able to close
+    epoch_start: float = 0.0  # the samples drawn when the references were last renewed
 
     @classmethod
-    def of(cls, saved: Mapping[str, np.ndarray]) -> LearnerState | None:
-        saved = {"shared": np.array(0.0), **saved}  # format 1 may lack it
-        return cls(**{part.name: saved[part.name][()] for part in fields(cls)}) if "blame" in saved else None  # type: ignore[arg-type]
+    def empty(cls, space: Space, intervals: int) -> LearnerState:
+        return cls(sides=(SideState.empty(space),) * 2 * intervals, needs=Needs.none(space.n_pairs))
 
-    def saved(self) -> dict[str, np.ndarray]:
-        return {name: np.asarray(part) for name, part in vars(self).items()}
+    def grown(self, space: Space, places: Ints) -> LearnerState:
+        """Return the state over more states and pairs, for which the policy and its bounds must be found again."""
+        sides, needs = tuple(side.grown(space, places) for side in self.sides), Needs.none(space.n_pairs)
+        return LearnerState(sides=sides, needs=needs, tol=self.tol, epoch_start=self.epoch_start)
 
-    @property
-    def gap(self) -> float:
-        return float((self.upper - self.lower).max())
+    def interval(self, number: int = 0) -> tuple[Floats, Floats]:
+        """Return the lower and the upper bounds."""
+        return 0 - self.sides[2 * number + 1].bound, self.sides[2 * number].bound

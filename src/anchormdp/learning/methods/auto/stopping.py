@@ -1,4 +1,4 @@
-"""When to stop: the default tol, the stall rule, the budget, and the time left."""
+"""When more samples would be wasted, and how long the rest may take."""
 
 from __future__ import annotations
 
@@ -6,89 +6,130 @@ import math
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats
 from anchormdp.core.monitor import Monitor
 from anchormdp.core.steps import Stop
 from anchormdp.learning.certificate.evidence import Evidence
-from anchormdp.learning.methods.auto.allocation import Blame
+from anchormdp.learning.methods.auto.goal import Goal
 from anchormdp.learning.methods.auto.state import LearnerState
-from anchormdp.learning.methods.tolerance import PRECISION, ValueScale
+from anchormdp.learning.methods.pacing import BUDGET
+from anchormdp.learning.methods.task import Task
+from anchormdp.learning.methods.tolerance import PRECISION
+
+_MODEL_PATIENCE, _MODEL_BUDGET = 100, 10**15  # a run on a known model goes further, since its draws cost nothing
+_LOOP_PATIENCE = 1e-3  # of the patience: the draws of each pair in a loop, before it is taken to be one
+_MOST_SAMPLES = 2**53  # counts are exact up to here
+_GO_ON = "go on with resume= and a larger methods.Auto(patience=...)"
 
 
-def target(monitor: Monitor, standing: LearnerState) -> float:
-    """The user's tol, or the default at the size that the answer is proven to have."""
-    return monitor.limits.tol or ValueScale(standing.shared, standing.floor).tol(standing.lower, standing.upper)
+def check(task: Task, evidence: Evidence, state: LearnerState, goal: Goal, patience: int) -> None:
+    """Raise `Stop` where more samples would be wasted."""
+    samples, free = task.monitor.samples, not task.sampler.costly
+    patience, budget = (patience * _MODEL_PATIENCE, _MODEL_BUDGET) if free else (patience, BUDGET)
+    if goal.policies and not goal.evaluated and _falls_short(state, goal):
+        raise Stop("finished", "More samples would not close the gap: the proposed policy seems that far from optimal.")
+    if evidence.criterion.kind == "total":
+        looping = evidence.counts.sizes[state.needs.unsettled]
+        if state.stuck >= patience or (state.stuck and len(looping) and looping.min() >= _LOOP_PATIENCE * patience):
+            raise Stop("stalled", _unbounded_total(evidence, state))
+    elif state.stuck >= patience:
+        raise Stop("stalled", _several_gains(evidence, state))
+    limited = task.limits.max_samples is not None or task.limits.max_seconds is not None
+    if not limited and (
+        samples >= budget or (samples >= patience and _least_needed(samples, state, goal) > 10 * budget)
+    ):
+        raise Stop(
+            "budget",
+            f"Reaching it would take more than the default budget of {budget:.0e} samples. Ask for less accuracy, "
+            "declare successors=, narrow the range of random rewards, or set max_samples or max_seconds and go on "
+            "with resume=.",
+        )
+    if samples * 3 > _MOST_SAMPLES:
+        raise Stop("precision", f"More than {_MOST_SAMPLES:.0e} samples cannot be counted exactly. Loosen tol.")
 
 
-def value_scale(evidence: Evidence, policy: Floats, visits: Floats) -> ValueScale:
-    """Return what the default tol is measured against. States that nothing leads to have no say."""
-    tally, optimist, pessimist = evidence.tally, *evidence.questions
-    state = optimist.space.state
-    entered = np.zeros(optimist.space.n_states, bool)
-    entered[tally.successor[(tally.counts > 0) & (tally.successor != state[tally.pair])]] = True
-    pairs = (entered[state] | ~entered.any()) & evidence.needed
-    deviation = np.sqrt(tally.scatter / np.maximum(tally.sizes, 1))
-    taken = policy * 1e-9 + visits if optimist.discount == 1 else policy
-    paid = abs(tally.reward[tally.reward != 0])
-    fallback = paid.min() if len(paid) else (optimist.best_reward or 0) + (pessimist.best_reward or 0)
-    return ValueScale.of(
-        tally.reward[pairs], deviation[pairs], taken[pairs], 1 / (1 - optimist.discount or 1), fallback
-    )
+def is_stuck(evidence: Evidence, state: LearnerState, goal: Goal) -> bool:
+    """Return whether the bounds show no sign that they can close."""
+    declared, kind = evidence.declared, evidence.criterion.kind
+    settling = declared.min_probability is not None and (state.needs.unsettled & ~evidence.sets.complete).any()
+    if kind == "total":
+        return state.gap == math.inf and not (settling and declared.reward is not None)
+    idle = state.noise <= state.gap / 4 and state.gap - state.noise > goal.width(state)
+    return kind == "average" and idle and not settling and _separated(evidence, state)
 
 
-def separated(evidence: Evidence, blame: Blame) -> bool:
-    """Whether no transitions seen lead from where the pessimist expects to be to where the optimist does."""
+def seconds_left(monitor: Monitor, state: LearnerState, goal: Goal, pace: float) -> float | None:
+    """Return the time left if the gap goes on falling as a power of the samples, at `pace` seconds a sample."""
+    gap, distance = state.gap, goal.distance(state)
+    if goal.by_default and math.isfinite(gap):  # the default tol grows as the values are proved to be larger
+        distance = min(distance, gap / (PRECISION * abs(np.add(*state.interval())).max() / 2 or math.inf))
+    earlier = next((record for record in reversed(monitor.history) if 2 * gap <= record.gap < math.inf), None)
+    if earlier is None or min(gap, earlier.samples) <= 0:
+        return None
+    power = min(max(math.log(monitor.samples / earlier.samples) / math.log(earlier.gap / gap), 1.5), 2)
+    needed = min(monitor.samples * min(distance, 1e50) ** power, monitor.limits.max_samples or math.inf)
+    return max(min((needed - monitor.samples) * pace, (monitor.limits.max_seconds or math.inf) - monitor.seconds), 0)
+
+
+def _falls_short(state: LearnerState, goal: Goal) -> bool:
+    """Return whether the gap of a proposed policy is its distance from the optimum, which samples cannot remove."""
+    gap, tol = state.gap, goal.width(state)
+    return not state.stuck and gap < math.inf and state.noise <= max(gap / 20, min(tol, gap / 4, gap - tol))
+
+
+def _least_needed(samples: int, state: LearnerState, goal: Goal) -> float:
+    """Return the samples that the goal would take even if the bounds fell as fast as 1 / samples; 0 if unknown."""
+    if state.stuck or state.gap == math.inf:
+        return 0.0
+    if not goal.by_default:
+        return samples * goal.distance(state)
+    return samples * state.gap / (max(PRECISION * float(np.abs(state.interval()).max()), state.tol) or math.inf)
+
+
+def _separated(evidence: Evidence, state: LearnerState) -> bool:
+    """Return whether, for some interval, no transitions seen lead from the pessimist's states to the optimist's."""
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import breadth_first_order
 
-    tally, space = evidence.tally, evidence.questions[0].space
-    seen = tally.counts > 0
-    edges = space.state[tally.pair[seen]], tally.successor[seen]
-    graph = csr_array((tally.counts[seen], edges), shape=(space.n_states, space.n_states))
-    best, worst = (int(np.bincount(space.state, visits).argmax()) for visits in blame.visits)
-    return best not in breadth_first_order(graph, worst, return_predecessors=False)
+    counts, space = evidence.counts, evidence.declared.space
+    for upper, lower in zip(state.sides[::2], state.sides[1::2], strict=True):
+        own = (upper.visits + lower.visits > 0) if len(state.sides) > 2 else evidence.needed
+        seen = (counts.counts > 0) & own[counts.pair]
+        edges = space.state[counts.pair[seen]], counts.successor[seen]
+        graph = csr_array((counts.counts[seen], edges), shape=(space.n_states, space.n_states))
+        best, worst = (int(np.bincount(space.state, side.visits).argmax()) for side in (upper, lower))
+        if best not in breadth_first_order(graph, worst, return_predecessors=False):
+            return True
+    return False
 
 
-def stalled(standing: LearnerState) -> Stop:
-    return Stop(
-        "stalled",
-        f"The bounds are valid, but may never close: in the last {standing.stuck:.2g} samples, no transition led from "
+def _several_gains(evidence: Evidence, state: LearnerState) -> str:
+    declared = evidence.declared
+    remedy = "declare successors= or min_probability=, or give a discount"
+    if declared.support is not None:
+        remedy = "list only successors that are possible, or declare min_probability="
+    return (
+        f"The bounds are valid, but may never close: in the last {state.stuck:.2g} samples, no transition led from "
         "the states that set the worst case towards those that set the best. Either the gain differs between states "
         "(the model is multichain), or a very rare transition has not been seen yet, and samples cannot tell which. "
-        "For the first, give a discount or leave out the states that the system never enters. For the second, go on "
-        "with resume= and a larger methods.Auto(patience=...).",
+        f"For the first, {remedy}. For the second, {_GO_ON}."
     )
 
 
-def falls_short(monitor: Monitor, standing: LearnerState) -> Stop | None:
-    """Stop where the gap of a proposed policy is its distance from the optimum, which samples cannot remove."""
-    gap, tol = standing.gap, target(monitor, standing)
-    if standing.stuck or standing.noise > max(gap / 20, min(tol, gap / 4, gap - tol)):
-        return None
-    return Stop("finished", "More samples would not close the gap: the proposed policy seems that far from optimal.")
-
-
-def over_budget(monitor: Monitor, standing: LearnerState, budget: float, patience: float) -> Stop | None:
-    """Stop at the budget, or once even a gap that fell as fast as 1 / samples would need ten times the budget."""
-    largest = max(float(abs(standing.lower).max()), float(abs(standing.upper).max()), float(standing.floor))
-    least_needed = monitor.samples * standing.gap / (monitor.limits.tol or PRECISION * largest or math.inf)
-    hopeless = monitor.samples >= patience and least_needed >= 10 * budget and not standing.stuck
-    if monitor.samples < budget and not hopeless:
-        return None
-    return Stop(
-        "budget",
-        f"Reaching it would take more than the default budget of {budget:.0e} samples. Loosen tol, declare "
-        "successors=, narrow the range of random rewards, or set max_samples or max_seconds and go on with resume=.",
+def _unbounded_total(evidence: Evidence, state: LearnerState) -> str:
+    """Return why the total has no finite bound, and which declaration would give it one."""
+    declared, looping = evidence.declared, np.flatnonzero(state.needs.unsettled)
+    rare = f"If a way out is only very rare, {_GO_ON}."
+    unpaid = looping[evidence.counts.reward.mean[looping] == 0]
+    if not len(unpaid):
+        place = f" through {declared.space.describe(looping[0])}" if len(looping) else ""
+        return (
+            f"The total seems to be infinite: a run can go on for ever{place}. Name the states where it ends in "
+            f"terminal=, or leave out discount=1 for the long-run average. {rare}"
+        )
+    missing = ["the expected amounts, in reward= or cost="] * (declared.reward is None)
+    missing += ["successors= or min_probability="] * (not evidence.sets.complete[unpaid].all())
+    return (
+        f"A run can circle for nothing through {declared.space.describe(unpaid[0])}, and samples cannot show that such "
+        f"a loop never pays or leads on. To bound the total, declare {' and '.join(missing) or 'terminal='}, or give "
+        f"a discount below 1. {rare}"
     )
-
-
-def seconds_left(monitor: Monitor, standing: LearnerState, pace: float) -> float | None:
-    """Extrapolate the gap as a power of the samples, at `pace` seconds a sample."""
-    gap, middle = standing.gap, float(abs(standing.lower + standing.upper).max()) / 2
-    tol = monitor.limits.tol or PRECISION * max(middle, float(standing.floor))
-    earlier = next((record for record in reversed(monitor.history) if 2 * gap <= record.gap < math.inf), None)
-    if earlier is None or min(gap, tol, earlier.samples) <= 0:
-        return None
-    power = min(max(math.log(monitor.samples / earlier.samples) / math.log(earlier.gap / gap), 1.5), 2)
-    needed = min(monitor.samples * min(gap / tol, 1e50) ** power, monitor.limits.max_samples or math.inf)
-    return max(min((needed - monitor.samples) * pace, (monitor.limits.max_seconds or math.inf) - monitor.seconds), 0)

@@ -8,10 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from anchormdp.core.arrays import Floats, read_only
-from anchormdp.core.criterion import Criterion
-from anchormdp.core.limits import Limits
-from anchormdp.core.monitor import ProgressCallback
-from anchormdp.core.solution import NotConverged, Solution
 from anchormdp.core.space import Space
 from anchormdp.kernels.operator import Vector
 from anchormdp.kernels.rows import as_rows
@@ -21,7 +17,6 @@ from anchormdp.model.mdp import MDP
 from anchormdp.model.measures import Measure
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.planner import Planner
-from anchormdp.planning.solve import plan
 
 
 def empirical_model(space: Space, draws: Draws, reward: Floats) -> MDP:
@@ -29,23 +24,6 @@ def empirical_model(space: Space, draws: Draws, reward: Floats) -> MDP:
     totals = np.repeat(np.add.reduceat(draws.counts, draws.ptr[:-1]), np.diff(draws.ptr))
     rows = as_rows(space.state_ptr, draws.ptr, draws.successors, draws.counts / totals)
     return MDP(space=space, dynamics=SparseDynamics(rows), amounts=Measure(read_only(reward)))
-
-
-def solve_as_far_as_possible(
-    model: MDP,
-    criterion: Criterion,
-    limits: Limits,
-    method: str | Planner = "auto",
-    progress: ProgressCallback | None = None,
-) -> Solution:
-    """Return the model's solution, even after a stall or a divergence. Ctrl-C is passed on."""
-    try:
-        solution = plan(model, criterion, limits, progress, method=method)
-    except NotConverged as short:
-        return short.solution
-    if solution.status == "interrupted":
-        raise KeyboardInterrupt
-    return solution
 
 
 @dataclass(frozen=True)

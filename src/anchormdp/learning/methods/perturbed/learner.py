@@ -16,13 +16,15 @@ from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
 from anchormdp.core.steps import Step, Steps, Stop
-from anchormdp.learning.certificate.counts import Tally
+from anchormdp.learning.certificate.counts import TransitionCounts
 from anchormdp.learning.certificate.draws import Draws
-from anchormdp.learning.methods.auto import certify_counts
+from anchormdp.learning.methods.auto.learner import certify_counts
+from anchormdp.learning.methods.auto.memory import restore_counts, save_counts
 from anchormdp.learning.methods.known_rewards import KnownRewardTask, exact_size
 from anchormdp.learning.methods.pacing import Pacer
-from anchormdp.learning.methods.perturbed.empirical import Watched, empirical_model, solve_as_far_as_possible
+from anchormdp.learning.methods.perturbed.empirical import Watched, empirical_model
 from anchormdp.learning.methods.perturbed.theorem import Theorem, reward_unit
+from anchormdp.learning.methods.planning import solve_as_far_as_possible
 from anchormdp.learning.methods.task import Task
 from anchormdp.planning.methods import choose_planner
 from anchormdp.planning.planner import Planner
@@ -76,11 +78,11 @@ class Perturbed:
 
     def steps(self, task: Task) -> Steps:
         premises, memory, pacer = KnownRewardTask(task, self.name), task.memory, Pacer(task)
-        theorem, tally = self._theorem(task, premises), Tally.of(task.sampler.declared, memory)
-        size, done = int(tally.sizes[0]), False
+        theorem, counts = self._theorem(task, premises), restore_counts(memory, task.sampler.declared)
+        size, done = int(counts.sizes[0]), False
         if size:
             theorem = replace(theorem, tol=float(memory["tol"]))
-            task.monitor.stand_on(self._step(task, premises, theorem, tally))
+            task.monitor.stand_on(self._step(task, premises, theorem, counts))
             done = task.monitor.last.may_stop and task.limits.tol in (None, theorem.tol)
         while not done:
             theorem = replace(theorem, tol=premises.expected_tol())
@@ -90,9 +92,10 @@ class Perturbed:
                 if task.sampler.costly:
                     total = (wanted - size) * n_pairs
                     pacer.announce("The next round", more * n_pairs, total, chosen=self.samples is not None)
-                tally, size = tally.add(np.arange(n_pairs), pacer.draw(more)), size + more
-            step = self._step(task, premises, theorem, tally)
-            memory.update(tally.saved(), tol=np.array(theorem.tol))
+                counts, size = counts.add(np.arange(n_pairs), pacer.draw(more)), size + more
+            step = self._step(task, premises, theorem, counts)
+            save_counts(memory, counts)
+            memory["tol"] = np.array(theorem.tol)
             done = step.may_stop
             yield step
         if self.samples is None and self.iterations is None:
@@ -129,8 +132,8 @@ class Perturbed:
             one_gain=one_gain,
         )
 
-    def _step(self, task: Task, premises: KnownRewardTask, theorem: Theorem, tally: Tally) -> Step:
-        draws, size = _seen(tally), int(tally.sizes[0])
+    def _step(self, task: Task, premises: KnownRewardTask, theorem: Theorem, counts: TransitionCounts) -> Step:
+        draws, size = _seen(counts), int(counts.sizes[0])
         pairs, error, details = self._plan(task, theorem, draws, premises.reward)
         bound, unmet = theorem.bound(size, error), theorem.unmet(size)
         details |= bound | {
@@ -169,10 +172,10 @@ class Perturbed:
         return pairs, error, {"solver_iterations": max(found.iterations - 1, 0), "solver_status": found.status}
 
 
-def _seen(tally: Tally) -> Draws:
+def _seen(counts: TransitionCounts) -> Draws:
     """Without the successors that were only declared."""
-    seen = np.flatnonzero(tally.counts)
-    return Draws(np.searchsorted(seen, tally.ptr), tally.successor[seen], tally.counts[seen].astype(np.int64))
+    seen = np.flatnonzero(counts.counts)
+    return Draws(np.searchsorted(seen, counts.ptr), counts.successor[seen], counts.counts[seen].astype(np.int64))
 
 
 def _verdict(bound: dict[str, float], unmet: list[str]) -> str:
