@@ -10,7 +10,6 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.driver import Question, drive, solution_so_far
-from anchormdp.core.errors import ModelError
 from anchormdp.core.files import PathLike
 from anchormdp.core.limits import Limits
 from anchormdp.core.solution import NotConverged, Solution

@@ -13,6 +13,7 @@ from anchormdp.learning.methods.auto.state import LearnerState
 class Goal:
     tol: float | None = None
     max_loss: float | None = None
+    max_samples: int | None = None
     policies: tuple[Policy, ...] = ()  # to bound; none, where the learner chooses
     evaluated: bool = False  # whether the upper bounds are on those policies too, and not on the optimum
 

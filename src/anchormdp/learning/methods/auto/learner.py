@@ -100,7 +100,8 @@ class _Run:
     def __init__(self, task: Task, given: GivenPolicies) -> None:
         self._task, self._given, limits = task, given, task.limits
         policies = given(task.sampler.space)
-        self.goal = Goal(tol=limits.tol, max_loss=limits.max_loss, policies=policies, evaluated=task.evaluated)
+        asked = {name: getattr(limits, name) for name in ("tol", "max_loss", "max_samples")}
+        self.goal = Goal(**asked, policies=policies, evaluated=task.evaluated)
         self.evidence, self.state = memory.restore(task, self._needed(), max(len(policies), 1))
         self.reviewed = bool(self.evidence.counts.sizes.any())
 

@@ -66,17 +66,23 @@ def occupancy_bounds(evidence: Evidence, number: int, policy: Floats, visits: Fl
 def with_stakes(evidence: Evidence, state: LearnerState, goal: Goal, batch: Ints) -> Evidence:
     """Return the evidence with a weight, in each pooled bet, for each draw of the coming `batch`."""
     width = (0.45 if goal.evaluated else 0.25) * goal.width(state)  # about the part of the gap that a pool should take
+    foresight = min((goal.max_samples or np.inf) / max(evidence.counts.sizes.sum() + batch.sum(), 1), tuning.FORESIGHT)
     for number, (side, known) in enumerate(zip(evidence.sides, state.sides, strict=True)):
         if side.pool is not None:
-            pool = replace(side.pool, weight=_weights(evidence, number, side.pool, known.visits, batch, width))
+            pool = replace(
+                side.pool, weight=_weights(evidence, number, side.pool, known.visits, batch, width, foresight)
+            )
             evidence = evidence.with_side(number, replace(side, pool=pool))
     return evidence
 
 
-def _weights(evidence: Evidence, number: int, pool: PooledBet, visits: Floats, batch: Ints, width: float) -> Floats:
+def _weights(
+    evidence: Evidence, number: int, pool: PooledBet, visits: Floats, batch: Ints, width: float, foresight: float
+) -> Floats:
     """Return weights that add up to one scale in every pair.
 
-    The pooled bound's width is about log odds / scale + scale * variance / 2.
+    The pooled bound's width is about log odds / scale + scale * variance / 2. The scale suits that `width`, or else a
+    run `foresight` times as long.
     """
     sums, before = evidence.sides[number].bets.sums, np.maximum(evidence.counts.sizes, 1)
     sizes, inverse_reach = before + batch, sums.weights.sum(0) / before
@@ -87,7 +93,7 @@ def _weights(evidence: Evidence, number: int, pool: PooledBet, visits: Floats, b
         if not 1e-280 < pooled_variance < np.inf:
             return np.zeros(len(sizes))
         best_now = np.sqrt(-2 * np.log(evidence.pooled_risk * pool.share) / pooled_variance)
-        pace = np.clip(width / pooled_variance, best_now / np.sqrt(tuning.FORESIGHT), best_now)
+        pace = np.clip(width / pooled_variance, best_now / np.sqrt(foresight), best_now)
         held = pool.sums.weights.sum(0)
         scale = held.max() + pace * (visits * batch / sizes)[scored].sum() / visits[scored].sum()
         # Past the stake of a bet on the pair alone, pooling would widen its bound.
