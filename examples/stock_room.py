@@ -1,6 +1,6 @@
 """A stock room known only through a simulator. How much should it order each morning?
 
-Run this file, or: anchormdp learn examples/stock_room.py
+Run this file, or: anchormdp learn examples/stock_room.py --max-loss 0.1
 """
 
 import numpy as np
@@ -31,4 +31,4 @@ def day(stock, order, rng, n):
 simulator = am.Simulator(day, states=STOCK, actions=orders, reward_range=(-40, 80), batched=True)
 
 if __name__ == "__main__":
-    print(am.learn(simulator, seed=0))
+    print(am.learn(simulator, max_loss=0.1))

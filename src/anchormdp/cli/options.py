@@ -18,6 +18,9 @@ File = Annotated[
     ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object in place of the summary.")]
+MaxLoss = Annotated[
+    float | None, Option(metavar="X", help="Stop once the policy is proved this close to the best possible.")
+]
 Force = Annotated[bool, Option("--force", help="Replace files that are not earlier results of the same kind.")]
 POLICY_HELP = "a policy table, a saved solution, Python that defines `policy`, or a name that FILE defines."
 
@@ -47,6 +50,7 @@ class Reading:
 @dataclass
 class Goal:
     discount: Annotated[float | None, _valued("X", "Discount per step; 1 gives the total. [default: average]")] = None
+    horizon: Annotated[int | None, _valued("N", "Add up this many steps.")] = None
     tol: Annotated[float | None, _valued("X", "The widest interval to accept, in the units of the value.")] = None
     max_iterations: Annotated[float | None, _valued("N", "Stop after this many iterations.")] = None
     max_seconds: Annotated[float | None, _valued("X", "Stop after this many seconds.")] = None
@@ -60,7 +64,6 @@ class Goal:
 class Planning:
     discount_rate: Annotated[float | None, _valued("X", "Discount per unit of time, for rates or durations.")] = None
     sojourn: Annotated[str | None, _valued("LAW", "How durations vary, for discounting: exponential or fixed.")] = None
-    horizon: Annotated[int | None, _valued("N", "Add up this many steps.")] = None
     device: Annotated[str | None, _valued("NAME", "cpu or cuda. [default: cpu]")] = None
 
 
@@ -104,7 +107,7 @@ def flag(name: str) -> str:
 def in_flags(message: str) -> str:
     """Return a library message with each keyword written as its option: `normalize=True` becomes `--normalize`."""
     names = [field.name for group in (Reading, Goal, Planning, Sampling, Resuming) for field in fields(group)]
-    keyword = rf"(?<![^ ])({'|'.join(names)}|method)=(?!False|None)(?:True|'([^' ]*)'|([\w.+-]*\w))?"
+    keyword = rf"(?<![^ ])({'|'.join(names)}|method|max_loss)=(?!False|None)(?:True|'([^' ]*)'|([\w.+-]*\w))?"
     return re.sub(keyword, lambda found: f"{flag(found[1])} {found[2] or found[3] or ''}".strip(), message)
 
 

@@ -15,6 +15,7 @@ from anchormdp.cli.options import (
     AsJson,
     File,
     Goal,
+    MaxLoss,
     Planning,
     Reading,
     Results,
@@ -39,6 +40,7 @@ def solve(
     planning: Planning,
     reading: Reading,
     results: Results,
+    max_loss: MaxLoss = None,
     method: Annotated[str, Option(metavar="NAME", help=_PLANNERS)] = "auto",
 ) -> Outcome:
     """Find the best policy of a known model, with proven bounds."""
@@ -46,7 +48,11 @@ def solve(
     source = Source(file, reading)
     model = source.model()
     return delivery.deliver(
-        lambda: am.solve(model, method=method, **given(goal, planning)), source, model, {}, planning.horizon
+        lambda: am.solve(model, max_loss=max_loss, method=method, **given(goal, planning)),
+        source,
+        model,
+        {},
+        goal.horizon,
     )
 
 
@@ -57,6 +63,7 @@ def learn(
     resuming: Resuming,
     reading: Reading,
     results: Results,
+    max_loss: MaxLoss = None,
     method: Annotated[str | None, Option(metavar="NAME", help="auto, savia, savia+ or perturbed.")] = None,
 ) -> Outcome:
     """Learn a certified policy from a simulator's samples."""
@@ -64,8 +71,8 @@ def learn(
     source = Source(file, reading)
     system = source.system("simulator", "model")
     with _run_settings(goal, sampling, reading) as settings:
-        keywords: dict[str, Any] = settings | _earlier_run(resuming) | {"method": method}
-        return delivery.deliver(lambda: am.learn(system, **keywords), source, system, settings)
+        keywords: dict[str, Any] = settings | _earlier_run(resuming) | {"max_loss": max_loss, "method": method}
+        return delivery.deliver(lambda: am.learn(system, **keywords), source, system, settings, goal.horizon)
 
 
 def evaluate(
@@ -82,12 +89,10 @@ def evaluate(
     delivery = Delivery(results, [file, policy], resuming.checkpoint)
     source = Source(file, reading)
     system = _system_for(source, given(planning), given(sampling, resuming))
-    rule = source.policy(policy, system, planning.horizon)
+    rule = source.policy(policy, system, goal.horizon)
     with _run_settings(goal, sampling, reading) as settings:
         keywords = settings | given(planning) | _earlier_run(resuming)
-        return delivery.deliver(
-            lambda: am.evaluate(system, rule, **keywords), source, system, settings, planning.horizon
-        )
+        return delivery.deliver(lambda: am.evaluate(system, rule, **keywords), source, system, settings, goal.horizon)
 
 
 def compare(
@@ -102,7 +107,7 @@ def compare(
     """Bound what several policies earn, and their differences."""
     source = Source(file, reading)
     system = _system_for(source, given(planning), given(sampling))
-    rules: dict[Any, Any] = {name: source.policy(name, system, planning.horizon) for name in policies}
+    rules: dict[Any, Any] = {name: source.policy(name, system, goal.horizon) for name in policies}
     with _run_settings(goal, sampling, reading) as settings:
         table = am.compare(system, rules, **given(planning), **settings)
     return Outcome(json.dumps(table.to_dict()) if as_json else repr(table), table.converged)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -21,6 +22,7 @@ class Progress(NamedTuple):
     seconds: float
     seconds_left: float | None
     message: str
+    max_loss: float = math.inf
 
 
 ProgressCallback = Callable[[Progress], object]
@@ -53,7 +55,8 @@ class Monitor:
     def pulse(self) -> None:
         """Report progress, and stop if time is up. A long step calls this as it goes."""
         for watcher in self._watchers:
-            watcher(Progress(self.record, self.best.tol, self.seconds, self._seconds_left, self._message))
+            timing = self.seconds, self._seconds_left
+            watcher(Progress(self.record, self.best.tol, *timing, self._message, self.best.max_loss))
         if self.limits.max_seconds is not None and self.seconds >= self.limits.max_seconds:
             raise Stop("max_seconds")
 

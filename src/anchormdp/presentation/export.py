@@ -22,8 +22,8 @@ def per_state(solution: Solution) -> dict[str, np.ndarray]:
 
 def to_dict(solution: Solution) -> dict[str, Any]:
     """Return the JSON object of docs/command-line.md."""
-    fields = ("states", "value", "lower", "upper", "bias", "gap", "tol", "delta", "converged", "status")
-    rest = ("evaluated", "method", "iterations", "samples", "notes", "columns")
+    fields = ("states", "value", "lower", "upper", "bias", "gap", "tol", "loss", "max_loss", "starts", "delta")
+    rest = ("converged", "status", "evaluated", "method", "iterations", "samples", "notes", "columns")
     data = {
         "criterion": {"kind": solution.criterion.kind, **asdict(solution.criterion)},
         **(_policy_entries(solution.to_policy()) if solution.has_policy else {"action": None, "policy": None}),

@@ -78,11 +78,27 @@ class Summary:
             return f"{self.quantity}: not bounded yet, {self.digits.interval(lower.min(), upper.max())}"
         if self.has_one_gain:
             return f"{self.quantity}: {self.digits.near(value[0])} in {self.digits.interval(lower.min(), upper.max())}"
+        if (starts := self.solution.starts) is not None and len(starts) == 1:
+            interval = self.digits.interval(lower[starts[0]], upper[starts[0]])
+            origin = printable(self.solution.states[starts[0]], _LONGEST_LABEL)
+            return f"{self.quantity} from state {origin}: {self.digits.near(value[starts[0]])} in {interval}"
         parts = [f"{end} in {count(n, 'state')}" for end in (-np.inf, np.inf) if (n := int((value == end).sum()))]
         if len(finite := self.finite_values):
             least, most = self.digits.near(finite.min()), self.digits.near(finite.max())
             parts.insert(0, least if least == most else f"{least} to {most}, by starting state")
         return f"{self.quantity}: {'; '.join(parts)}"
+
+    @property
+    def loss(self) -> str | None:
+        """The sentence on the most that a learned policy can lose. None for other results, where the gap says it."""
+        solution = self.solution
+        if solution.delta is None or solution.loss is None or solution.loss == np.inf:
+            return None
+        origin = "" if solution.starts is None else ", from the start"
+        if solution.loss == 0:
+            return f"No policy does better than this one{origin}."
+        verb, side = ("costs", "more") if solution.criterion.minimize else ("earns", "less")
+        return f"This policy {verb} at most {at_most(solution.loss)}{self.unit} {side} than the best possible{origin}."
 
     @property
     def guarantee(self) -> str:
@@ -91,6 +107,8 @@ class Summary:
         held = f"this policy's {self.amount}"
         held = held if solution.evaluated else f"both {held} and the best possible"
         odds = "" if solution.delta is None else f", with probability {confidence(solution.delta)}"
+        if self.loss:
+            return f"{'The' if self.has_one_gain else 'Each'} interval holds {held}. All this is true{odds[1:]}."
         return f"{'The' if self.has_one_gain else 'Each'} interval holds {held}{odds}."
 
     @property
@@ -99,7 +117,10 @@ class Summary:
         ending = (
             "Converged" if solution.converged else f"NOT CONVERGED ({_ENDINGS.get(solution.status, solution.status)})"
         )
-        return f"{ending}: gap {at_most(solution.gap)}, tol {at_most(solution.tol)}."
+        aims = [f"gap {at_most(solution.gap)}, tol {at_most(solution.tol)}"] * (solution.tol < np.inf)
+        if solution.max_loss is not None and solution.loss is not None:
+            aims.insert(0, f"loss {at_most(solution.loss)}, max_loss {at_most(solution.max_loss)}")
+        return f"{ending}: {'; '.join(aims)}."
 
     @property
     def effort(self) -> str:
@@ -107,6 +128,11 @@ class Summary:
         spent = [count(len(solution.states), "state"), count(solution.iterations, "iteration")]
         spent += [count(solution.samples, "sample")] if solution.samples else []
         return f"{', '.join(spent)}. Method: {printable(solution.method)}."
+
+    @property
+    def leading(self) -> list[str]:
+        """The first lines: the loss, where it is stated, and the headline."""
+        return [line for line in (self.loss, self.headline) if line]
 
     @property
     def about(self) -> list[str]:
@@ -174,18 +200,18 @@ class Summary:
         return Digits.showing(max(1e-4 * span, min(self.solution.gap, 0.1 * span)), span)
 
     def text(self) -> str:
-        lines = [self.headline, *self.about]
+        lines = [*self.leading, *self.about]
         lines += ["", *aligned(self.table(), left=2)] if self.solution.has_policy else []
         notes = [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in self.notes]
         return "\n".join(lines + ([""] if notes else []) + notes)
 
     def html(self) -> str:
-        about = "<br>".join(map(escape, self.about))
+        leading, about = ("<br>".join(map(escape, lines)) for lines in (self.leading, self.about))
         notes = "".join(f"<p><small>{escape(note)}</small></p>" for note in self.notes)
         # The class keeps a notebook from reading a label with two dollar signs as mathematics.
         opening = '<div class="tex2jax_ignore mathjax_ignore">'
         table = html_table(self.table()) if self.solution.has_policy else ""
-        return f"{opening}<p><b>{escape(self.headline)}</b><br>{about}</p>{table}{notes}</div>"
+        return f"{opening}<p><b>{leading}</b><br>{about}</p>{table}{notes}</div>"
 
 
 def html_table(rows: list[list[str]]) -> str:

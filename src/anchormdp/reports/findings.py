@@ -121,7 +121,8 @@ def saving_over(
         # A poor rule can be far harder to bound than the policy was to learn, so its cost is tied to that.
         samples = max(solution.samples * (2 if solution.converged else 1), _LEAST_SAMPLES)
         delta = solution.delta or DELTA
-        settings |= {"tol": solution.tol or None, "max_samples": samples} | {**(sampling or {}), "delta": delta / 2}
+        tol = min(solution.tol, solution.max_loss or solution.tol)
+        settings |= {"tol": tol or None, "max_samples": samples} | {**(sampling or {}), "delta": delta / 2}
     ours, theirs = (despite_shortfall(partial(evaluate, model, rule, **settings)) for rule in (solution, baseline))
     if not agree(ours, solution):  # which is how a simulator shows that it is not the one that was learned from
         solution = from_elsewhere(ours)

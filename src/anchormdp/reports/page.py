@@ -120,6 +120,8 @@ class _Page:
         yield _paragraph(f"{aim} {solution.criterion}{summary.unit}.", "aside")
         if not solution.converged:
             yield _paragraph(f"{summary.outcome} The intervals below are valid, but wider than was asked.", "warning")
+        if summary.loss:
+            yield _paragraph(summary.loss, "lead")
         yield f'<div class="cards">{"".join(self._cards())}</div>'
         if self.saving:
             yield _paragraph(str(self.saving), "lead")

@@ -20,7 +20,7 @@ def solve_as_far_as_possible(
     progress: ProgressCallback | None = None,
     policy: Policy | None = None,
 ) -> Solution:
-    """Return the model's solution, or its evaluation of `policy`, even after a stall or a divergence. Ctrl-C is passed on."""
+    """Return the model's solution, or that of `policy`, even after a stall or a divergence. Ctrl-C is passed on."""
     try:
         solution = plan(model, criterion, limits, progress, method=method, policy=policy)
     except NotConverged as short:
