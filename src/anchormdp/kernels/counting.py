@@ -33,6 +33,7 @@ def tally(
     sizes: Ints,
     numbers: Ints,
     rewards: Floats,
+    durations: Floats,
     seen: Ints,
     sums: Floats,
     lengths: Ints,
@@ -42,7 +43,8 @@ def tally(
 ) -> int:
     """Count each block's state numbers and, if there are rewards, take their mean and scatter by successor.
 
-    `seen` holds a zero per state. Return the first sample that is no state, or -1.
+    With `durations` too, three more moments follow: their mean, their scatter, and the sum of the products of both
+    deviations. `seen` holds a zero per state. Return the first sample that is no state, or -1.
     """
     first = entries = 0
     for block in range(len(sizes)):
@@ -60,6 +62,13 @@ def tally(
                 deviation = rewards[i] - sums[state, 0]
                 sums[state, 1] += deviation
                 sums[state, 2] += deviation * deviation
+                if len(durations):
+                    if seen[state] == 0:
+                        sums[state, 3], sums[state, 4], sums[state, 5], sums[state, 6] = durations[i], 0.0, 0.0, 0.0
+                    delay = durations[i] - sums[state, 3]
+                    sums[state, 4] += delay
+                    sums[state, 5] += delay * delay
+                    sums[state, 6] += delay * deviation
             seen[state] += 1
         _sort(successors, entries, end, seen)
         for k in range(entries, end):
@@ -68,6 +77,10 @@ def tally(
             if len(rewards):
                 shift = sums[s, 1] / counts[k]
                 moments[k, 0], moments[k, 1] = sums[s, 0] + shift, max(sums[s, 2] - shift * sums[s, 1], 0.0)
+            if len(durations):
+                shift = sums[s, 4] / counts[k]
+                moments[k, 2], moments[k, 3] = sums[s, 3] + shift, max(sums[s, 5] - shift * sums[s, 4], 0.0)
+                moments[k, 4] = sums[s, 6] - shift * sums[s, 1]
         lengths[block], entries, first = end - entries, end, first + sizes[block]
     return -1
 
@@ -106,6 +119,11 @@ def fold(
                     share, step = counts[k] / (seen[s] + counts[k]), moments[k, 0] - pooled[s, 0]
                     pooled[s, 0] += step * share
                     pooled[s, 1] += moments[k, 1] + step * step * share * seen[s]
+                    if moments.shape[1] > 2:
+                        delay = moments[k, 2] - pooled[s, 2]
+                        pooled[s, 2] += delay * share
+                        pooled[s, 3] += moments[k, 3] + delay * delay * share * seen[s]
+                        pooled[s, 4] += moments[k, 4] + step * delay * share * seen[s]
                 seen[s] += counts[k]
         _sort(all_successors, entries, end, seen)
         for k in range(entries, end):

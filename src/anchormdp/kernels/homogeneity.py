@@ -13,18 +13,18 @@ _STAKE = 0.4  # below 1. What it leaves unstaked is the margin for block sizes t
 def summarise(
     lengths: Ints, successors: Ints, times: Ints, moments: Floats, features: Floats, means: Floats, scatters: Floats
 ) -> None:
-    """Write each block's mean and scatter of each feature of the next state, and then of the amount if it is random."""
+    """Write each block's mean and scatter of each feature of the next state, and then of each random amount."""
     first = 0
     for block in range(len(lengths)):
         for j in range(means.shape[1]):
-            is_amount = j == features.shape[1]
-            origin = moments[first, 0] if is_amount else features[successors[first], j]
+            is_amount, column = j >= features.shape[1], 2 * (j - features.shape[1])
+            origin = moments[first, column] if is_amount else features[successors[first], j]
             size = total = squares = 0.0
             for k in range(first, first + lengths[block]):
-                deviation = (moments[k, 0] if is_amount else features[successors[k], j]) - origin
+                deviation = (moments[k, column] if is_amount else features[successors[k], j]) - origin
                 size += times[k]
                 total += times[k] * deviation
-                squares += times[k] * deviation * deviation + (moments[k, 1] if is_amount else 0.0)
+                squares += times[k] * deviation * deviation + (moments[k, column + 1] if is_amount else 0.0)
             means[block, j], scatters[block, j] = origin + total / size, max(squares - total * total / size, 0.0)
         first += lengths[block]
 

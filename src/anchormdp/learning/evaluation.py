@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import permutations
 from numbers import Real
 
-import numpy as np
-
-from anchormdp.core.arrays import Floats
-from anchormdp.core.comparison import Comparison, naming
+from anchormdp.core.comparison import Comparison
 from anchormdp.core.driver import restated
 from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
-from anchormdp.core.policies import Policy, PolicyLike
+from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
-from anchormdp.core.space import Space
 from anchormdp.core.steps import Step, Steps
 from anchormdp.learning.methods.auto import Auto
 from anchormdp.learning.methods.auto.answer import Findings
 from anchormdp.learning.methods.auto.differences import proved_leads
-from anchormdp.learning.methods.auto.learner import GivenPolicies
 from anchormdp.learning.methods.auto.sides import pairs_taken
 from anchormdp.learning.methods.task import LearnMethod, Task
 from anchormdp.learning.options import DELTA, RunOptions
@@ -36,15 +31,12 @@ _ALL_PAIRS = 5  # up to so many policies, every difference is bounded directly; 
 class _Evaluation:
     """The default learner, on given policies. It keeps its last findings, which hold more than a solution does."""
 
-    policy: Floats  # by pair: the chance that the policies take it at first. A resumed run must have the same
     learner: Auto
-    given: GivenPolicies = field(compare=False)
     latest: list[Findings] = field(default_factory=list, compare=False)
     name = Auto.name
 
     def steps(self, task: Task) -> Steps:
-        task.sampler.keep_apart_from(self.policy)
-        return self.learner.steps(task, self.given, self._step)
+        return self.learner.steps(task, lambda space: tuple(given.on(space) for given in task.policies), self._step)
 
     def _step(self, findings: Findings) -> Step:
         self.latest[:] = [findings]
@@ -55,11 +47,7 @@ def evaluate_policy(
     simulator: Simulator, policy: PolicyLike, method: LearnMethod | None, limits: Limits, options: RunOptions
 ) -> Solution:
     """Return an interval that holds the value of `policy` with probability 1 - delta, drawing only its pairs."""
-
-    def given(space: Space) -> tuple[Policy, ...]:
-        return (Policy.of(space, policy, horizon=options.horizon),)
-
-    return _run(simulator, given, [policy], "evaluation", method, limits, options)[0]
+    return _run(simulator, {None: policy}, "evaluation", method, limits, options)[0]
 
 
 def compare_policies(
@@ -73,15 +61,7 @@ def compare_policies(
     for keyword in ("resume", "checkpoint"):
         if getattr(options, keyword) is not None:
             raise ModelError(f"compare takes no {keyword}=. Call evaluate on each policy, with a share of delta.")
-
-    def given(space: Space) -> tuple[Policy, ...]:
-        read = []
-        for name, policy in policies.items():
-            with naming(name):
-                read.append(Policy.of(space, policy, horizon=options.horizon))
-        return tuple(read)
-
-    first, found = _run(simulator, given, list(policies.values()), "comparison", method, limits, options)
+    first, found = _run(simulator, policies, "comparison", method, limits, options)
     if found is None:  # the run ended before it began
         return Comparison(dict.fromkeys(policies, first), first.delta, shared_samples=first.samples)
     names, sizes = list(policies), found.evidence.counts.sizes
@@ -102,8 +82,7 @@ def compare_policies(
 
 def _run(
     simulator: Simulator,
-    given: GivenPolicies,
-    policies: Sequence[PolicyLike],
+    policies: Mapping[Hashable, PolicyLike],
     purpose: str,
     method: LearnMethod | None,
     limits: Limits,
@@ -120,7 +99,8 @@ def _run(
     if not isinstance(learner, Auto):
         raise ModelError(f'method is {method!r}. On a simulator, only "auto" evaluates a policy.')
     asked = limits.tol, options.delta or DELTA, options.discount, limits.max_samples  # the rest only stop the same run
-    purpose += " " + digest(list(map(origin_of, policies)), [float(x) if isinstance(x, Real) else x for x in asked])
-    evaluation = _Evaluation(np.mean([pairs_taken(policy) for policy in given(simulator.space)], 0), learner, given)
-    solution = train(simulator, evaluation, limits, options, evaluated=evaluation.policy, purpose=purpose)
+    origins = list(map(origin_of, policies.values()))
+    purpose += " " + digest(origins, [float(x) if isinstance(x, Real) else x for x in asked])
+    evaluation = _Evaluation(learner)
+    solution = train(simulator, evaluation, limits, options, policies=policies, purpose=purpose)
     return solution, evaluation.latest[0] if evaluation.latest else None

@@ -13,6 +13,7 @@ from anchormdp.core.steps import Answer, Step, Steps
 from anchormdp.learning.methods.auto import Auto
 from anchormdp.learning.methods.task import Learner, LearnMethod, Task
 from anchormdp.learning.sampling.digests import origin_of
+from anchormdp.learning.sources.given_policy import GivenPolicy
 from anchormdp.learning.sources.sampler import Sampler
 
 
@@ -29,11 +30,13 @@ def adapt(method: LearnMethod) -> Learner:
 class ProposalSampler:
     """The part of a `Sampler` that a user's learner gets. Nothing done to it reaches what the bounds rest on."""
 
-    def __init__(self, sampler: Sampler) -> None:
+    def __init__(self, sampler: Sampler, horizon: int | None) -> None:
         self._sampler = sampler
         self.space = replace(sampler.space)  # with caches of its own
         declared = sampler.declared
         self.reward, self.reward_range, self.support = declared.reward, declared.reward_range, declared.support
+        self.duration_range, self.terminal_value = declared.duration_range, declared.terminal_value
+        self.horizon, self.starts = horizon, declared.starts
         self.draw, self.mean = sampler.draw, sampler.mean
 
     @property
@@ -57,15 +60,12 @@ class _Certified:
             raise ModelError('A learner of your own needs all the states listed. Give states=, or use method="auto".')
         if "proposal" not in memory:
             before, propose = sampler.samples, getattr(self.method, "propose", self.method)
-            proposal = propose(ProposalSampler(task.sampler), task.criterion.discount, task.rng("proposal"))
-            read = Policy.of(sampler.space, proposal, horizon=horizon)
-            weights = np.array([read.pair_weights(step) for step in range(read.steps or 1)])  # a copy of our own
-            memory.update(
-                proposal=weights if read.steps else weights[0], learner_samples=np.array(sampler.samples - before)
-            )
+            proposal = propose(ProposalSampler(sampler, horizon), task.criterion.discount, task.rng("proposal"))
+            weights = GivenPolicy(sampler.space, proposal, horizon).weights(sampler.space)
+            memory.update(proposal=weights, learner_samples=np.array(sampler.samples - before))
             if origin := origin_of(proposal):
                 memory["proposal_origin"] = np.array(origin)
-            yield _itemised(task, task.unbounded(chosen_pairs(sampler.space, weights[0])))
+            yield _itemised(task, task.unbounded(chosen_pairs(sampler.space, np.atleast_2d(weights)[0])))
         for key in ("proposal_origin", "proposal"):
             if key in memory:
                 sampler.keep_apart_from(memory[key])

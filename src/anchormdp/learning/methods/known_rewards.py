@@ -18,6 +18,7 @@ class KnownRewardTask:
 
     def __init__(self, task: Task, method: str, step_tol: float | None = None) -> None:
         """`step_tol`, times the horizon, stands in for the user's `tol` if they gave none."""
+        _check_covered(task, method)
         reward = task.sampler.declared.reward
         if reward is None:
             raise ModelError(
@@ -45,6 +46,20 @@ class KnownRewardTask:
             least, most = np.clip([last.lower + last.gap / 2, last.upper - last.gap / 2], least, most).tolist()
             return self.tol(least, most)
         return self.tol(most, least)
+
+
+def _check_covered(task: Task, method: str) -> None:
+    """Refuse all but the average and the discounted reward, over listed states and steps of equal length."""
+    declared, kind = task.sampler.declared, task.criterion.kind
+    for present, what in (
+        (kind == "total", "a total reward (discount=1)"),
+        (kind == "finite", "a horizon"),
+        (declared.duration_range is not None, "steps with durations"),
+        (declared.terminal_value is not None, "amounts on terminal states"),
+        (not declared.listed, "states that are not listed"),
+    ):
+        if present:
+            raise ModelError(f'The method {method!r} cannot learn with {what}. Use method="auto".')
 
 
 def exact_size(size: float, largest: int) -> int:

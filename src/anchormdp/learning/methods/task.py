@@ -14,6 +14,7 @@ from anchormdp.core.limits import Limits
 from anchormdp.core.monitor import Monitor
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.steps import Step, Steps
+from anchormdp.learning.sources.given_policy import GivenPolicy
 from anchormdp.learning.sources.sampler import Sampler
 from anchormdp.model.mdp import MDP
 
@@ -32,7 +33,8 @@ class Task:
     criterion: Criterion
     delta: float
     seed: int
-    evaluated: bool = False  # whether the bounds are on a given policy alone
+    policies: tuple[GivenPolicy, ...] = ()  # those that are evaluated
+    evaluated: bool = False  # whether the bounds are on given policies alone
     memory: dict[str, np.ndarray] = field(default_factory=dict)
     model: MDP | None = None  # where the source is one; its probabilities are never for learning
 

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import is_dataclass
+from collections.abc import Sequence
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 from anchormdp.core.driver import Question
 from anchormdp.learning.methods.task import Learner
 from anchormdp.learning.sampling.digests import digest
+from anchormdp.learning.sources.given_policy import GivenPolicy
 from anchormdp.learning.sources.source import SampleSource
 
 _DIGESTS = {
     "states": "the states differ, or their order",
     "actions": "the actions differ",
     "rewards": "the rewards or costs differ",
+    "terminal": "the amounts of the terminal states differ",
+    "start": "the starts differ",
     "successors": "the declared successors differ",
     "probabilities": "the transition probabilities differ",
     "settings": "the method's settings differ",
@@ -21,15 +25,21 @@ _DIGESTS = {
 }
 
 
-def describe(source: SampleSource, learner: Learner, question: Question) -> dict[str, Any]:
+def describe(
+    source: SampleSource, learner: Learner, question: Question, policies: Sequence[GivenPolicy]
+) -> dict[str, Any]:
     """Return all that is declared, as JSON values. Arrays and labels stand as digests."""
+    settings = [("policy", policy.weights(source.declared.space)) for policy in policies]
+    if is_dataclass(learner):
+        settings += [(field.name, getattr(learner, field.name)) for field in fields(learner) if field.compare]
     return source.describe() | {
         "delta": question.delta,
         "discount": question.criterion.discount,
+        "horizon": question.criterion.horizon,
         "minimize": question.criterion.minimize,
         "evaluated": question.evaluated,
         "method": learner.name,
-        "settings": digest(learner if is_dataclass(learner) else None),
+        "settings": digest(settings if policies or is_dataclass(learner) else None),
     }
 
 

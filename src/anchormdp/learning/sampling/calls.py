@@ -6,7 +6,7 @@ A step may write its next result over its last. So each result is copied, or tur
 from __future__ import annotations
 
 import traceback
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ import numpy as np
 from anchormdp.core.arrays import Ints
 from anchormdp.core.space import Space
 from anchormdp.learning.sampling.lookup import Lookup, as_labels
-from anchormdp.learning.sampling.streams import COUNTER, Blocks, Stream
+from anchormdp.learning.sampling.streams import COUNTER, Blocks, Stream, labels_of
 
 _CHANGED_LABEL = "changed the state or action that it was given. Build a new label, and declare the simulator anew."
 
@@ -44,7 +44,7 @@ class Samples(NamedTuple):
 
     numbers: Ints  # of the next states; out of range for a label that is no state
     labels: Any  # by sample, at least for the first label that is no state
-    rewards: Any
+    amounts: Sequence[Any]  # for each that the step returns, its values by sample
     counters: Any  # of each block's stream, after the block
     fault: Fault | None = None
 
@@ -63,24 +63,28 @@ class Caller:
     step: Callable[..., Any]
     space: Space
     lookup: Lookup
-    random_rewards: bool
+    amounts: tuple[str, ...]  # the names of what the step returns after the next state
 
     def plain(self, blocks: Blocks, stream: Stream, deadline: float) -> Samples:
-        step, rng, words, random_rewards = self.step, stream.rng, stream.state.data, self.random_rewards
-        raw, number_of = words.cast("B"), self.lookup.by_label
+        step, rng, words, n_amounts = self.step, stream.rng, stream.state.data, len(self.amounts)
+        raw, number_of, n_parts = words.cast("B"), self.lookup.by_label, 1 + n_amounts
         numbers: list[int] = []
         unknown: dict[int, Any] = {}
-        rewards, counters, fault = [], [], None
+        firsts, seconds, counters, fault = [], [], [], None
         try:
             for state, action, size, raw[:] in self._arguments(blocks):
                 before = hash((state, action))
                 for _ in repeat(None, size):
                     label = step(state, action, rng)
-                    if random_rewards:
-                        if (type(label) is not tuple or len(label) != 2) and not _is_pair(label):
-                            raise _WrongOutput(f"returned {brief(label)}. It must return (next state, reward).")
-                        label, reward = label
-                        rewards.append(reward if type(reward) is float else _detached(reward))
+                    if n_amounts:
+                        if type(label) is not tuple or len(label) != n_parts:
+                            self._check_parts(label, "(next state, {})", "")
+                        if n_amounts == 1:
+                            label, amount = label
+                        else:
+                            label, amount, second = label
+                            seconds.append(second if type(second) is float else _detached(second))
+                        firsts.append(amount if type(amount) is float else _detached(amount))
                     try:
                         numbers.append(number_of[label])
                     except (KeyError, TypeError):
@@ -95,28 +99,28 @@ class Caller:
         except BaseException as error:
             fault = _fault(len(counters), error)
         whole = int(blocks.size[: len(counters)].sum())
-        del rewards[whole:]
-        return Samples(
-            np.fromiter(numbers, np.int64, whole), unknown, rewards if random_rewards else None, counters, fault
-        )
+        del firsts[whole:], seconds[whole:]
+        return Samples(np.fromiter(numbers, np.int64, whole), unknown, (firsts, seconds)[:n_amounts], counters, fault)
 
     def batched(self, blocks: Blocks, stream: Stream, deadline: float) -> Samples:
-        step, rng, words, random_rewards = self.step, stream.rng, stream.state.data, self.random_rewards
-        raw = words.cast("B")
-        states, rewards, counters, fault = [], [], [], None
+        step, rng, words, n_amounts = self.step, stream.rng, stream.state.data, len(self.amounts)
+        raw, n_parts, read_amounts = words.cast("B"), 1 + n_amounts, self._read_amounts
+        states, firsts, seconds, counters, fault = [], [], [], [], None
         try:
             for state, action, size, raw[:] in self._arguments(blocks):
                 before = hash((state, action))
-                labels = step(state, action, rng, size)
-                if random_rewards:
-                    if not _is_pair(labels):
-                        raise _WrongOutput(
-                            f"returned {brief(labels)}. It must return (next states, rewards), n of each."
-                        )
-                    labels, paid = labels
-                states.append(labels.copy() if _is_flat_array(labels, size) else self._read_states(labels, size))
-                if random_rewards:
-                    rewards.append(paid.copy() if _is_flat_array(paid, size) else _read_rewards(paid, size))
+                output = labels = step(state, action, rng, size)
+                if n_amounts:
+                    if type(output) is not tuple or len(output) != n_parts:
+                        self._check_parts(output, "(next states, {}), n of each", "s")
+                    labels = output[0]
+                # An array that refers to no objects is all there in its copy.
+                flat = type(labels) is np.ndarray and labels.ndim and len(labels) == size and not labels.dtype.hasobject
+                states.append(labels.copy() if flat else self._read_states(labels, size))
+                if n_amounts:
+                    firsts.append(read_amounts(output[1], size, 0))
+                    if n_amounts == 2:
+                        seconds.append(read_amounts(output[2], size, 1))
                 if hash((state, action)) != before:
                     raise _WrongOutput(_CHANGED_LABEL)
                 counters.append(words[COUNTER])
@@ -125,8 +129,19 @@ class Caller:
         except BaseException as error:
             fault = _fault(len(counters), error)
         done = len(counters)
-        paid = _joined(rewards[:done]) if random_rewards else None
+        paid = [_joined(batches[:done]) for batches in (firsts, seconds)[:n_amounts]]
         return Samples(*self._look_up(states[:done]), paid, counters, fault)
+
+    def _check_parts(self, output: object, form: str, plural: str) -> None:
+        if not isinstance(output, tuple | list) or len(output) != 1 + len(self.amounts):
+            names = ", ".join(name + plural for name in self.amounts)
+            raise _WrongOutput(f"returned {brief(output)}. It must return {form.format(names)}.")
+
+    def _read_amounts(self, batch: Any, size: int, which: int) -> Any:
+        if type(batch) is np.ndarray and batch.shape == (size,) and not batch.dtype.hasobject:
+            return batch.copy()
+        _check_length(batch, size, f"{self.amounts[which]}s")
+        return [amount if type(amount) is float else _detached(amount) for amount in batch]
 
     def _read_states(self, batch: Any, size: int) -> _Numbered:
         _check_length(batch, size, "next states")
@@ -134,7 +149,7 @@ class Caller:
 
     def _numbered(self, labels: Any) -> _Numbered:
         numbers = self.lookup.numbers(labels).copy()
-        wrong = np.flatnonzero((numbers < 0) | (numbers >= self.space.n_states))[:1].tolist()
+        wrong = np.flatnonzero((numbers < 0) | (numbers >= len(self.lookup)))[:1].tolist()
         return _Numbered(numbers, {place: _for_message(labels[place]) for place in wrong})
 
     def _look_up(self, batches: list[Any]) -> tuple[Ints, Any]:
@@ -148,9 +163,7 @@ class Caller:
         return np.concatenate([part.numbers for part in parts]), unknown
 
     def _arguments(self, blocks: Blocks) -> Iterator[tuple[Hashable, Hashable, int, bytes]]:
-        space = self.space
-        states = map(space.states.__getitem__, space.state[blocks.pair].tolist())
-        actions = map(space.actions.__getitem__, space.action[blocks.pair].tolist())
+        states, actions = blocks.labels or labels_of(self.space, blocks.pair)
         streams = blocks.states()
         as_bytes = streams.view(f"V{streams.strides[0]}").ravel().tolist()  # the quickest form to write from Python
         return zip(states, actions, blocks.size.tolist(), as_bytes, strict=True)
@@ -166,15 +179,6 @@ def _fault(block: int, error: BaseException) -> Fault:
     return Fault(block, f"raised {type(error).__name__}: {error}", error)
 
 
-def _is_pair(output: object) -> bool:
-    return isinstance(output, tuple | list) and len(output) == 2
-
-
-def _is_flat_array(batch: Any, size: int) -> bool:
-    """Return whether a batch is an array of `size` rows that refers to no objects, so that `copy` takes all of it."""
-    return type(batch) is np.ndarray and batch.ndim > 0 and len(batch) == size and not batch.dtype.hasobject
-
-
 def _detached(reward: Any) -> Any:
     """Return a number that shares no memory with `reward`. What is no number is returned for the error message."""
     try:
@@ -188,11 +192,6 @@ def _for_message(label: Any) -> Any:
     with suppress(TypeError):
         return deepcopy(label)
     return label
-
-
-def _read_rewards(batch: Any, size: int) -> list[Any]:
-    _check_length(batch, size, "rewards")
-    return [reward if type(reward) is float else _detached(reward) for reward in batch]
 
 
 def _check_length(batch: Any, size: int, what: str) -> None:

@@ -11,41 +11,49 @@ import numpy as np
 from numba import literal_unroll, types
 from numba.extending import overload
 
+from anchormdp.core.arrays import Ints
 from anchormdp.learning.sampling.calls import Caller, Samples
+from anchormdp.learning.sampling.lookup import label_array
 from anchormdp.learning.sampling.streams import COUNTER, Blocks, Stream
 
 
 class CompiledCaller:
     """Leaves to the plain caller what the loop cannot do: labels that Numba cannot hold, and explaining an error."""
 
-    def __init__(self, caller: Caller) -> None:
-        self._caller, space, lookup = caller, caller.space, caller.lookup
-        self._shape = () if lookup.array is None else lookup.array.shape[1:]
-        self._labels = None
-        if lookup.array is not None and lookup.array.dtype.kind == "i":
-            states, actions = _typed(space.states), _typed(space.actions)
-            self._labels = None if states is None or actions is None else (states, actions)
+    def __init__(self, caller: Caller, listed: bool) -> None:
+        example = caller.lookup.array if listed else label_array(caller.space.states)
+        self._compiles = example is not None and example.dtype.kind == "i"
+        self._shape = () if example is None else example.shape[1:]
+        self._labels = (
+            (_typed(caller.space.states), _typed(caller.space.actions)) if self._compiles and listed else None
+        )
 
-    def __call__(self, blocks: Blocks, stream: Stream, deadline: float) -> Samples:
-        if self._labels is not None:
+    def __call__(self, caller: Caller, blocks: Blocks, stream: Stream, deadline: float) -> Samples:
+        if self._compiles:
             try:
-                return self._draw(blocks, stream, *self._labels)
+                if (samples := self._draw(caller, blocks, stream)) is not None:
+                    return samples
             except numba.NumbaError:
-                self._labels = None
+                self._compiles = False
             except Exception:  # the same streams give the same error below, with its block
-                return self._caller.plain(blocks, stream, deadline)
-        samples = self._caller.plain(blocks, stream, deadline)
+                return caller.plain(blocks, stream, deadline)
+        samples = caller.plain(blocks, stream, deadline)
         if samples.fault is None:
             warnings.warn(_SLOW, stacklevel=1)
         return samples
 
-    def _draw(self, blocks: Blocks, stream: Stream, states: Any, actions: Any) -> Samples:
-        space, total, streams = self._caller.space, int(blocks.size.sum()), blocks.states()
-        found, rewards = np.empty((total, *self._shape), np.int64), np.empty(total)
-        which = space.state[blocks.pair].astype(np.int64), space.action[blocks.pair].astype(np.int64)
-        paid = rewards if self._caller.random_rewards else None
-        _loop(self._caller.step, states, actions, *which, blocks.size, stream.rng, stream.state, streams, found, paid)
-        return Samples(self._caller.lookup.numbers(found), found, paid, streams[:, COUNTER])
+    def _draw(self, caller: Caller, blocks: Blocks, stream: Stream) -> Samples | None:
+        space, total, streams = caller.space, int(blocks.size.sum()), blocks.states()
+        if blocks.labels is None:
+            labels, which = self._labels, (space.state[blocks.pair], space.action[blocks.pair])
+        else:
+            labels, which = tuple(zip(*map(_distinct, blocks.labels), strict=True))
+        if labels is None or any(typed is None for typed in labels):
+            return None
+        found, amounts = np.empty((total, *self._shape), np.int64), list(np.empty((len(caller.amounts), total)))
+        arguments = *labels, *(numbers.astype(np.int64) for numbers in which), blocks.size
+        _loop(caller.step, *arguments, stream.rng, stream.state, streams, found, *(*amounts, None, None)[:2])
+        return Samples(caller.lookup.numbers(found), found, amounts, streams[:, COUNTER])
 
 
 _LEAN = {"_nrt": False, "forceinline": True}  # counting references would cost more than a quick step
@@ -53,6 +61,13 @@ _SLOW = (
     "The compiled simulator is called through the interpreter, which is slow. "
     "Use whole numbers, or tuples of them, for its states, and labels of one type for its actions."
 )
+
+
+def _distinct(labels: Sequence[Hashable]) -> tuple[Any, Ints]:
+    """Return the distinct labels as `_typed` does, and the place of each label among them."""
+    places: dict[Hashable, int] = {}
+    numbers = np.array([places.setdefault(label, len(places)) for label in labels])
+    return _typed(list(places)), numbers
 
 
 def _typed(labels: Sequence[Hashable]) -> Any:
@@ -91,28 +106,35 @@ def _put_state_for(found, i, state):
     return number if found.ndim == 1 else parts
 
 
-def _put(found: Any, rewards: Any, i: Any, output: Any) -> None:
-    """Write what the step returned, which includes a reward unless `rewards` is None."""
+def _put(found: Any, first: Any, second: Any, i: Any, output: Any) -> None:
+    """Write what the step returned, which includes an amount for each of `first` and `second` that is not None."""
 
 
 @overload(_put, jit_options=_LEAN)
 @no_type_check
-def _put_for(found, rewards, i, output):
-    def both(found, rewards, i, output):
-        state, rewards[i] = output
+def _put_for(found, first, second, i, output):
+    def no_amount(found, first, second, i, output):
+        _put_state(found, i, output)
+
+    def one_amount(found, first, second, i, output):
+        state, first[i] = output
         _put_state(found, i, state)
 
-    return (lambda found, rewards, i, output: _put_state(found, i, output)) if rewards is types.none else both
+    def two_amounts(found, first, second, i, output):
+        state, first[i], second[i] = output
+        _put_state(found, i, state)
+
+    return no_amount if first is types.none else one_amount if second is types.none else two_amounts
 
 
 @numba.njit(nogil=True)  # compiled anew for each step, so there is nothing to cache
 @no_type_check
-def _loop(step, states, actions, state, action, sizes, rng, words, streams, found, rewards):
+def _loop(step, states, actions, state, action, sizes, rng, words, streams, found, amounts, durations):
     first = 0
     for block in range(len(sizes)):
         for j in range(len(words)):
             words[j] = streams[block, j]
         s, a = states[state[block]], actions[action[block]]
         for i in range(np.uint64(first), np.uint64(first + sizes[block])):
-            _put(found, rewards, i, step(s, a, rng))
+            _put(found, amounts, durations, i, step(s, a, rng))
         streams[block, COUNTER], first = words[COUNTER], first + sizes[block]

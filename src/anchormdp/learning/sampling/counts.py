@@ -11,6 +11,7 @@ from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.kernels.counting import fold
 
 _ROW_FIELDS = 7
+MOMENTS = (0, 2, 5)  # columns, by the number of amounts that a step returns
 
 
 def pointers(lengths: Ints) -> Ints:
@@ -33,12 +34,18 @@ class Counts(NamedTuple):
 
     successor: Ints
     times: Ints
-    moments: Floats  # the mean and scatter of random rewards, or no columns
+    moments: Floats  # the mean and scatter of each random amount, and with two the sum of their products of deviations
 
     @classmethod
-    def empty(cls, random_rewards: bool) -> Counts:
+    def empty(cls, n_amounts: int) -> Counts:
         none = np.zeros(0, np.int64)
-        return cls(none, none, none, none, none, np.zeros(0), none, none, none, np.zeros((0, 2 * random_rewards)))
+        return cls(none, none, none, none, none, np.zeros(0), none, none, none, np.zeros((0, MOMENTS[n_amounts])))
+
+    @classmethod
+    def certain(cls, pairs: Ints, sizes: Ints, successors: Ints, n_amounts: int) -> Counts:
+        """Return the counts of pairs that each have one successor, and whose amounts are all zero."""
+        zeros, moments = np.zeros(len(pairs), np.int64), np.zeros((len(pairs), MOMENTS[n_amounts]))
+        return cls(pairs, zeros, sizes, zeros, zeros, zeros + 0.0, zeros + 1, zeros + successors, sizes, moments)
 
     @classmethod
     def joined(cls, parts: Sequence[Counts]) -> Counts:
@@ -63,20 +70,26 @@ class Counts(NamedTuple):
         entries = np.repeat(wanted, self.length)
         return Counts(*(a[wanted] for a in self[:_ROW_FIELDS]), *(a[entries] for a in self[_ROW_FIELDS:]))
 
+    def with_successors(self, successor: Ints) -> Counts:
+        """Return the counts with other numbers for the entries' successors, and each row sorted again."""
+        rows = np.repeat(np.arange(len(self.pair)), self.length)
+        order = np.argsort((rows << 32) + successor, kind="stable")
+        return self._replace(successor=successor[order], times=self.times[order], moments=self.moments[order])
+
     def varied(self) -> Flags:
         """Return whether a row's samples differ among themselves."""
         varied = self.length > 1
         if self.moments.shape[1]:
-            varied[np.repeat(np.arange(len(varied)), self.length)[self.moments[:, 1] > 0]] = True
+            varied[np.repeat(np.arange(len(varied)), self.length)[self.moments[:, 1:4:2].any(axis=1)]] = True
         return varied
 
     def along(self, vector: Floats, digest: int) -> Counts:
         """Return the same samples, kept only as the sum of `vector` over each row's successors."""
         total = np.add.reduceat(vector[self.successor] * self.times, pointers(self.length)[:-1])
-        none = self.empty(bool(self.moments.shape[1]))
+        none = self.empty(self.moments.shape[1] // 2)
         return Counts(*self[:4], np.full(len(total), digest), total, np.zeros_like(self.length), *none[_ROW_FIELDS:])
 
-    def by_pair(self, n_states: int) -> Counts:
+    def by_pair(self) -> Counts:
         """Return one row per pair, rising. Rows are added in order, so it does not matter how often this is done."""
         if (self.pair[1:] > self.pair[:-1]).all():
             return self
@@ -84,6 +97,7 @@ class Counts(NamedTuple):
         groups = np.flatnonzero(np.diff(self.pair[order], prepend=-1, append=-1))
         starts, length = groups[:-1], np.empty(len(groups) - 1, np.int64)
         entries = np.empty_like(self.successor), np.empty_like(self.times), np.empty_like(self.moments)
+        n_states = self.successor.max(initial=0) + 1
         scratch = np.zeros(n_states, np.int64), np.empty((n_states, self.moments.shape[1]))
         fold(order, groups, pointers(self.length), self.successor, self.times, self.moments, *scratch, length, *entries)
         first, filled = order[starts], length.sum()

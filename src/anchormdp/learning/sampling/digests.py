@@ -30,10 +30,11 @@ def origin_of(policy: object) -> str:
     return digest(policy.samples, policy.lower, policy.upper, sorted((policy.memory or {}).items()))
 
 
-def describe_pairs(space: Space, reward: Floats | None) -> dict[str, object]:
-    """Return digests of a source's states, its actions, and its expected amounts."""
+def describe_pairs(space: Space, reward: Floats | None, terminal_value: Floats | None) -> dict[str, object]:
+    """Return digests of a source's states, its actions, and its expected and terminal amounts."""
     actions = digest(space.state_ptr, space.action, _labels(space.actions))
-    return {"states": _labels(space.states), "actions": actions, "rewards": digest(reward)}
+    ends = None if terminal_value is None else digest(terminal_value)
+    return {"states": _labels(space.states), "actions": actions, "rewards": digest(reward), "terminal": ends}
 
 
 def _labels(labels: Sequence[Hashable]) -> str:

@@ -15,8 +15,9 @@ import numpy as np
 from anchormdp.core.arrays import Ints
 from anchormdp.learning.errors import SimulatorError
 from anchormdp.learning.sampling.counts import Counts, pointers
+from anchormdp.learning.sampling.found import FoundStates
 from anchormdp.learning.sampling.stepper import Outcome
-from anchormdp.learning.sampling.streams import Blocks
+from anchormdp.learning.sampling.streams import Blocks, labels_of
 from anchormdp.learning.sampling.workers import Pending, Workers
 
 _ATTEMPTS = 4
@@ -29,9 +30,15 @@ _POLL_SECONDS = 0.1
 
 
 class Request:
-    """`sizes[i]` draws of `pairs[i]`, from its stream `first[i]` on. The blocks are made only as tasks need them."""
+    """`sizes[i]` draws of `pairs[i]`, from its stream `first[i]` on. The blocks are made only as tasks need them.
 
-    def __init__(self, key: Ints, pairs: Ints, first: Ints, sizes: Ints, block_size: int) -> None:
+    Where no states are listed, the pairs are those of `found`, which takes in the new states.
+    """
+
+    def __init__(
+        self, key: Ints, pairs: Ints, first: Ints, sizes: Ints, block_size: int, found: FoundStates | None = None
+    ) -> None:
+        self.found = found
         self._key, self._pairs, self._first, self._sizes, self._block_size = key, pairs, first, sizes, block_size
         self.ptr = pointers(-(-sizes // block_size))
         self.n_blocks = int(self.ptr[-1])
@@ -42,7 +49,8 @@ class Request:
         row = np.searchsorted(self.ptr, index, side="right") - 1
         place = index - self.ptr[row]
         size = np.minimum(self._sizes[row] - place * self._block_size, self._block_size)
-        return Blocks(self._key, self._pairs[row], self._first[row] + place, size)
+        labels = None if self.found is None else labels_of(self.found.space, self._pairs[row])
+        return Blocks(self._key, self._pairs[row], self._first[row] + place, size, labels)
 
 
 class _Task(NamedTuple):
@@ -80,7 +88,8 @@ class Dispatcher:
                 while outcome := finished.pop(done, None):
                     done += len(outcome.counts.pair)
                     if len(outcome.counts.pair):
-                        yield outcome.counts
+                        found = request.found
+                        yield outcome.counts if found is None else found.renumbered(outcome.counts, outcome.labels)
                     if outcome.fault:
                         self._fail(request, done, outcome.fault.what, outcome.fault.cause)
         finally:
@@ -143,4 +152,5 @@ class Dispatcher:
         if isinstance(cause, KeyboardInterrupt):
             raise cause
         pair = int(request.blocks(block, block + 1).pair[0])
-        raise SimulatorError(f"In {self._workers.simulator.space.describe(pair)}, the simulator {what}") from cause
+        space = (request.found or self._workers.simulator).space
+        raise SimulatorError(f"In {space.describe(pair)}, the simulator {what}") from cause

@@ -7,6 +7,7 @@ tests compare batch means of the amount, and of a few features of the next state
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Hashable, Sequence
 
 import numpy as np
@@ -15,6 +16,7 @@ from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels.homogeneity import ROUNDING, TINY, pool_until_outlier, summarise
 from anchormdp.learning.errors import BoundsCrossed
 from anchormdp.learning.sampling.counts import Counts
+from anchormdp.learning.sampling.found import FoundStates
 from anchormdp.learning.sampling.lookup import label_array
 from anchormdp.learning.sampling.system import SimulatedSystem
 
@@ -24,6 +26,7 @@ SHARED_DRAW = (
 )
 
 _FALSE_ALARM = 1e-10  # of one call of `proven_dependent`, or of one monitor over its whole life
+_MOST_FOUND_PAIRS = 10**9  # that the false alarms are shared among, where pairs are not listed
 _MOST_PARTS = 6  # of a tuple state, that are watched one by one
 # In standard deviations. These decide only where more samples go.
 _SUSPICIOUS_PAIR, _SUSPICIOUS_TOTAL, _STILL_SUSPICIOUS = 3.0, 2.3, 1.5
@@ -32,12 +35,18 @@ _SUSPICIOUS_PAIR, _SUSPICIOUS_TOTAL, _STILL_SUSPICIOUS = 3.0, 2.3, 1.5
 class BatchStatistics:
     """The means and scatters by which the batches of one simulator are compared, and the probe's tests on them."""
 
-    def __init__(self, simulator: SimulatedSystem) -> None:
-        self._features = _features(simulator.states)
-        self.width = self._features.shape[1] + (simulator.reward is None)
+    def __init__(self, simulator: SimulatedSystem, found: FoundStates | None) -> None:
+        self._found, self._example = found, simulator.states[0]
+        self._features = (
+            _features(simulator.states) if found is None else _own_features(simulator.states, self._example)
+        )
+        self.width = self._features.shape[1] + len(simulator.ranges)
 
     def of(self, blocks: Counts) -> tuple[Floats, Floats]:
         """Return the means and the scatters, by block and feature."""
+        if self._found is not None and len(self._found) > len(self._features):
+            fresh = _own_features(self._found.labels(len(self._features)), self._example)
+            self._features = np.concatenate([self._features, fresh])
         means, scatters = np.empty((2, len(blocks.pair), self.width))
         summarise(blocks.length, blocks.successor, blocks.times, blocks.moments, self._features, means, scatters)
         return means, scatters
@@ -83,19 +92,21 @@ class BatchStatistics:
 class BatchMonitor:
     """Compares each batch of a run with its pair's earlier ones. It draws nothing, and gains power as batches grow."""
 
-    def __init__(self, simulator: SimulatedSystem) -> None:
-        self._space, self._statistics = simulator.space, BatchStatistics(simulator)
-        shape = simulator.n_pairs, self._statistics.width
-        self._pools = np.zeros(simulator.n_pairs), *np.zeros((3, *shape))
-        self._log_odds = math.log(math.prod(shape) / _FALSE_ALARM)
+    def __init__(self, simulator: SimulatedSystem, found: FoundStates | None) -> None:
+        self._system, self._statistics = found or simulator, BatchStatistics(simulator, found)
+        n_pairs, width = simulator.n_pairs, self._statistics.width
+        self._pools = np.zeros(n_pairs), *np.zeros((3, n_pairs, width))
+        self._log_odds = math.log((n_pairs if found is None else _MOST_FOUND_PAIRS) * width / _FALSE_ALARM)
 
     def watch(self, blocks: Counts) -> None:
         """Raise `BoundsCrossed` if one of these blocks contradicts the earlier ones."""
         summaries = self._statistics.of(blocks)
+        if missing := self._system.space.n_pairs - len(self._pools[0]):
+            self._pools = tuple(np.concatenate([pool, np.zeros((missing, *pool.shape[1:]))]) for pool in self._pools)
         outlier = pool_until_outlier(blocks.pair, blocks.size, *summaries, self._log_odds, *self._pools)
         if outlier >= 0:
             raise BoundsCrossed(
-                f"In {self._space.describe(blocks.pair[outlier])}, the simulator {SHARED_DRAW} If they are, the step "
+                f"In {self._system.space.describe(blocks.pair[outlier])}, the simulator {SHARED_DRAW} If they are, the step "
                 "depends on more than its state and action. No bound of this run can be trusted: start afresh."
             )
 
@@ -111,6 +122,21 @@ def _features(states: Sequence[Hashable]) -> Floats:
         else:
             columns += [_codes(states, place) for place in range(min(len(states[0]), _MOST_PARTS))]
     return np.ascontiguousarray(np.column_stack(columns), float)
+
+
+def _own_features(states: Sequence[Hashable], example: Hashable) -> Floats:
+    """Return features of the labels alone. The number of a state that was found depends on the very samples."""
+    n_parts = min(len(example), _MOST_PARTS) if isinstance(example, tuple) else 0
+    rows = []
+    for state in states:
+        whole, parts = _size(state), (*state, *[0] * n_parts) if isinstance(state, tuple) else [0] * n_parts
+        rows.append([whole, whole % 2, *map(_size, parts[:n_parts])])
+    return np.array(rows, float)
+
+
+def _size(label: Hashable) -> float:
+    """Return a number itself, and a checksum of anything else."""
+    return label if isinstance(label, int | float) and abs(label) < 1e100 else zlib.crc32(repr(label).encode())
 
 
 def _codes(states: Sequence[Hashable], place: int) -> Ints:

@@ -19,8 +19,8 @@ _PART_BYTES = 2**11  # what a part costs beside its arrays' contents
 class RequestCounts:
     """One request's blocks so far."""
 
-    def __init__(self, start: Counts, n_states: int) -> None:
-        self.parts, self._n_states = [start], n_states
+    def __init__(self, start: Counts) -> None:
+        self.parts = [start]
         self._room = _LEAST_BYTES
 
     def add(self, counts: Counts) -> None:
@@ -31,14 +31,13 @@ class RequestCounts:
 
     def total(self) -> Counts:
         filled = [part for part in self.parts if len(part.pair)]
-        self.parts = [Counts.joined(filled or self.parts).by_pair(self._n_states)]
+        self.parts = [Counts.joined(filled or self.parts).by_pair()]
         return self.parts[0]
 
 
 class Journal:
-    def __init__(self, kept: Counts, n_states: int) -> None:
+    def __init__(self, kept: Counts) -> None:
         self.unclaimed = kept  # from an earlier run
-        self._n_states = n_states
         self._requests: list[RequestCounts] = []
         self._bytes = 0
 
@@ -55,7 +54,7 @@ class Journal:
             fits &= (pairs[row] == kept.pair) & (first[row] == kept.block) & (kept.vector == vector)
             claimed, self.unclaimed = kept.rows(fits), kept.rows(~fits)
             claimed = _once_each(claimed)
-        self._requests.append(RequestCounts(claimed, self._n_states))
+        self._requests.append(RequestCounts(claimed))
         return self._requests[-1]
 
     def contents(self) -> Counts:

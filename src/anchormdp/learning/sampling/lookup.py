@@ -48,6 +48,9 @@ class Lookup:
         whole = self.array is not None and self.array.dtype.kind == "i"
         self._are_numbers = whole and np.array_equal(np.asarray(self.array), np.arange(len(states)))
 
+    def __len__(self) -> int:
+        return len(self._states)
+
     def numbers(self, labels: Any) -> Ints:
         """Return the state number of each label in a list or an array."""
         if not isinstance(labels, np.ndarray):

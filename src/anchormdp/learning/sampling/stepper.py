@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
@@ -17,8 +17,9 @@ from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import did_you_mean
 from anchormdp.kernels.counting import tally
 from anchormdp.learning.sampling.calls import Caller, Fault, Samples
-from anchormdp.learning.sampling.counts import Counts, pointers
+from anchormdp.learning.sampling.counts import MOMENTS, Counts, pointers
 from anchormdp.learning.sampling.lookup import Lookup, as_label
+from anchormdp.learning.sampling.open_labels import SAVABLE, OpenLookup
 from anchormdp.learning.sampling.streams import UNUSED, Blocks, Stream
 from anchormdp.learning.sampling.system import SimulatedSystem
 
@@ -33,6 +34,7 @@ class Outcome:
     counts: Counts
     fault: Fault | None
     seconds: float
+    labels: Sequence[Hashable] = ()  # if no states are listed: what the successors stand for, in order of appearance
 
 
 class _PerThread(threading.local):
@@ -45,79 +47,88 @@ class Stepper:
 
     def __init__(self, simulator: SimulatedSystem) -> None:
         self._simulator, self._space = simulator, simulator.space
-        self._own = _PerThread()
-        caller = Caller(simulator.step, simulator.space, Lookup(simulator.space.states), simulator.reward is None)
-        self._call: Any = caller.batched if simulator.batched else caller.plain
+        self._own, self._ranges = _PerThread(), simulator.ranges
+        self._caller = Caller(simulator.step, simulator.space, Lookup(simulator.states), tuple(self._ranges))
+        self._call: Any = Caller.batched if simulator.batched else Caller.plain
         if simulator.compiled:
             from anchormdp.learning.sampling.compiled import CompiledCaller
 
-            self._call = CompiledCaller(caller)
+            self._call = CompiledCaller(self._caller, simulator.listed)
 
     def draw(self, blocks: Blocks, seconds: float) -> Outcome:
         """Draw at least one block, and start no further one after `seconds`."""
-        began, stream, ptr = time.perf_counter(), self._own.stream, pointers(blocks.size)
-        parts, done, fault = [], 0, None
+        began, ptr = time.perf_counter(), pointers(blocks.size)
+        parts, labels, done, fault = [], list[Hashable](), 0, None
         while fault is None and done < len(blocks) and (not done or time.perf_counter() - began < seconds):
             group = blocks[done : max(int(np.searchsorted(ptr, ptr[done] + _GROUP, side="right")) - 1, done + 1)]
-            counts, fault = self._count(group, self._call(group, stream, began + seconds))
+            if self._simulator.listed:
+                samples = self._call(self._caller, group, self._own.stream, began + seconds)
+                counts, fault = self._count(group, samples, self._space.n_states)
+            else:
+                counts, fault, seen = self._discover(group, began + seconds)
+                counts, labels = counts._replace(successor=counts.successor + len(labels)), labels + seen
             fault = fault and replace(fault, block=done + fault.block)
             parts.append(counts)
             done += len(counts.pair)
-        return Outcome(Counts.joined(parts), fault, time.perf_counter() - began)
+        return Outcome(Counts.joined(parts), fault, time.perf_counter() - began, labels)
 
-    def _count(self, blocks: Blocks, samples: Samples) -> tuple[Counts, Fault | None]:
+    def _discover(self, blocks: Blocks, deadline: float) -> tuple[Counts, Fault | None, list[Hashable]]:
+        """Return counts whose successors are places in a list of labels, any fault, and that list.
+
+        The labels are in the order of the samples, however those were grouped or looked up.
+        """
+        lookup = OpenLookup(self._space.states[0])
+        samples = self._call(replace(self._caller, lookup=lookup), blocks, self._own.stream, deadline)
+        numbers, firsts = samples.numbers, np.full(len(lookup) + 1, len(samples.numbers))
+        np.minimum.at(firsts, numbers, np.arange(len(numbers)))
+        order = np.argsort(firsts[:-1], kind="stable")
+        numbers = np.append(np.argsort(order), -1)[numbers]
+        counts, fault = self._count(blocks, samples._replace(numbers=numbers), len(lookup))
+        return counts, fault, [lookup.labels[k] for k in order[: counts.successor.max(initial=-1) + 1].tolist()]
+
+    def _count(self, blocks: Blocks, samples: Samples, n_states: int) -> tuple[Counts, Fault | None]:
         """Return the counts of the blocks before the first fault, and that fault."""
         blocks, faults = blocks[: len(samples.counters)], [samples.fault] if samples.fault else []
         if not len(blocks):
-            return Counts.empty(samples.rewards is not None), samples.fault
-        ptr = pointers(blocks.size)
-        rewards, clipped, wrong = self._rewards(samples.rewards, ptr)
-        if wrong is not None:
-            faults.append(Fault(_block_of(ptr, wrong), self._wrong_reward(samples.rewards[wrong])))
-        counts, unknown = self._tally(blocks, samples.numbers, rewards, clipped)
+            return Counts.empty(len(self._ranges)), samples.fault
+        ptr, amounts, clipped = pointers(blocks.size), [], np.zeros(len(blocks), np.int64)
+        for name, given in zip(self._ranges, samples.amounts, strict=True):
+            values, outside, wrong = self._within_range(name, given, ptr)
+            amounts.append(values)
+            clipped += outside
+            if wrong is not None:
+                faults.append(Fault(_block_of(ptr, wrong), self._wrong_amount(name, given[wrong])))
+        counts, unknown = _tally(blocks, samples.numbers, amounts, clipped, n_states)
         if unknown is not None:
             faults.append(Fault(_block_of(ptr, unknown), self._unknown_state(samples.labels[unknown])))
         faults += [*self._undeclared(counts), *_without_rng(counts, samples.counters)]
         fault = min(faults, key=lambda fault: fault.block, default=None)
         return counts if fault is None else counts.rows(np.arange(len(blocks)) < fault.block), fault
 
-    def _tally(self, blocks: Blocks, numbers: Ints, rewards: Floats, clipped: Ints) -> tuple[Counts, int | None]:
-        n_states, random = self._space.n_states, len(rewards) > 0
-        room, length = int(np.minimum(blocks.size, n_states).sum()), np.zeros(len(blocks), np.int64)
-        successor, times, moments = np.empty(room, np.int64), np.empty(room, np.int64), np.empty((room, 2 * random))
-        scratch = np.zeros(n_states, np.int64), np.empty((n_states * random, 3))
-        unknown = tally(blocks.size, numbers, rewards, *scratch, length, successor, times, moments)
-        rows = blocks.pair, blocks.block, blocks.size, clipped, np.zeros_like(length), np.zeros(len(blocks)), length
-        filled = slice(length.sum())
-        counts = Counts(*rows, successor[filled].copy(), times[filled].copy(), moments[filled].copy())
-        return counts, None if unknown < 0 else unknown
-
-    def _rewards(self, given: Any, ptr: Ints) -> tuple[Floats, Ints, int | None]:
-        """Return the rewards, how many each block had clipped, and the first that is wrong."""
-        clipped, allowed = np.zeros(len(ptr) - 1, np.int64), self._simulator.reward_range
-        if allowed is None:
-            return np.zeros(0), clipped, None
-        rewards, (low, high) = _as_floats(given), allowed
-        if low <= rewards.min() and rewards.max() <= high:
-            return rewards, clipped, None
-        wrong = ~((low <= rewards) & (rewards <= high))
+    def _within_range(self, name: str, given: Any, ptr: Ints) -> tuple[Floats, Ints | int, int | None]:
+        """Return the amounts, how many each block had clipped, and the first that is wrong."""
+        amounts, (low, high) = _as_floats(given), self._ranges[name]
+        if low <= amounts.min() and amounts.max() <= high:
+            return amounts, 0, None
+        wrong, clipped = ~((low <= amounts) & (amounts <= high)), np.zeros(len(ptr) - 1, np.int64)
         if self._simulator.clip:
             clipped = np.add.reduceat(wrong, ptr[:-1], dtype=np.int64)
-            rewards, wrong = rewards.clip(low, high), np.isnan(rewards)
-        return rewards, clipped, int(wrong.argmax()) if wrong.any() else None
+            amounts, wrong = amounts.clip(low, high), np.isnan(amounts)
+        return amounts, clipped, int(wrong.argmax()) if wrong.any() else None
 
-    def _wrong_reward(self, reward: Any) -> str:
-        name = self._simulator.amount
-        reward = reward.tolist() if isinstance(reward, np.generic | np.ndarray) else reward
-        if not isinstance(reward, Real) or reward != reward:
-            return f"returned the {name} {brief(reward)}. It must be a number."
+    def _wrong_amount(self, name: str, amount: Any) -> str:
+        amount = amount.tolist() if isinstance(amount, np.generic | np.ndarray) else amount
+        if not isinstance(amount, Real) or amount != amount:
+            return f"returned the {name} {brief(amount)}. It must be a number."
         return (
-            f"returned the {name} {reward!r}, outside {name}_range={self._simulator.reward_range}. "
+            f"returned the {name} {amount!r}, outside {name}_range={self._ranges[name]}. "
             f"Declare a range that holds every {name}, however generous, and start afresh; or resume with clip=True."
         )
 
     def _unknown_state(self, returned: Any) -> str:
         label, states = as_label(returned), self._space.states
+        if not self._simulator.listed:
+            return f"returned {brief(label)}, which cannot be a state. {SAVABLE}"
         remedy = "Keep the step within the declared states, or add it to them."
         if isinstance(label, tuple) and len(label) == 2 and label[0] in states:
             name = self._simulator.amount
@@ -145,6 +156,19 @@ class Stepper:
         return np.repeat(np.arange(self._space.n_pairs), np.diff(ptr)) * self._space.n_states + successors
 
 
+def _tally(
+    blocks: Blocks, numbers: Ints, amounts: list[Floats], clipped: Ints, n_states: int
+) -> tuple[Counts, int | None]:
+    """Return the blocks' counts, and the first sample that is no state."""
+    room, length = int(np.minimum(blocks.size, n_states).sum()), np.zeros(len(blocks), np.int64)
+    entries = np.empty(room, np.int64), np.empty(room, np.int64), np.empty((room, MOMENTS[len(amounts)]))
+    scratch = np.zeros(n_states, np.int64), np.empty((n_states, (0, 3, 7)[len(amounts)]))
+    first, second = (*amounts, np.zeros(0), np.zeros(0))[:2]
+    unknown = tally(blocks.size, numbers, first, second, *scratch, length, *entries)
+    rows = blocks.pair, blocks.block, blocks.size, clipped, np.zeros_like(length), np.zeros(len(blocks)), length
+    return Counts(*rows, *(array[: length.sum()].copy() for array in entries)), None if unknown < 0 else unknown
+
+
 def _without_rng(counts: Counts, counters: Any) -> Iterator[Fault]:
     """Yield a block whose samples differ although their stream was not touched. This check costs no call."""
     if UNUSED in counters:
@@ -156,12 +180,12 @@ def _block_of(ptr: Ints, index: int | np.integer) -> int:
     return int(np.searchsorted(ptr, index, side="right")) - 1
 
 
-def _as_floats(rewards: Any) -> Floats:
+def _as_floats(amounts: Any) -> Floats:
     """Return the amounts as floats, with NaN for whatever is not a number."""
     try:
-        array = np.asarray(rewards)
+        array = np.asarray(amounts)
         if array.ndim == 1 and array.dtype.kind in "biuf":
             return np.require(array, float, ["C", "W"])
     except ValueError:
         pass
-    return np.array([reward if isinstance(reward, Real) else np.nan for reward in rewards], float)
+    return np.array([amount if isinstance(amount, Real) else np.nan for amount in amounts], float)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.random.bit_generator import ISpawnableSeedSequence
 
 from anchormdp.core.arrays import Ints
+from anchormdp.core.space import Space
 from anchormdp.kernels.multinomial import start_streams
 
 _WORDS = 5  # of an SFC64 in memory: three words, the counter, and half a word left over from a 32-bit draw
@@ -21,6 +23,12 @@ def stream_key(seed: int, purpose: str) -> Ints:
     return np.random.SeedSequence(seed, spawn_key=(2**16, *purpose.encode())).generate_state(3, np.uint64)
 
 
+def labels_of(space: Space, pairs: Ints) -> tuple[list[Hashable], list[Hashable]]:
+    """Return the state and the action of each pair."""
+    states = list(map(space.states.__getitem__, space.state[pairs].tolist()))
+    return states, list(map(space.actions.__getitem__, space.action[pairs].tolist()))
+
+
 @dataclass(frozen=True)
 class Blocks:
     """Units of work: `size[i]` draws of `pair[i]`, from that pair's stream number `block[i]`."""
@@ -29,12 +37,14 @@ class Blocks:
     pair: Ints
     block: Ints
     size: Ints
+    labels: tuple[list[Hashable], list[Hashable]] | None = None  # each block's state and action, if none are listed
 
     def __len__(self) -> int:
         return len(self.pair)
 
     def __getitem__(self, part: slice) -> Blocks:
-        return Blocks(self.key, self.pair[part], self.block[part], self.size[part])
+        labels = self.labels and (self.labels[0][part], self.labels[1][part])
+        return Blocks(self.key, self.pair[part], self.block[part], self.size[part], labels)
 
     def states(self) -> Ints:
         """Return, for each block, what `Stream.state` is set to."""

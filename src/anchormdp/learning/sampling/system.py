@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
+from numbers import Integral, Number
 from reprlib import repr as brief
 from typing import Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.errors import ModelError
+from anchormdp.core.policies import PolicyLike
 from anchormdp.core.space import Labelled
 from anchormdp.learning.sampling.lookup import Lookup
 
@@ -26,21 +28,53 @@ class SimulatedSystem(Labelled):
     clip: bool
     reward: Floats | None  # by pair; costs if `minimize`, as is `reward_range`
     reward_range: tuple[float, float] | None
+    duration_range: tuple[float, float] | None = None
     support: tuple[Ints, Ints] | None
+    terminal_value: Floats | None = None  # by state, if ending anywhere is worth something
+    initial: Ints | None = None  # the numbers of the starts
+    min_probability: float | None = None
+    must_end = False  # as in the model that the step draws from
+    added_end = False  # whether the last state is none of the user's own, but stands for the end of an episode
+    listed = True  # otherwise `space` holds the starts alone, and each run finds the rest
+
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The name and range of each amount that the step returns after the next state."""
+        named = {self.amount: self.reward_range, "duration": self.duration_range}
+        return {name: ends for name, ends in named.items() if ends is not None}
 
     @property
     def amount(self) -> str:
         """What messages call the amounts."""
         return "cost" if self.minimize else "reward"
 
+    def actions_alike(self, states: Ints) -> Flags:
+        return super().actions_alike(states) | (self.added_end & (states == self.n_states - 1))
+
+    def fitted(self, policy: PolicyLike) -> PolicyLike:
+        """Return a policy that is to be evaluated, completed if it is an array that leaves out the added end."""
+        if not isinstance(policy, list | tuple | np.ndarray) or not len(policy):
+            return policy
+        if not self.listed and isinstance(policy[0], Number | list | tuple | np.ndarray):
+            raise ModelError(
+                "The policy is given by state number, and without states= each run numbers the states as it finds "
+                "them. Give a function or a mapping of the states, or a solution."
+            )
+        short = self.added_end and len(policy) == self.n_states - 1 and isinstance(policy[0], Integral)
+        return np.append(np.array(policy), -1) if short else policy
+
     def sample(self, pair: int, rng: np.random.Generator) -> tuple[int, float]:
         """Return the number of one next state of a pair, and the amount paid, which is 0 where amounts are known."""
+        if not self.listed:
+            raise ModelError("Simulating runs needs all the states. Give the simulator states= or successors=.")
+        if self.space.terminal[state := self.space.state[pair]]:
+            return int(state), 0.0
         place = f"In {self.space.describe(pair)}, the simulator"
         try:
             result = self.step(*self.space.labels(pair), rng, *[1] * self.batched)
-            labels, amount = (result, 0.0) if self.reward_range is None else result
+            labels, *amounts = result if self.ranges else [result]
             (number,) = self._lookup.numbers(labels if self.batched else [labels])
-            amount = np.asarray(amount, float).item()
+            amount = 0.0 if self.reward_range is None else np.asarray(amounts[0], float).item()
         except Exception as error:
             raise ModelError(f"{place} failed: {error!r}. Try its check().") from error
         if not 0 <= number < self.n_states:

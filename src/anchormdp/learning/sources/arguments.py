@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import chain
 from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints, index_type, read_only
+from anchormdp.core.arrays import Flags, Floats, Ints, index_type, read_only
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.errors import ModelError
-from anchormdp.core.space import Space, number_actions
+from anchormdp.core.space import END, Space, number_actions
 from anchormdp.learning.sampling.counts import pointers
 from anchormdp.model import plain
 from anchormdp.model.arguments import Amounts, labels, numbers
-from anchormdp.model.rules import action_list, ask
+from anchormdp.model.rules import action_list, ask, no_action
 from anchormdp.planning.accuracy import SMALLEST_SCALE
 
 Successors: TypeAlias = Callable[[Any, Any], Iterable[Hashable]]
@@ -26,27 +26,41 @@ _MOST_PAIRS = 10**8  # each needs samples of its own
 _LARGEST_AMOUNT = 1e100  # sums of squares must not overflow
 
 
-def declared_space(states: Any, actions: Any) -> Space:
-    """Return the pairs of `states`, a count or labels, and `actions`, which may also be a function of the state."""
-    names = range(check_count("states", states)) if isinstance(states, Real) else labels("states", states)
+def declared_states(name: str, given: Any) -> Sequence[Hashable]:
+    """Return the labels of states that are given as a count or as labels."""
+    names = range(check_count(name, given)) if isinstance(given, Real) else labels(name, given)
     if not names:
-        raise ModelError("states is empty. Give their number, or their labels.")
+        raise ModelError(f"{name} is empty. Give at least one state.")
     _check_size(len(names))
-    if isinstance(actions, Mapping):
-        raise ModelError("actions is a mapping. Pass its .get if it is by state, or a list of its keys if by action.")
-    common = isinstance(actions, Iterable) or not callable(actions)  # an Enum is both
-    offered = [_offered(actions)] if common else [_offered(ask(actions, state), state) for state in names]
+    return names
+
+
+def declared_space(states: Sequence[Hashable], actions: Any, ended: Flags) -> Space:
+    """Return the pairs of the states that have not `ended`. `actions` may be a function of the state."""
+    if by_state := is_by_state(actions):
+        going = zip(states, ended.tolist(), strict=True)
+        offered = [() if ends else offered_actions(ask(actions, state), state) for state, ends in going]
+    else:
+        offered = [offered_actions(actions)]
     distinct = list(dict.fromkeys(chain.from_iterable(offered)))
     their_numbers, action_names = number_actions(distinct)
     number = dict(zip(distinct, their_numbers, strict=True))
     rows = [sorted(map(number.__getitem__, row)) for row in offered]
-    lengths = np.broadcast_to([len(row) for row in rows], len(names))
+    lengths = np.array([len(row) for row in rows]) * ~ended
     _check_size(int(lengths.sum()))
-    action = np.tile(np.fromiter(chain.from_iterable(rows), np.int32), len(names) if common else 1)
-    return _checked(Space(pointers(lengths).astype(index_type(len(action))), action, names, action_names))
+    action = np.tile(np.fromiter(chain.from_iterable(rows), np.int32), 1 if by_state else np.count_nonzero(~ended))
+    return Space(pointers(lengths).astype(index_type(len(action) + len(states))), action, states, action_names)
 
 
-def _offered(given: Any, *state: Hashable) -> Any:
+def is_by_state(actions: object) -> bool:
+    """Return whether the argument `actions=` is a function of the state."""
+    if isinstance(actions, Mapping):
+        raise ModelError("actions is a mapping. Pass its .get if it is by state, or a list of its keys if by action.")
+    return callable(actions) and not isinstance(actions, Iterable)  # an Enum is both
+
+
+def offered_actions(given: Any, *state: Hashable) -> Sequence[Hashable]:
+    """Return the labels of actions that are given as a count or as labels, for all states or for one."""
     if isinstance(given, Real):
         _check_size(check_count("actions", given, least=0))
     return labels(f"actions({state[0]!r})" if state else "actions", action_list(given))
@@ -57,12 +71,17 @@ def _check_size(pairs: int) -> None:
         raise ModelError(f"The simulator has {pairs:,} pairs or more, and the limit is {_MOST_PAIRS:,}. Merge states.")
 
 
-def _checked(space: Space) -> Space:
-    for state in np.flatnonzero(np.diff(space.state_ptr) == 0)[:1]:
-        raise ModelError(
-            f"State {space.states[state]!r} has no available action. If the process ends there, let one stay there."
-        )
-    return space
+def with_ends(space: Space, reward: Floats | None, ended: Flags) -> tuple[Space, Floats | None]:
+    """Return the pairs and their amounts, with the action `END` in each terminal state. The others need an action."""
+    for state in np.flatnonzero((np.diff(space.state_ptr) == 0) & ~ended)[:1]:
+        raise no_action(space.states[state])
+    if ended.any():
+        places, actions = space.state_ptr[:-1][ended], space.actions
+        actions = actions if not isinstance(actions, range) and END in actions else (*actions, END)
+        state_ptr = (space.state_ptr + pointers(ended)).astype(space.state_ptr.dtype)
+        space = Space(state_ptr, np.insert(space.action, places, actions.index(END)), space.states, actions)
+        reward = None if reward is None else np.insert(reward, places, 0.0)
+    return space, None if reward is None else read_only(reward)
 
 
 def expected_amounts(space: Space, amounts: Amounts) -> tuple[Space, Floats]:
@@ -72,12 +91,16 @@ def expected_amounts(space: Space, amounts: Amounts) -> tuple[Space, Floats]:
     barred = math.inf if amounts.minimize else -math.inf
     available = values != barred
     for pair in np.flatnonzero(available & ~np.isfinite(values))[:1]:
-        raise ModelError(
-            f"The {name} of {space.describe(pair)} is {values[pair]}. "
-            f"It must be finite, or {barred} for an action that is not available."
-        )
+        raise wrong_amount(amounts, space.describe(pair), values[pair])
     state_ptr = pointers(available)[space.state_ptr].astype(space.state_ptr.dtype)
-    return _checked(Space(state_ptr, space.action[available], space.states, space.actions)), values[available]
+    return Space(state_ptr, space.action[available], space.states, space.actions), values[available]
+
+
+def wrong_amount(amounts: Amounts, pair: str, value: object) -> ModelError:
+    barred = "inf" if amounts.minimize else "-inf"
+    return ModelError(
+        f"The {amounts.name} of {pair} is {value}. It must be finite, or {barred} for an action that is not available."
+    )
 
 
 def _from_array(space: Space, name: str, array: np.ndarray) -> Floats:
@@ -111,9 +134,11 @@ def declared_range(name: str, given: Any) -> tuple[float, float]:
     return low, high
 
 
-def maximised(amounts: Floats | None, sign: float) -> Floats | None:
-    """Return amounts as read-only rewards to be maximised."""
-    return None if amounts is None else read_only(sign * amounts + 0.0)
+def declared_durations(given: Any) -> tuple[float, float]:
+    low, high = declared_range("duration_range", given)
+    if low < 0 or high < 1 / _LARGEST_AMOUNT:
+        raise ModelError(f"duration_range is {given!r}. No step can last less than 0, and some must take time.")
+    return low, high
 
 
 def check_scale(amounts: Floats) -> None:
@@ -131,13 +156,18 @@ def check_scale(amounts: Floats) -> None:
         )
 
 
-def declared_successors(space: Space, successors: Successors) -> tuple[Ints, Ints]:
-    """Return each pair's possible next states, as compressed sparse rows that rise."""
+def check_successors(successors: object) -> None:
     if not callable(successors):
         raise ModelError("successors must be a function of the state and action that lists the possible next states.")
+
+
+def declared_successors(space: Space, successors: Successors) -> tuple[Ints, Ints]:
+    """Return each pair's possible next states, as compressed sparse rows that rise."""
+    check_successors(successors)
     rows = []
     for pair in range(space.n_pairs):
-        listed = ask(successors, *space.labels(pair))
+        state, action = space.labels(pair)
+        listed = [state] if action == END else ask(successors, state, action)
         try:
             rows.append(sorted(set(map(space.state_number, listed))))
         except (ModelError, TypeError) as error:

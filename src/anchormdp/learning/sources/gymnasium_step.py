@@ -14,13 +14,14 @@ from anchormdp.core.checks import check_count
 from anchormdp.core.errors import ModelError
 from anchormdp.core.extras import require
 from anchormdp.learning.sampling.lookup import as_label
+from anchormdp.learning.sources.arguments import is_by_state, offered_actions
 from anchormdp.model.arguments import labels
 from anchormdp.model.rules import action_list
 
 if TYPE_CHECKING:
     from anchormdp.learning.sources.wrappers import WrapperWatch
 
-_ENDED = "end"
+ENDED = "end"
 
 
 class EnvironmentStep:
@@ -55,12 +56,12 @@ class EnvironmentStep:
         if given is None:
             given = _discrete(self._env.observation_space, "states")
         named = range(check_count("states", given)) if isinstance(given, Real) else labels("states", given)  # type: ignore[arg-type]
-        return (*named, _ENDED) if self._has_end else named
+        return (*named, ENDED) if self._has_end else named
 
     def actions(self, given: Any) -> Any:
-        if not callable(given):
-            return _discrete(self._env.action_space, "actions") if given is None else given
-        return lambda state: action_list(given(state)) if state != _ENDED else [0]
+        if not is_by_state(given):
+            return _discrete(self._env.action_space, "actions") if given is None else offered_actions(given)
+        return lambda state: action_list(given(state)) if state != ENDED else [0]
 
     def restarting(self) -> EnvironmentStep:
         """Return a step over the same states in which episodes follow one another. "end" leads to a start too."""
@@ -69,12 +70,12 @@ class EnvironmentStep:
         return step
 
     def __call__(self, state: Hashable, action: Hashable, rng: np.random.Generator) -> tuple[Any, float]:
-        if self._has_end and state == _ENDED and not self.restart:
-            return _ENDED, 0.0
+        if self._has_end and state == ENDED and not self.restart:
+            return ENDED, 0.0
         env, watch = self._own_copy()
         inner = env.unwrapped
         inner.np_random = rng
-        if self._has_end and state == _ENDED:
+        if self._has_end and state == ENDED:
             return self._state_of(env.reset()[0], inner, watch), 0.0
         stream = None if (state, action) in self._can_end else rng.bit_generator.state
         self._set_state(inner, state)
@@ -85,7 +86,7 @@ class EnvironmentStep:
                 self._confirm_end(env, state, action, rng, stream)
             observation, _ = env.reset()  # also where the episode is over for good, since some remember that it ended
             if not self.restart:
-                return _ENDED, reward
+                return ENDED, reward
         elif self._set_state is _set_s and self._get_state is None:
             _check_s(inner, watch.unwrapped(observation))
         successor = self._state_of(observation, inner, watch)

@@ -17,8 +17,8 @@ from anchormdp.learning.certificate.declarations import Declarations
 from anchormdp.learning.certificate.draws import Draws
 from anchormdp.learning.sampling.counts import pointers
 from anchormdp.learning.sampling.digests import describe_pairs, digest
-from anchormdp.learning.sources.arguments import maximised
-from anchormdp.learning.sources.simulator import refuse_terminal_amounts, refuse_timed
+from anchormdp.learning.sources.declaring import maximised
+from anchormdp.learning.sources.simulator import refuse_timed
 from anchormdp.learning.sources.source import Arrays, Batch, SampleSource
 from anchormdp.model.mdp import MDP
 
@@ -32,9 +32,9 @@ class ModelSource(SampleSource):
 
     def __init__(self, mdp: MDP, criterion: Criterion, monitor: Monitor) -> None:
         refuse_timed(mdp)
-        refuse_terminal_amounts(mdp)
         self.model: MDP = mdp
-        self.declared = Declarations(space=mdp.space, reward=maximised(mdp.reward, criterion.sign))
+        reward, worth = (maximised(amounts, criterion.sign) for amounts in (mdp.reward, mdp.terminal_value))
+        self.system, self.declared = mdp, Declarations(space=mdp.space, reward=reward, terminal_value=worth)
         self._rows, self._monitor = mdp.rows, monitor
         self._blocks = np.zeros(mdp.n_pairs, np.int64)  # for each pair, its next stream
 
@@ -60,7 +60,7 @@ class ModelSource(SampleSource):
         return means
 
     def describe(self) -> dict[str, object]:
-        pairs = describe_pairs(self.model.space, self.model.reward)
+        pairs = describe_pairs(self.model.space, self.model.reward, self.model.terminal_value)
         return {"source": "a model", **pairs, "probabilities": digest(self._rows)}
 
     def mark(self, *, keep: bool = False) -> Callable[[], Arrays]:

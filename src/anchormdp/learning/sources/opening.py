@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
+
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.monitor import Monitor
 from anchormdp.learning.options import RunOptions
+from anchormdp.learning.sampling.digests import describe_pairs
 from anchormdp.learning.sources.model_source import ModelSource
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.sources.simulator_source import SimulatorSource
@@ -20,8 +23,21 @@ def check_source(given: object) -> None:
         raise ModelError(f"Samples come from a Simulator or an MDP, not from a {type(given).__name__}.{hint}")
 
 
-def open_source(given: MDP | Simulator, criterion: Criterion, monitor: Monitor, options: RunOptions) -> SampleSource:
-    """Return the source of a run under `criterion`, which the caller closes."""
+def open_source(
+    given: MDP | Simulator,
+    criterion: Criterion,
+    monitor: Monitor,
+    options: RunOptions,
+    earlier: Iterable[Mapping[str, object]] = (),
+) -> SampleSource:
+    """Return the source of a run under `criterion`, which the caller closes. `earlier` describes the runs to resume."""
+    if given.must_end and criterion.kind == "total" and criterion.minimize:
+        raise ModelError("This model counts only the policies that are sure to end, which needs solve. Use that.")
     if isinstance(given, MDP):
         return ModelSource(given, criterion, monitor)
-    return SimulatorSource(given.under(criterion), criterion, monitor, options)
+    simulator = given.under(criterion)
+    if simulator.added_end and (layouts := {run.get("actions") for run in earlier}):
+        # A checkpoint of format 1 has samples of an episode's end, and goes on with the pairs that they belong to.
+        own = describe_pairs(simulator.space, None, None)["actions"]
+        simulator = simulator if own in layouts else simulator.with_end_sampled()
+    return SimulatorSource(simulator, criterion, monitor, options)

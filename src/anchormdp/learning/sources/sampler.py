@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -16,7 +18,7 @@ from anchormdp.learning.certificate.draws import Draws
 from anchormdp.learning.sampling.counts import pointers
 from anchormdp.learning.sampling.digests import digest
 from anchormdp.learning.sampling.streams import stream_key
-from anchormdp.learning.sources.arguments import check_scale
+from anchormdp.learning.sources.given_policy import GivenPolicy
 from anchormdp.learning.sources.source import Batch, SampleSource, samples_left
 
 
@@ -24,13 +26,22 @@ class Sampler:
     """Draws from a source, in pair numbers and in rewards to be maximised.
 
     Drawing raises `Stop` at a limit, and never passes `max_samples`. Samplers with another `seed` or `purpose` draw
-    unrelated samples.
+    unrelated samples. So do those for other `policies`; where states are found, once the policies differ on them.
     """
 
-    def __init__(self, source: SampleSource, monitor: Monitor, seed: int, purpose: str = "learning") -> None:
-        check_scale(np.asarray(source.declared.reward_range or source.declared.reward))
+    def __init__(
+        self,
+        source: SampleSource,
+        monitor: Monitor,
+        seed: int,
+        purpose: str = "learning",
+        policies: Sequence[GivenPolicy] = (),
+    ) -> None:
         self._source, self._monitor, self.costly = source, monitor, source.costly
+        self._policies = () if source.declared.listed else policies
         self._seed, self._purpose, self._key = seed, purpose, stream_key(seed, purpose)
+        for policy in policies if source.declared.listed else ():
+            self.keep_apart_from(policy.weights(self.space))
 
     @property
     def declared(self) -> Declarations:
@@ -54,8 +65,11 @@ class Sampler:
         """Ask for `sizes[i]` fresh draws of `pairs[i]`, which rise, and return what the source gives."""
         pairs, sizes = self._checked(pairs, sizes)
         self._admit(sum(sizes.tolist()), sizes.max(initial=0))
-        wanted = np.flatnonzero(sizes)
-        return self._source.draw(self._key, pairs[wanted], sizes[wanted].astype(np.int64))
+        wanted, key = np.flatnonzero(sizes), self._key
+        if self._policies:
+            weights = [policy.weights(self.space) for policy in self._policies]
+            key = stream_key(self._seed, f"{self._purpose} {digest(weights)}")
+        return self._source.draw(key, pairs[wanted], sizes[wanted].astype(np.int64))
 
     def draw(self, pairs: ArrayLike, sizes: ArrayLike) -> Draws:
         """Return a row of `sizes[i]` fresh draws for each of `pairs`, from a source that gives what is asked."""

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import copy
-import time
 from collections.abc import Callable, Hashable, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numba.extending import is_jitted
@@ -17,39 +16,31 @@ from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.wording import count
 from anchormdp.kernels.rows import signed
-from anchormdp.learning.sampling.counts import Counts
-from anchormdp.learning.sampling.dispatch import Dispatcher, Request
-from anchormdp.learning.sampling.probe import VISITS, probe
+from anchormdp.learning.sampling.found import FoundStates
 from anchormdp.learning.sampling.system import SimulatedSystem
-from anchormdp.learning.sampling.workers import Workers
 from anchormdp.learning.sources.arguments import (
     Successors,
+    declared_durations,
     declared_range,
     declared_space,
+    declared_states,
     declared_successors,
     expected_amounts,
+    with_ends,
 )
-from anchormdp.learning.sources.gymnasium_step import EnvironmentStep
+from anchormdp.learning.sources.checking import Checked, check_every_pair
+from anchormdp.learning.sources.gymnasium_step import ENDED, EnvironmentStep
 from anchormdp.learning.sources.model_step import ModelStep
-from anchormdp.model.arguments import Actions, Amounts, PairFunction
+from anchormdp.learning.sources.state_rules import StateRules, savable_starts
+from anchormdp.model.arguments import Actions, Amounts, PairFunction, States, state_list
 from anchormdp.model.mdp import MDP
+from anchormdp.model.terminal import TerminalStates
 
 if TYPE_CHECKING:
     import gymnasium
 
 _PLAIN_BLOCK, _COMPILED_BLOCK, _BATCHED_BLOCK, _LARGEST_BLOCK = 32, 1024, 2**15, 2**24
-_LEAST_VISITS = 4  # by `check` to each pair of a batched step, each of two batches
-
-
-class Checked(NamedTuple):
-    """What `Simulator.check` tried."""
-
-    pairs: int
-    samples: int
-    seconds: float
-
-    def __repr__(self) -> str:
-        return f"No fault in {count(self.samples, 'sample')} of {count(self.pairs, 'pair')} ({self.seconds:.2g} s)"
+MAX_STATES = 100_000  # that may be found
 
 
 class Simulator(SimulatedSystem):
@@ -63,19 +54,28 @@ class Simulator(SimulatedSystem):
         `step(state, action, rng)` returns the next state, or `(next state, amount)` if a range is declared. It
         speaks in labels, takes all its randomness from `rng`, and keeps nothing between calls: the state must hold
         all that the future depends on. It may be compiled with `numba.njit`.
-    states : int or iterable
-        Their number, or their labels.
+    states : int or iterable, optional
+        Their number, or their labels. Without it, the states are found from `start`.
     actions : int, iterable or callable
         Their number, their labels, or a function of the state that gives either.
+    start : state or list of states, optional
+        Where the system begins. Accuracy is owed from there, and not from every state.
+    terminal : list, callable or mapping, optional
+        The states that end a run, a test for them, or what each is worth. They are never sampled.
     reward, cost : array_like or callable, optional
         The expected amounts, by state and action number or as a function of the labels. A reward of -inf, or a cost
         of +inf, marks an action that is not available.
     reward_range, cost_range : (float, float), optional
         The least and the most that a step can pay, where it returns random amounts.
+    duration_range : (float, float), optional
+        The least and the most that a step can last. The step then returns its duration last, and the average is per
+        unit of time.
     clip : bool
-        Move an amount outside its range to the nearer end, and count it. Otherwise it is an error.
+        Move an amount or a duration outside its range to the nearer end, and count it. Otherwise it is an error.
     successors : callable, optional
         `successors(state, action)` lists every possible next state, which saves samples.
+    min_probability : float, optional
+        No transition that is possible is less likely than this.
     batched : bool
         `step(state, action, rng, n)` returns n next states, or `(n next states, n amounts)`. Tuple states may come
         as an (n, d) array.
@@ -83,6 +83,8 @@ class Simulator(SimulatedSystem):
         The amounts given as rewards are costs.
     block_size : int, optional
         The most draws from one random stream, and so the largest n.
+    max_states : int
+        The most states that may be found.
 
     Examples
     --------
@@ -93,23 +95,30 @@ class Simulator(SimulatedSystem):
     <Simulator: 6 states, 24 pairs, plain, known rewards>
     """
 
+    rules: StateRules  # kept only where the states are not listed
     restarts_for_average = False  # whether `under` has made its episodes follow one another
+    _declared: Callable[[], Simulator] | None = None  # makes an environment's simulator anew, with no terminal state
 
     def __init__(
         self,
         step: Callable[..., object],
         *,
-        states: int | Iterable[Hashable],
+        states: int | Iterable[Hashable] | None = None,
         actions: Actions,
+        start: States | None = None,
+        terminal: TerminalStates | None = None,
         reward: ArrayLike | PairFunction | None = None,
         cost: ArrayLike | PairFunction | None = None,
         reward_range: tuple[float, float] | None = None,
         cost_range: tuple[float, float] | None = None,
+        duration_range: tuple[float, float] | None = None,
         clip: bool = False,
         successors: Successors | None = None,
+        min_probability: float | None = None,
         batched: bool = False,
         minimize: bool | None = None,
         block_size: int | None = None,
+        max_states: int = MAX_STATES,
     ) -> None:
         if not callable(step):
             raise ModelError(f"step is a {type(step).__name__}. It must be a function step(state, action, rng).")
@@ -119,19 +128,55 @@ class Simulator(SimulatedSystem):
                 "returns the next state alone, or a range if it returns (next state, amount)."
             )
         known = reward is not None or cost is not None
-        if clip and known:
+        if clip and known and duration_range is None:
             raise ModelError("clip=True is for random amounts. Give reward_range= or cost_range=, or leave it out.")
         rewards, costs = (reward, cost) if known else (reward_range, cost_range)
         amounts = Amounts.of(rewards, costs, None, None, minimize)
         self._set_step(step, batched, block_size)
         self.minimize, self.clip = amounts.minimize, bool(clip)
-        self.space, self.reward, self.reward_range = declared_space(states, actions), None, None
-        if known:
-            self.space, expected = expected_amounts(self.space, amounts)
-            self.reward = read_only(expected)
+        self.reward_range = None if known else declared_range(f"{self.amount}_range", amounts.reward)
+        self.duration_range = None if duration_range is None else declared_durations(duration_range)
+        self._set_pairs(
+            states, start, StateRules(actions, amounts if known else None, terminal), successors, max_states
+        )
+        self._set_min_probability(min_probability)
+
+    def _set_pairs(
+        self, states: object, start: States | None, rules: StateRules, successors: Successors | None, max_states: int
+    ) -> None:
+        starts = None if start is None else declared_states("start", state_list(start))
+        self.max_states, self.support = check_count("max_states", max_states), None
+        if states is not None:
+            names = declared_states("states", states)
+        elif starts is None:
+            raise ModelError("Give the states in states=, or give start= to have them found from there.")
+        elif successors is not None:
+            names = tuple(rules.reachable(starts, successors, self.max_states))
         else:
-            self.reward_range = declared_range(f"{self.amount}_range", amounts.reward)
+            self.listed, self.rules = False, rules
+            found = FoundStates(savable_starts(starts), rules.choices, self.max_states)
+            self.space, self.initial = found.space, read_only(np.arange(len(starts)))
+            self.reward = None if rules.amounts is None else found.reward
+            self.terminal_value = rules.terminal_values(found.space.states)
+            return
+        ends = rules.terminal.among(names, complete=states is not None)
+        space, reward = declared_space(names, rules.actions, ends.flags(len(names))), None
+        if rules.amounts is not None:
+            space, reward = expected_amounts(space, rules.amounts)
+        self.space, self.reward = with_ends(space, reward, ends.flags(len(names)))
+        self.terminal_value = ends.values(len(names))
+        self.initial = None if starts is None else read_only(np.array(list(map(space.state_number, starts))))
         self.support = None if successors is None else declared_successors(self.space, successors)
+
+    def _set_min_probability(self, given: float | None) -> None:
+        if given is not None:
+            self.min_probability = check_number(
+                "min_probability", given, "above 0, and at most 1", lambda x: 0 < x <= 1
+            )
+
+    def fresh_states(self) -> FoundStates | None:
+        """Return the states that a run begins with, if it has to find the others."""
+        return None if self.listed else FoundStates(self.states, self.rules.choices, self.max_states)
 
     def _set_step(self, step: Callable[..., object], batched: bool, block_size: int | None) -> None:
         self.step, self.batched = step, bool(batched)
@@ -141,7 +186,14 @@ class Simulator(SimulatedSystem):
         check_number("block_size", self.block_size, f"at most {_LARGEST_BLOCK:,}", lambda x: x <= _LARGEST_BLOCK)
 
     @classmethod
-    def from_model(cls, mdp: MDP, *, declare_successors: bool = False) -> Simulator:
+    def from_model(
+        cls,
+        mdp: MDP,
+        *,
+        declare_successors: bool = False,
+        start: States | None = None,
+        min_probability: float | None = None,
+    ) -> Simulator:
         """Return a batched simulator of a known model, which hides its probabilities and makes every draw.
 
         Parameters
@@ -150,6 +202,8 @@ class Simulator(SimulatedSystem):
             A model without durations.
         declare_successors : bool
             Reveal which transitions are possible.
+        start, min_probability : optional
+            As for `Simulator`.
 
         Returns
         -------
@@ -164,11 +218,15 @@ class Simulator(SimulatedSystem):
         if not isinstance(mdp, MDP):
             raise ModelError(f"from_model takes an MDP, not a {type(mdp).__name__}.")
         refuse_timed(mdp)
-        refuse_terminal_amounts(mdp)
         made = cls.__new__(cls)
         made._set_step(ModelStep(mdp), True, None)
         made.space, made.minimize, made.clip = mdp.space, mdp.minimize, False
         made.reward, made.reward_range, made.support = mdp.reward, None, None
+        made.terminal_value, made.must_end = mdp.terminal_value, mdp.must_end
+        made._set_min_probability(min_probability)
+        if start is not None:
+            starts = declared_states("start", state_list(start))
+            made.initial = read_only(np.array(list(map(mdp.space.state_number, starts))))
         if declare_successors:
             ptr, successors = (read_only(signed(a).astype(np.int64)) for a in (mdp.rows.indptr, mdp.rows.indices))
             made.support = ptr, successors
@@ -185,8 +243,10 @@ class Simulator(SimulatedSystem):
         set_state: Callable[[Any, Any], object] | None = None,
         get_state: Callable[[Any], Hashable] | None = None,
         actions: Actions | None = None,
+        start: States | None = None,
         clip: bool = False,
         successors: Successors | None = None,
+        min_probability: float | None = None,
         minimize: bool | None = None,
         block_size: int | None = None,
     ) -> Simulator:
@@ -199,7 +259,7 @@ class Simulator(SimulatedSystem):
         reward_range : (float, float)
             The least and the most that a step can pay.
         restart : bool, optional
-            With True an episode's end leads to the start of a new one, and with False to a further state, "end". By
+            With True an episode's end leads to the start of a new one, and with False to the terminal state "end". By
             default episodes follow one another under the average, and end under other criteria. A time limit ends
             nothing.
         states, actions : optional
@@ -209,7 +269,7 @@ class Simulator(SimulatedSystem):
             draw from `env.np_random`.
         get_state : callable, optional
             `get_state(env)` reads the next state, by default the observation.
-        clip, successors, minimize, block_size : optional
+        start, clip, successors, min_probability, minimize, block_size : optional
             As for `Simulator`.
 
         Returns
@@ -226,16 +286,22 @@ class Simulator(SimulatedSystem):
         low, high = declared_range("reward_range", reward_range)
         if not restart:
             low, high = min(low, 0.0), max(high, 0.0)
-        return cls(
+        declared = partial(
+            cls,
             step,
             states=step.states(states),
             actions=step.actions(actions),
             reward_range=(low, high),
+            start=None if start is None else state_list(start),
             clip=clip,
             successors=successors,
+            min_probability=min_probability,
             minimize=minimize,
             block_size=block_size,
         )
+        made = declared(terminal=None if restart else [ENDED])
+        made._declared, made.added_end = None if restart else declared, not restart
+        return made
 
     def under(self, criterion: Criterion) -> Simulator:
         """Return the simulator that `criterion` samples: this one, unless the criterion decides how episodes end.
@@ -249,11 +315,21 @@ class Simulator(SimulatedSystem):
         -------
         Simulator
         """
-        if not (isinstance(self.step, EnvironmentStep) and self.step.restart is None and criterion.kind == "average"):
+        if not (self._declared and isinstance(self.step, EnvironmentStep) and self.step.restart is None):
             return self
-        restarting = copy.copy(self)
+        if criterion.kind != "average":
+            return self
+        restarting = self.with_end_sampled()
         restarting.step, restarting.restarts_for_average = self.step.restarting(), True
         return restarting
+
+    def with_end_sampled(self) -> Simulator:
+        """Return the simulator in which an environment's "end" has actions, like any other state."""
+        if self._declared is None:
+            return self
+        made = self._declared()
+        made.added_end = True
+        return made
 
     def check(self, samples: int = 32) -> Checked:
         """Draw about `samples` times from every pair, and again from the same streams. Raises the first fault.
@@ -276,38 +352,20 @@ class Simulator(SimulatedSystem):
         >>> am.Simulator(lambda state, action, rng: rng.integers(2), states=2, actions=1, reward=[0, 1]).check().pairs
         2
         """
-        size, began = min(-(-check_count("samples", samples) // 2), self.block_size), time.perf_counter()
-        visits = -(-int(samples) // (2 * size))
-        if self.batched:
-            visits = max(visits, _LEAST_VISITS, VISITS // self.n_pairs)
-        dispatcher, drawn = Dispatcher(Workers(self)), []
-
-        def draw(request: Request) -> Counts:
-            counts = Counts.joined(list(dispatcher.draw(request)))
-            drawn.append(counts.samples)
-            return counts
-
-        probe(self, draw, np.repeat(np.arange(self.n_pairs), visits), size)
-        return Checked(self.n_pairs, sum(drawn), time.perf_counter() - began)
+        return check_every_pair(self, self.fresh_states(), check_count("samples", samples))
 
     def __repr__(self) -> str:
         kind = "batched" if self.batched else "compiled" if self.compiled else "plain"
         pays = f"known {self.amount}s" if self.reward_range is None else f"{self.amount}s in {self.reward_range}"
-        return f"<Simulator: {count(self.n_states, 'state')}, {count(self.n_pairs, 'pair')}, {kind}, {pays}>"
+        size = f"{count(self.n_states, 'state')}, {count(self.n_pairs, 'pair')}"
+        size = size if self.listed else f"states found from {count(self.n_states, 'start')}"
+        lasts = "" if self.duration_range is None else f", durations in {self.duration_range}"
+        return f"<Simulator: {size}, {kind}, {pays}{lasts}>"
 
 
 def refuse_timed(mdp: MDP) -> None:
     if mdp.duration is not None:
         raise ModelError(
-            "This model is in continuous time or has durations, and sampling is for steps of equal length. "
-            "Use solve, which needs no samples."
-        )
-
-
-def refuse_terminal_amounts(mdp: MDP) -> None:
-    """Refuse a model whose terminal states are worth something, which samples of its rewards would leave out."""
-    if mdp.terminal_value is not None:
-        raise ModelError(
-            "This model's terminal states have amounts, and sampling counts only the rewards of steps. "
-            "Use solve, or pay each amount on the step that leads to its state."
+            "This model is in continuous time or has durations, whose range it does not state. Use solve, which needs "
+            "no samples, or write a Simulator with duration_range=."
         )

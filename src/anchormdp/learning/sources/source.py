@@ -10,6 +10,7 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.monitor import Monitor
 from anchormdp.core.solution import Solution
+from anchormdp.core.space import Labelled
 from anchormdp.learning.certificate.declarations import Declarations
 from anchormdp.learning.certificate.draws import Draws
 from anchormdp.model.mdp import MDP
@@ -32,6 +33,7 @@ class SampleSource(Protocol):
     """
 
     declared: Declarations  # replaced by a larger one when states or pairs are found
+    system: Labelled  # what a user's policy is read against
     costly: bool  # whether a request takes time in proportion to its samples
     model: MDP | None = None  # the true model, where it is known; its probabilities are never for learning
 
