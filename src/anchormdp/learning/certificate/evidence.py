@@ -199,9 +199,12 @@ class Evidence:
         return np.full(len(self.needed), self.delta / max(int((self.needed & self.declared.uncertain).sum()), 1))
 
     def _amount_bound(self, moments: Moments, pairs: Ints, ends: Range, sign: float, at_end: float) -> Floats:
-        """Rewards and durations each have two bounds, which makes four statements a pair."""
+        """Return at least `sign` times each pair's expected amount, and `at_end` for a terminal state."""
+        statements = 2 * (bool(self.declared.reward_range) + bool(self.declared.duration_range))
         own = Moments(moments.mean[pairs], moments.scatter[pairs])
-        bound = mean_bound(own, self.counts.sizes[pairs], sign, most(ends, sign), _AMOUNTS / 4 * self._risk[pairs])
+        bound = mean_bound(
+            own, self.counts.sizes[pairs], sign, most(ends, sign), _AMOUNTS / statements * self._risk[pairs]
+        )
         return np.where(self.declared.terminal[self.declared.space.state[pairs]], at_end, bound)
 
     def _known_reward(self, side: Side, pairs: Ints) -> Floats | float:

@@ -22,6 +22,7 @@ from anchormdp.learning.methods.planning import solve_as_far_as_possible
 from anchormdp.linalg.chain import Chain, Edges
 from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.mdp import MDP
+from anchormdp.model.structure import strong_components
 
 _MOST_ITERATIONS = 300
 
@@ -63,6 +64,14 @@ class EmpiricalModel:
             return None
         typical = (counts.sizes * counts.duration.mean).sum() / max(counts.sizes.sum(), 1) or ends[1]
         return np.where(counts.sizes > 0, np.maximum(counts.duration.mean, 1e-6 * typical), typical)
+
+    @cached_property
+    def leaving(self) -> Floats:
+        """By pair: the chance of a move from which no way leads back."""
+        space, (ptr, successors, chances) = self.evidence.declared.space, self.rows
+        component = strong_components(as_rows(space.state_ptr, ptr, successors, chances)).of
+        leaves = component[successors] != np.repeat(component[space.state], np.diff(ptr))
+        return np.add.reduceat(chances * leaves, ptr[:-1])
 
     def mean(self, vector: Floats) -> Floats:
         """Return each pair's mean of `vector` over its successors."""

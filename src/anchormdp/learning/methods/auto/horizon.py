@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Floats
+from anchormdp.core.arrays import Floats
 from anchormdp.core.policies import Policy
 from anchormdp.learning.certificate.bellman import Backup
 from anchormdp.learning.certificate.horizon import horizon_bounds
@@ -47,10 +47,10 @@ class Induction(Search):
                 start = bellman.discount * (listed + escaped)
         return Usage(visits, cost, self.backup.policy)
 
-    def suspects(self, estimate: Floats, value: Floats, closeness: float) -> Flags:
-        """Return the rows that any step's worst case comes near to taking."""
-        kept = self._kept[:: max(len(self._kept) // 4, 1)]
-        return np.any([self.softened(backup, self.widths(backup)) > 0 for backup in kept], axis=0)
+    def excess(self, estimate: Floats, value: Floats, closeness: float) -> Floats:
+        """Return the widths of the rows that some step's worst case comes near to taking."""
+        widths = [(backup, self.widths(backup)) for backup in self._kept[:: max(len(self._kept) // 4, 1)]]
+        return np.max([width * (self.softened(backup, width) > 0) for backup, width in widths], axis=0)
 
     def reference(self, estimate: Floats, closeness: float) -> Floats:
         """Return the mean of the steps' vectors, since each draw serves them all."""

@@ -50,11 +50,12 @@ class Multichain(Search):
     def unsettled(self) -> Flags:
         return self._components.leaky(self.bellman)
 
-    def suspects(self, estimate: Floats, value: Floats, closeness: float) -> Flags:
-        if self._way is None:
-            return ~self.bellman.sets.complete
-        vector = value + closeness * (self._way.backup.vector - value)
-        return (self._way.bellman.row_bounds(vector).bound > vector[self.bellman.state]) & ~self.bellman.sets.complete
+    def excess(self, estimate: Floats, value: Floats, closeness: float) -> Floats:
+        excess: Floats | float = np.inf
+        if self._way is not None:
+            vector = value + closeness * (self._way.backup.vector - value)
+            excess = self._way.bellman.row_bounds(vector).bound - vector[self.bellman.state]
+        return np.where(self.bellman.sets.complete, 0.0, excess)
 
     def reference(self, estimate: Floats, closeness: float) -> Floats:
         return self.as_reference(self.backup.vector, None)

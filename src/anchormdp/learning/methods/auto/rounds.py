@@ -94,12 +94,14 @@ def _prepare(
     samples, uncertain = evidence.counts.sizes.sum(), evidence.declared.uncertain
     closeness = min(goal.width(state) / state.gap, 1.0) if state.gap > 0 else 1.0
     renew = samples >= tuning.EPOCH_GROWTH * state.epoch_start
+    # A pair that leads out of its strong component is taken only so often, and may be that much wider.
+    harmless = intervals[0].estimates[0].model.leaving * min(state.gap, 1e300) * tuning.HARMLESS
     suspect, unsettled = np.zeros((2, len(uncertain)), bool)
     ends = (end for found in intervals for end in zip(found.searches, found.estimates, strict=True))
     for number, (search, estimate) in enumerate(ends):
         sign, pairs = search.bellman.sign, search.bellman.pairs
         vector, value = sign * estimate.vector, sign * estimate.value
-        suspect[pairs] |= search.suspects(vector, value, max(closeness, tuning.SUSPECT_CLOSENESS))
+        suspect[pairs] |= search.excess(vector, value, max(closeness, tuning.SUSPECT_CLOSENESS)) > harmless[pairs]
         unsettled[pairs] |= search.unsettled()
         if renew:
             reference = search.reference(vector, closeness**tuning.REFERENCE_POWER)

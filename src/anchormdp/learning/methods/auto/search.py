@@ -64,8 +64,8 @@ class Search(ABC):
         """Return the rows whose successors must all be known before the bound can close."""
         return np.zeros(len(self.bellman.pairs), bool)
 
-    def suspects(self, estimate: Floats, value: Floats, closeness: float) -> Flags:
-        """Return the rows that would spoil the bound at the forecast vector, though the worst case may avoid them now.
+    def excess(self, estimate: Floats, value: Floats, closeness: float) -> Floats:
+        """Return by how much each row would spoil the bound at the forecast vector, if the worst case took it.
 
         `estimate` and `value` are the counts' own vector and values, in the side's sign.
         """
@@ -74,7 +74,7 @@ class Search(ABC):
         level = bellman.by_state(self.estimate(estimate, gain))[0] - estimate
         if np.isfinite(self.bound).all():
             level += closeness * (self.backup.residual - level)
-        return residual > level[bellman.state]
+        return residual - level[bellman.state]
 
     def forecast(self, estimate: Floats, closeness: float) -> Floats:
         """Return the vector to expect once the gap has shrunk by the factor `closeness`, given the counts' own."""

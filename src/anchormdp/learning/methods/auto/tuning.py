@@ -14,6 +14,7 @@ MOST_GROWTH = 2.0  # new draws of a pair in one round, for each that it has
 LEAST_GROWTH = 0.1  # of all the samples in one round. Smaller rounds cost more in planning than they save
 RIVALRY = 0.1  # an action within about this share of its width of the leader is sampled with it
 SUSPECT_LEVEL = 0.3  # of a typical visited pair's draws: the most that a pair gets on suspicion alone
+HARMLESS = 0.02  # of the gap: a pair that can add no more than this is no suspect
 SUSPECT_CLOSENESS = 0.5  # suspects are those of a gap at least this share of the present one
 
 # The first rounds, which improve the policy (budget.py).
