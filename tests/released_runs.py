@@ -41,6 +41,12 @@ def model(states=STATES):
     return am.MDP.from_function(moves, states=states, actions=ACTIONS)
 
 
+def lake():
+    import gymnasium
+
+    return am.Simulator.from_gymnasium(gymnasium.make("FrozenLake-v1", desc=["SF", "HG"]), reward_range=(0, 1))
+
+
 def mixed(state):
     return {"wait": 0.25, "call": 0.75}
 
@@ -64,3 +70,4 @@ if __name__ == "__main__":
     am.learn(simulator, tol=1e-3, discount=0.5, checkpoint=folder / "random_rewards.npz", **SETTINGS)
     am.save(am.learn(known_rewards(), tol=0.1, **SETTINGS), folder / "learned.npz")
     am.save(am.evaluate(model(), mixed), folder / "random_policy.npz")
+    am.learn(lake(), discount=0.5, max_samples=4000, checkpoint=folder / "episodes.npz", **SETTINGS)

@@ -34,6 +34,15 @@ def stock_batch(level, order, rng, n):
     return np.maximum(min(level + order, 4) - rng.integers(4, size=n), 0)
 
 
+def job(state, action, rng):
+    duration = 1 + action + rng.random()
+    return int(rng.random() * 3), 1e6 + 3 * duration + rng.random(), duration
+
+
+def hop(state, far, rng):
+    return (state + 1 + int(rng.random() * (3, 9)[far])) % 40, rng.random() + state / 40
+
+
 def stock_room(step=stock, **declared):
     """Five stock levels and three orders. The reward is known unless a range is declared."""
     if not {"reward", "cost", "reward_range", "cost_range"} & set(declared):

@@ -34,7 +34,7 @@ def simulator_of(env, **declared):
 
 
 def drawn(env, **declared):
-    return [part.tolist() for part in sampler_of(simulator_of(env, **declared)).draw(np.arange(6), 300)]
+    return [part.tolist() for part in sampler_of(simulator_of(env, **declared)).draw(np.arange(6), 300)[:5]]
 
 
 def holds(found, truth):

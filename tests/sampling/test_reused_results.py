@@ -13,7 +13,7 @@ STATES = [(0, 7), (1, 7), (2, 7)]
 
 def drawn(step, **declared):
     simulator = am.Simulator(step, actions=1, reward_range=(0, 1), block_size=8, **{"states": STATES} | declared)
-    return [part.tolist() for part in sampler_of(simulator).draw([0, 1], 100)]
+    return [part.tolist() for part in sampler_of(simulator).draw([0, 1], 100) if part is not None]
 
 
 def fresh(state, action, rng):

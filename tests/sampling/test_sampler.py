@@ -116,7 +116,7 @@ def test_no_stream_is_used_twice():
     firsts.clear()
     early = am.learn(simulator, method=Rounds(), max_iterations=2)
     am.learn(simulator, method=Rounds(), resume=early)
-    train(simulator, Rounds(), Limits(), RunOptions(), evaluated=np.ones(simulator.n_pairs))
+    train(simulator, Rounds(), Limits(), RunOptions(), policies={None: np.full((5, 3), 1 / 3)})
     am.learn(simulator, method=Rounds(), seed=1)
     times = np.unique(firsts, return_counts=True)[1]
     assert np.count_nonzero(times > 1) == 64 < len(times) / 50  # the probe's, which no learner sees
@@ -165,9 +165,9 @@ def test_a_wrong_request_is_refused(pairs, sizes):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"discount": 1}, "total reward"),
-        ({"horizon": 5}, "no horizon"),
-        ({"discount_rate": 0.1}, "no discount_rate"),
+        ({"discount": 1, "method": "savia"}, "cannot learn with a total"),
+        ({"horizon": 5, "method": "perturbed"}, "cannot learn with a horizon"),
+        ({"discount_rate": 0.1}, "discount_rate"),
         ({"method": "Savia"}, "Did you mean 'savia'"),
         ({"method": Rounds}, "instance"),
         ({"workers": 0}, "workers is 0"),

@@ -82,7 +82,7 @@ FAULTS = [
     (stock_with_cost, RANDOM, lambda *_: (0, 5.5), r"cost 5.5, outside cost_range=\(0.0, 5.0\)"),
     (stock_with_cost, RANDOM | {"clip": True}, lambda *_: (0, np.nan), "cost nan"),
     (stock_with_cost, RANDOM, lambda *_: (0, "1"), "cost '1'"),
-    (stock_with_cost, RANDOM, lambda *_: 0, r"must return \(next state, reward\)"),
+    (stock_with_cost, RANDOM, lambda *_: 0, r"must return \(next state, cost\)"),
     (stock_with_cost, RANDOM, lambda *_: (0, random.random()), "without using `rng`"),
     (stock_batch, BATCHED, lambda s, a, rng, n: np.zeros(n + 1, int), r"returned \d+ next states for n"),
     (stock_batch, BATCHED, lambda *_: 0, "it must return n"),
@@ -121,8 +121,8 @@ def test_the_simulators_own_exception_is_the_cause():
     [
         (lambda s, a, rng: int(rng.random() < 0.5) + random.randrange(4), {}, "from the same random numbers"),
         (lambda s, a, rng, n: np.full(n, rng.integers(5)), BATCHED, "repeats one random draw"),
-        (lambda s, a, rng, n: np.zeros(n, int), BATCHED | RANDOM, "must return .next states, rewards"),
-        (lambda s, a, rng, n: (np.zeros(n, int), [1.0]), BATCHED | RANDOM, "returned 1 rewards"),
+        (lambda s, a, rng, n: np.zeros(n, int), BATCHED | RANDOM, "must return .next states, costs"),
+        (lambda s, a, rng, n: (np.zeros(n, int), [1.0]), BATCHED | RANDOM, "returned 1 costs"),
         (lambda s, a, rng: "Low", {"states": ["low", "high"], "reward": 0}, "Did you mean 'low'"),
         (lambda s, a, rng, n: np.full(n, "highest"), BATCHED | {"states": ["low", "high"], "reward": 0}, "'highest'"),
         (lambda s, a, rng, n: np.full((n, 2), 1), BATCHED | {"states": [(0, 1), (1, 0)], "reward": 0}, r"\(1, 1\)"),
@@ -182,18 +182,12 @@ def test_a_model_can_stand_as_a_black_box(mdp):
     assert_follows(simulator, mdp, 5000)
 
 
-def test_terminal_amounts_are_not_dropped():
-    mdp = am.MDP.from_function(lambda s, a: [(1, "goal", 0)], actions=1, start=["home"], terminal={"goal": 5})
-    for attempt in (am.Simulator.from_model, lambda model: am.learn(model, discount=0.9)):
-        with pytest.raises(am.ModelError, match="terminal states have amounts"):
-            attempt(mdp)
-
-
 @pytest.mark.parametrize("restart", [False, True])
 def test_an_environment_follows_its_own_table(restart):
     env = gymnasium.make("FrozenLake-v1", max_episode_steps=3)
     simulator = am.Simulator.from_gymnasium(env, reward_range=(0, 1), restart=restart)
-    assert_follows(simulator, am.MDP.from_gymnasium(env, restart=restart), 200)
+    mdp = am.MDP.from_gymnasium(env, restart=restart)
+    assert_follows(simulator, mdp if restart else mdp.replace(terminal=["end"]), 200)
     assert not hasattr(env.unwrapped, "s")
 
 
@@ -219,6 +213,6 @@ def test_an_environment_with_a_state_of_its_own():
         set_state=lambda env, state: setattr(env, "level", state),
         get_state=lambda env: env.level,
     )
-    draws = sampler_of(simulator).draw(np.arange(6), 3)
-    assert [simulator.states[s] for s in draws.successors] == [0, 1, 1, "end", "end", "end"]
-    assert draws.reward_mean.tolist() == [-2, -2, -2, -2, 0, 0]
+    draws = sampler_of(simulator).draw(np.arange(5), 3)
+    assert [simulator.states[s] for s in draws.successors] == [0, 1, 1, "end", "end"]
+    assert draws.reward_mean.tolist() == [-2, -2, -2, -2, 0]

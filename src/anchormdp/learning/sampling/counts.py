@@ -45,7 +45,9 @@ class Counts(NamedTuple):
     def certain(cls, pairs: Ints, sizes: Ints, successors: Ints, n_amounts: int) -> Counts:
         """Return the counts of pairs that each have one successor, and whose amounts are all zero."""
         zeros, moments = np.zeros(len(pairs), np.int64), np.zeros((len(pairs), MOMENTS[n_amounts]))
-        return cls(pairs, zeros, sizes, zeros, zeros, zeros + 0.0, zeros + 1, zeros + successors, sizes, moments)
+        return cls(
+            pairs, zeros, sizes, zeros, zeros, zeros.astype(float), zeros + 1, zeros + successors, sizes, moments
+        )
 
     @classmethod
     def joined(cls, parts: Sequence[Counts]) -> Counts:

@@ -105,8 +105,9 @@ class BatchMonitor:
             self._pools = tuple(np.concatenate([pool, np.zeros((missing, *pool.shape[1:]))]) for pool in self._pools)
         outlier = pool_until_outlier(blocks.pair, blocks.size, *summaries, self._log_odds, *self._pools)
         if outlier >= 0:
+            pair = self._system.space.describe(blocks.pair[outlier])
             raise BoundsCrossed(
-                f"In {self._system.space.describe(blocks.pair[outlier])}, the simulator {SHARED_DRAW} If they are, the step "
+                f"In {pair}, the simulator {SHARED_DRAW} If they are, the step "
                 "depends on more than its state and action. No bound of this run can be trusted: start afresh."
             )
 

@@ -161,12 +161,15 @@ def _tally(
 ) -> tuple[Counts, int | None]:
     """Return the blocks' counts, and the first sample that is no state."""
     room, length = int(np.minimum(blocks.size, n_states).sum()), np.zeros(len(blocks), np.int64)
-    entries = np.empty(room, np.int64), np.empty(room, np.int64), np.empty((room, MOMENTS[len(amounts)]))
+    successor, times = np.empty((2, room), np.int64)
+    moments = np.empty((room, MOMENTS[len(amounts)]))
     scratch = np.zeros(n_states, np.int64), np.empty((n_states, (0, 3, 7)[len(amounts)]))
     first, second = (*amounts, np.zeros(0), np.zeros(0))[:2]
-    unknown = tally(blocks.size, numbers, first, second, *scratch, length, *entries)
+    unknown = tally(blocks.size, numbers, first, second, *scratch, length, successor, times, moments)
     rows = blocks.pair, blocks.block, blocks.size, clipped, np.zeros_like(length), np.zeros(len(blocks)), length
-    return Counts(*rows, *(array[: length.sum()].copy() for array in entries)), None if unknown < 0 else unknown
+    filled = slice(length.sum())
+    counts = Counts(*rows, successor[filled].copy(), times[filled].copy(), moments[filled].copy())
+    return counts, None if unknown < 0 else unknown
 
 
 def _without_rng(counts: Counts, counters: Any) -> Iterator[Fault]:

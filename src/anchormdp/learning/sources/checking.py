@@ -16,6 +16,7 @@ from anchormdp.learning.sampling.system import SimulatedSystem
 from anchormdp.learning.sampling.workers import Workers
 
 _LEAST_VISITS = 4  # to each pair of a batched step, each of two batches
+_MOST_FOUND_PAIRS = 1000  # after which no further states are tried
 
 
 class Checked(NamedTuple):
@@ -47,6 +48,6 @@ def check_every_pair(simulator: SimulatedSystem, found: FoundStates | None, samp
         if len(pairs):
             Probe(simulator, draw, found).test(np.repeat(pairs, visits), size)
         done, tried = space.n_pairs, tried + len(pairs)
-        if found is not None:
+        if found is not None and done < _MOST_FOUND_PAIRS:
             found.declare()
     return Checked(tried, sum(drawn), time.perf_counter() - began)

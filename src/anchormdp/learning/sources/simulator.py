@@ -7,31 +7,25 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numba.extending import is_jitted
 from numpy.typing import ArrayLike
 
 from anchormdp.core.arrays import read_only
-from anchormdp.core.checks import check_count, check_number
+from anchormdp.core.checks import check_count
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.wording import count
 from anchormdp.kernels.rows import signed
-from anchormdp.learning.sampling.found import FoundStates
-from anchormdp.learning.sampling.system import SimulatedSystem
 from anchormdp.learning.sources.arguments import (
     Successors,
     declared_durations,
     declared_range,
-    declared_space,
     declared_states,
-    declared_successors,
-    expected_amounts,
-    with_ends,
 )
 from anchormdp.learning.sources.checking import Checked, check_every_pair
+from anchormdp.learning.sources.declared_system import DeclaredSystem
 from anchormdp.learning.sources.gymnasium_step import ENDED, EnvironmentStep
 from anchormdp.learning.sources.model_step import ModelStep
-from anchormdp.learning.sources.state_rules import StateRules, savable_starts
+from anchormdp.learning.sources.state_rules import StateRules
 from anchormdp.model.arguments import Actions, Amounts, PairFunction, States, state_list
 from anchormdp.model.mdp import MDP
 from anchormdp.model.terminal import TerminalStates
@@ -39,11 +33,10 @@ from anchormdp.model.terminal import TerminalStates
 if TYPE_CHECKING:
     import gymnasium
 
-_PLAIN_BLOCK, _COMPILED_BLOCK, _BATCHED_BLOCK, _LARGEST_BLOCK = 32, 1024, 2**15, 2**24
 MAX_STATES = 100_000  # that may be found
 
 
-class Simulator(SimulatedSystem):
+class Simulator(DeclaredSystem):
     """A function that draws the next state, with the states, actions and rewards that it is about.
 
     Give exactly one of `reward`, `cost`, `reward_range` and `cost_range`.
@@ -95,7 +88,6 @@ class Simulator(SimulatedSystem):
     <Simulator: 6 states, 24 pairs, plain, known rewards>
     """
 
-    rules: StateRules  # kept only where the states are not listed
     restarts_for_average = False  # whether `under` has made its episodes follow one another
     _declared: Callable[[], Simulator] | None = None  # makes an environment's simulator anew, with no terminal state
 
@@ -141,50 +133,6 @@ class Simulator(SimulatedSystem):
         )
         self._set_min_probability(min_probability)
 
-    def _set_pairs(
-        self, states: object, start: States | None, rules: StateRules, successors: Successors | None, max_states: int
-    ) -> None:
-        starts = None if start is None else declared_states("start", state_list(start))
-        self.max_states, self.support = check_count("max_states", max_states), None
-        if states is not None:
-            names = declared_states("states", states)
-        elif starts is None:
-            raise ModelError("Give the states in states=, or give start= to have them found from there.")
-        elif successors is not None:
-            names = tuple(rules.reachable(starts, successors, self.max_states))
-        else:
-            self.listed, self.rules = False, rules
-            found = FoundStates(savable_starts(starts), rules.choices, self.max_states)
-            self.space, self.initial = found.space, read_only(np.arange(len(starts)))
-            self.reward = None if rules.amounts is None else found.reward
-            self.terminal_value = rules.terminal_values(found.space.states)
-            return
-        ends = rules.terminal.among(names, complete=states is not None)
-        space, reward = declared_space(names, rules.actions, ends.flags(len(names))), None
-        if rules.amounts is not None:
-            space, reward = expected_amounts(space, rules.amounts)
-        self.space, self.reward = with_ends(space, reward, ends.flags(len(names)))
-        self.terminal_value = ends.values(len(names))
-        self.initial = None if starts is None else read_only(np.array(list(map(space.state_number, starts))))
-        self.support = None if successors is None else declared_successors(self.space, successors)
-
-    def _set_min_probability(self, given: float | None) -> None:
-        if given is not None:
-            self.min_probability = check_number(
-                "min_probability", given, "above 0, and at most 1", lambda x: 0 < x <= 1
-            )
-
-    def fresh_states(self) -> FoundStates | None:
-        """Return the states that a run begins with, if it has to find the others."""
-        return None if self.listed else FoundStates(self.states, self.rules.choices, self.max_states)
-
-    def _set_step(self, step: Callable[..., object], batched: bool, block_size: int | None) -> None:
-        self.step, self.batched = step, bool(batched)
-        self.compiled = is_jitted(step) and not batched
-        usual = _BATCHED_BLOCK if batched else _COMPILED_BLOCK if self.compiled else _PLAIN_BLOCK
-        self.block_size = usual if block_size is None else check_count("block_size", block_size)
-        check_number("block_size", self.block_size, f"at most {_LARGEST_BLOCK:,}", lambda x: x <= _LARGEST_BLOCK)
-
     @classmethod
     def from_model(
         cls,
@@ -224,9 +172,7 @@ class Simulator(SimulatedSystem):
         made.reward, made.reward_range, made.support = mdp.reward, None, None
         made.terminal_value, made.must_end = mdp.terminal_value, mdp.must_end
         made._set_min_probability(min_probability)
-        if start is not None:
-            starts = declared_states("start", state_list(start))
-            made.initial = read_only(np.array(list(map(mdp.space.state_number, starts))))
+        made._set_starts(None if start is None else declared_states("start", state_list(start)))
         if declare_successors:
             ptr, successors = (read_only(signed(a).astype(np.int64)) for a in (mdp.rows.indptr, mdp.rows.indices))
             made.support = ptr, successors

@@ -60,10 +60,11 @@ class SimulatorSource(SampleSource):
             stays = Counts.certain(pairs[ended], sizes[ended], space.state[pairs[ended]], len(self._simulator.ranges))
             counts = Counts.joined([counts, stays]).by_pair()
         draws = _draws(counts, self.declared, self._sign)
-        if self._found is None or len(self._found) == space.n_states:
+        # A resumed run may know of further states, from draws that it has yet to ask for again.
+        if self._found is None or (reached := int(counts.successor.max(initial=0)) + 1) <= space.n_states:
             return Batch(pairs, draws)
         try:
-            self._found.declare()
+            self._found.declare(reached)
             self._grow()
         except Exception as error:
             what = " ".join([str(error), *getattr(error, "__notes__", ())])
@@ -82,12 +83,11 @@ class SimulatorSource(SampleSource):
         simulator = self._simulator
         return {
             "source": "a simulator" if simulator.listed else "a simulator whose states are found",
+            "restart": simulator.restarts_for_average or None,  # None matches a checkpoint without the key
             **describe_pairs(simulator.space, simulator.reward, simulator.terminal_value),
             "the range of rewards or costs": simulator.reward_range and list(simulator.reward_range),
             "successors": digest(simulator.support),
             "block_size": simulator.block_size,
-            # None matches a checkpoint without the key.
-            "restart": simulator.restarts_for_average or None,
             "duration_range": simulator.duration_range and list(simulator.duration_range),
             "min_probability": simulator.min_probability,
             "start": None if simulator.initial is None else digest(simulator.initial),
