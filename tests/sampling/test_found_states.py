@@ -203,3 +203,11 @@ def test_check_follows_the_states_that_it_finds():
 def test_wrong_declarations_are_refused(declared, message):
     with pytest.raises(am.ModelError, match=message):
         ring(**declared)
+
+
+def test_a_result_can_be_reported_and_evaluated_as_a_table(tmp_path):
+    best = am.learn(ring(), discount=0.5, tol=0.3)
+    again = am.evaluate(ring(), best.to_frame(), discount=0.5, max_samples=3000)
+    assert again.n_states > 10 and all(again.action(state) == best.action(state) for state in again.states)
+    am.report(best, tmp_path / "page.html", model=ring(), baseline=lambda state: 0)
+    assert "another model" not in (tmp_path / "page.html").read_text()

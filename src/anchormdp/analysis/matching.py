@@ -17,10 +17,12 @@ import numpy as np
 from anchormdp.analysis.lookahead import look_ahead, policy_mean
 from anchormdp.analysis.verification import verify
 from anchormdp.core.errors import ModelError
+from anchormdp.core.labels import same_labels
 from anchormdp.core.limits import Limits
 from anchormdp.core.policies import Policy
 from anchormdp.core.solution import NotConverged, Solution, check_solution
 from anchormdp.core.space import Labelled
+from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.solve import plan
 
@@ -36,6 +38,10 @@ def on_model(solution: Solution, system: Labelled | None) -> Solution:
     check_solution(solution, system)
     if system is None or not solution.has_policy:
         return solution
+    if isinstance(system, Simulator):
+        system = system.under(solution.criterion)
+        if not system.listed and same_labels(solution.states[: system.n_states], system.states):
+            return solution  # its states were found from these starts
     if not system.space.same_as(solution.space):
         solution = _renumbered(solution, system)
     if not isinstance(system, MDP):
@@ -76,7 +82,9 @@ def despite_shortfall(run: Callable[[], Solution]) -> Solution:
 
 def agree(one: Solution, other: Solution) -> bool:
     """Return whether each state's two intervals meet, as they must if they hold the same number."""
-    return bool(((one.lower <= other.upper) & (other.lower <= one.upper)).all())
+    # Two runs that found their states have only the starts in common, which come first.
+    shared = slice(None) if one.starts is None or same_labels(one.states, other.states) else one.starts
+    return bool(((one.lower[shared] <= other.upper[shared]) & (other.lower[shared] <= one.upper[shared])).all())
 
 
 def from_elsewhere(evaluation: Solution) -> Solution:

@@ -15,7 +15,7 @@ from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.wording import count
 
 if TYPE_CHECKING:
-    from anchormdp.core.policies import Policy, PolicyLike
+    from anchormdp.core.policies import PolicyLike
 
 
 class Source:
@@ -59,12 +59,17 @@ class Source:
         """Return the function that this file defines under `name`, if it does."""
         return found if callable(found := self._names.get(name)) else None
 
-    def policy(self, name: str, system: am.MDP | am.Simulator, horizon: int | None) -> Policy:
+    def policy(self, name: str, system: am.MDP | am.Simulator, horizon: int | None) -> PolicyLike:
         """Return the policy that this file defines under `name`, or else the one in the file of that name.
 
         A faulty one is reported here, and not after a long run.
         """
-        policy = am.Policy.of(system, self._find_policy(name, system), horizon=horizon)
+        written = self._find_policy(name, system)
+        if not isinstance(system, am.MDP) and not system.listed:
+            return written  # the run reads it on the states that it finds
+        policy = am.Policy.of(
+            system, written if isinstance(system, am.MDP) else system.fitted(written), horizon=horizon
+        )
         if policy.steps is not None and policy.steps != horizon:
             raise ModelError(
                 f"{name} is a plan for {count(policy.steps, 'step')}. Use it with --horizon {policy.steps}."
@@ -81,7 +86,8 @@ class Source:
             near = did_you_mean(name, (known for known in self._names if not known.startswith("_")))
             raise ModelError(f"There is no policy {name!r}: it is neither a file nor a name in {self.path}.{near}")
         if path.suffix.lower() != ".py":
-            return load_policy(path, system.space, **given(self._policy_reading(path)))
+            space = system.space if isinstance(system, am.MDP) or system.listed else None
+            return load_policy(path, space, **given(self._policy_reading(path)))
         names = self._names if path.samefile(self.path) else run_script(path, self.files_read)
         if "policy" not in names:
             raise ModelError(f"{path} does not define `policy`. Make it a function or a mapping from state to action.")

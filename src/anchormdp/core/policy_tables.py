@@ -47,6 +47,13 @@ class PolicyTable:
                 raise ModelError(f"The plan has no row for step {step}. Count the steps from 0, and leave none out.")
             yield plan.get(step, {})
 
+    def within(self, space: Space) -> PolicyTable:
+        """Return the rows whose states `space` has."""
+        rows = [row for row, state in enumerate(space.match_states(self.states).tolist()) if state >= 0]
+        columns = self.states, self.actions, self.probabilities, self.steps
+        kept: list[Any] = [None if column is None else [column[row] for row in rows] for column in columns]
+        return PolicyTable(kept[0], kept[1], kept[2], kept[3], lambda row: self.locate(rows[row]))
+
     def _step(self, row: int) -> int:
         step = 0 if self.steps is None else self.steps[row]
         if not (isinstance(step, Real) and float(step) >= 0 and float(step).is_integer()):

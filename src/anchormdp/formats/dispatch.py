@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-    from anchormdp.core.policy_tables import Rule
+    from anchormdp.core.policy_tables import PolicyTable, Rule
     from anchormdp.core.solution import Solution
     from anchormdp.core.space import Space
     from anchormdp.model.mdp import MDP
@@ -120,17 +120,18 @@ def load_solution(path: PathLike, *, max_bytes: int | None = None) -> Solution:
 
 def load_policy(
     path: PathLike,
-    space: Space,
+    space: Space | None,
     *,
     encoding: str = "utf-8",
     decimal: str | None = None,
     sheet: str | None = None,
     max_bytes: int | None = None,
-) -> Rule | list[Rule]:
+) -> Rule | list[Rule] | PolicyTable:
     """Read a policy, as the probability of each action in each state, by the labels of `space`.
 
     The file is a saved solution, or a table with the columns state, action and, optionally, probability and step.
-    A plan by step comes as a list with a rule per step. The other arguments are those of `load`.
+    A plan by step comes as a list with a rule per step. Without a `space`, the rows are returned as they are.
+    The other arguments are those of `load`.
     """
     path = Path(path).expanduser()
     with reading(path):

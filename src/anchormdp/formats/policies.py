@@ -24,9 +24,11 @@ def write_solution(solution: Solution, file: BinaryIO, suffix: str) -> None:
         write_table(solution.to_frame(), file, suffix)
 
 
-def read_policy(path: Path, space: Space, options: Options) -> Rule | list[Rule]:
+def read_policy(path: Path, space: Space | None, options: Options) -> Rule | list[Rule] | PolicyTable:
     """Return the probability of each action by state, in the labels of `space`; a list of those for a plan by step."""
     table = {".npz": _from_solution, ".json": _from_json}.get(path.suffix.lower(), _from_table)(path, options)
+    if space is None:
+        return table
     rules = list(table.rules(space))
     return rules[0] if table.steps is None else rules
 

@@ -11,6 +11,7 @@ from anchormdp.core.arrays import Floats
 from anchormdp.core.comparison import naming
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import Policy, PolicyLike
+from anchormdp.core.policy_tables import PolicyTable, is_table
 from anchormdp.core.space import Labelled, Space
 from anchormdp.learning.errors import LearningFailed
 from anchormdp.learning.sampling.system import SimulatedSystem
@@ -27,6 +28,9 @@ class GivenPolicy:
     ) -> None:
         if isinstance(system, SimulatedSystem):
             policy = system.fitted(policy)
+        self._growing = isinstance(system, SimulatedSystem) and not system.listed
+        if self._growing and is_table(policy):
+            policy = PolicyTable.from_frame(policy)
         self._given, self._horizon, self._name = policy, horizon, name
         self._policy, self._weights = self._read(system)
 
@@ -53,7 +57,10 @@ class GivenPolicy:
 
     def _read(self, system: Labelled | Space) -> tuple[Policy, Floats]:
         with nullcontext() if self._name is None else naming(self._name):
-            policy = Policy.of(system, self._given, horizon=self._horizon)
+            given = self._given
+            if self._growing and isinstance(given, PolicyTable):  # which may name states that are yet to be found
+                given = given.within(system if isinstance(system, Space) else system.space)
+            policy = Policy.of(system, given, horizon=self._horizon)
             if policy.steps is None:
                 return policy, np.array(policy.pair_weights())
             if policy.steps != self._horizon:
