@@ -110,7 +110,7 @@ def test_another_export_keeps_its_reward_files(folder, other):
     files |= {f"{other}.tra": LOOP, f"{other}1.trew": rewards("Transition", 5, "r1")}
     assert am.load(folder(files), reward="r1").reward.tolist() == [1, 0]
     assert am.load(folder(files, f"{other}.tra"), reward=1).reward.tolist() == [10, 5]
-    refused(folder(files), "2 reward structures")
+    assert list(am.load(folder(files)).measures) == ["r1", "r2"]
 
 
 def test_a_reward_file_that_two_exports_could_have_written_is_refused(folder):
@@ -129,7 +129,7 @@ def test_parts_with_different_names_are_different_structures(folder):
     files = {"m1.srew": rewards("State", 3, "time"), "m1.trew": rewards("Transition", 8, "fuel")}
     assert am.load(folder(files), reward="time").reward.tolist() == [3, 0]
     assert am.load(folder(files), reward="fuel").reward.tolist() == [0, 8]
-    refused(folder(files), "2 reward structures")
+    assert list(am.load(folder(files)).measures) == ["time", "fuel"]
     refused(folder(files), "fits several", reward=1)
     assert am.load(folder(files | {"m1.trew": "2 2 1\n1 0 0 8\n"}), reward="time").reward.tolist() == [3, 8]
 

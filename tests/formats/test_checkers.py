@@ -90,9 +90,9 @@ def test_drn(write):
     }
     assert mdp.initial.tolist() == [1] and not mdp.minimize
     assert am.load(write(DRN.replace("\n", "\r\n"), "m.drn"), reward=1).reward.tolist() == [1] * 4
-    for choice, message in ((None, "'time', 'money'. Choose"), ("mony", "mean 'money'")):
+    for choice, message in ((None, "'time', 'money'.*no objective"), ("mony", "mean 'money'")):
         with pytest.raises(am.ModelError, match=message):
-            am.load(write(DRN, "m.drn"), reward=choice)
+            am.solve(am.load(write(DRN, "m.drn"), reward=choice))
 
 
 @pytest.mark.parametrize(

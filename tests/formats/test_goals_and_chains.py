@@ -235,6 +235,7 @@ def test_labels_and_ends_are_saved_or_the_save_is_refused(exported, stormpy, wri
     ):
         am.save(mdp, path)
         loaded, theirs = am.load(path), getattr(stormpy, f"build_model_from_{suffix[1:]}")(path).labeling
+        loaded = loaded.with_objective(mdp.objective)
         assert by_label(loaded) == by_label(mdp) and set(loaded.labels) == set(mdp.labels)
         assert am.solve(loaded, discount=1).value == pytest.approx(am.solve(mdp, discount=1).value)
         for name, states in mdp.labels.items():

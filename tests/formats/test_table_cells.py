@@ -96,8 +96,8 @@ def test_a_number_that_spills_into_the_next_column_is_refused(write, name, numbe
 )
 def test_a_column_of_numbers_is_not_ignored(write, name, cell):
     path = write(with_column(name, cell))
-    with pytest.raises(am.ModelError, match=f"{name or 'no name'}.* would be ignored, but it holds numbers"):
-        am.load(path)
+    with pytest.raises(am.ModelError, match=name or "no name"):
+        am.solve(am.load(path))
     assert by_label(am.load(path, reward="cost")) == MACHINE
 
 
@@ -135,8 +135,8 @@ def test_frames_and_workbooks_keep_the_same_rule(tmp_path):
     frame.to_excel(tmp_path / "m.xlsx")
     frame.to_parquet(tmp_path / "m.parquet")
     for source in (frame, pl.DataFrame(frame.to_dict("list")), tmp_path / "m.xlsx", tmp_path / "m.parquet"):
-        with pytest.raises(am.ModelError, match="'tax' would be ignored"):
-            am.load(source)
+        with pytest.raises(am.ModelError, match=r"'cost', 'tax'.*no objective"):
+            am.solve(am.load(source))
 
 
 @pytest.mark.parametrize("unit", ["(EUR)", "[k€]", "$", "(in thousands)", "(kWh)", "(hours)", "(€ per step)", "(s,a)"])
@@ -308,4 +308,4 @@ def test_row_numbers_and_one_currency_are_ignored(write, name, cells):
 )
 def test_mixed_units_and_amounts_do_not_pass_for_bookkeeping(write, name, cells):
     with pytest.raises(am.ModelError, match=f"'{name}'"):
-        am.load(write(three_rows(name, cells)))
+        am.solve(am.load(write(three_rows(name, cells))))

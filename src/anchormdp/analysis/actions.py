@@ -9,6 +9,7 @@ import numpy as np
 
 from anchormdp.analysis.lookahead import expected_change, look_ahead, policy_mean
 from anchormdp.analysis.matching import on_model
+from anchormdp.analysis.measures import as_solved
 from anchormdp.core.arrays import EPS, Floats, interval_widths
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.errors import ModelError
@@ -112,7 +113,7 @@ def _figures(mdp: MDP, solution: Solution, step: int) -> dict[str, Floats]:
     criterion, sign = solution.criterion, solution.criterion.sign
     if check_count("step", step, least=0) >= (criterion.horizon or 1):
         raise ModelError(f"step is {step}. It must be below {criterion.horizon or 1}, the policy's number of steps.")
-    ahead, weights = look_ahead(mdp, solution, step), solution.to_policy().pair_weights(step)
+    ahead, weights = look_ahead(as_solved(mdp, solution), solution, step), solution.to_policy().pair_weights(step)
     own = policy_mean(mdp, weights, ahead.advantage) / policy_mean(mdp, weights, ahead.time)
     loss = interval_widths(sign * ahead.advantage / ahead.time, sign * own[mdp.space.state])  # 0 within a dead end
     if not solution.evaluated:

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary, WeakSet
 import numpy as np
 
 from anchormdp.analysis.lookahead import look_ahead, policy_mean
+from anchormdp.analysis.measures import as_solved, remeasured
 from anchormdp.analysis.verification import verify
 from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
@@ -40,7 +41,12 @@ def on_model(solution: Solution, system: Labelled | None) -> Solution:
         solution = _renumbered(solution, system)
     if not isinstance(system, MDP):
         return solution
-    confirmed = _is_confirmed(solution, system)
+    solved = as_solved(system, solution)
+    return remeasured(solved, _tested(solution, solved, _is_confirmed(solution, system)))
+
+
+def _tested(solution: Solution, system: MDP, confirmed: bool) -> Solution:
+    """Return the solution if its bounds hold on the model, and otherwise its policy's evaluation there."""
     if confirmed and _bias_fits(solution, system):
         return solution
     # A true solution too can fail a check of one step, and one from samples has none. Fresh bounds settle it.
@@ -61,8 +67,9 @@ def on_model(solution: Solution, system: Labelled | None) -> Solution:
 
 
 def criterion_settings(solution: Solution) -> dict[str, Any]:
-    """Return the keywords that make `solve` or `evaluate` use a solution's criterion."""
+    """Return the keywords that make `solve` or `evaluate` use a solution's criterion and objective."""
     settings = {name: value for name, value in asdict(solution.criterion).items() if value is not None}
+    settings |= {} if solution.objective is None else {"objective": solution.objective}
     return settings | ({"terminal": solution.details["terminal"]} if "terminal" in solution.details else {})
 
 
@@ -94,7 +101,7 @@ def _is_confirmed(solution: Solution, mdp: MDP) -> bool:
     """Return whether `verify` proves the solution's bounds on this model."""
     if solution.delta is None and solution not in _confirmed.get(mdp, ()):
         with suppress(ModelError):
-            if verify(mdp, solution):
+            if verify(as_solved(mdp, solution), solution):
                 _confirmed.setdefault(mdp, WeakSet()).add(solution)
     return solution in _confirmed.get(mdp, ())
 
@@ -118,6 +125,7 @@ def _renumbered(solution: Solution, system: Labelled) -> Solution:
         )
     policy = Policy.of(system, solution)
     details = {name: entry for name, entry in solution.details.items() if np.ndim(entry) == 0 or name == "step_errors"}
+    details.pop("first_start", None)
     details |= {name: solution.details[name][..., order] for name in solution.details.keys() & _BY_STATE}
     return replace(
         solution,
@@ -130,5 +138,6 @@ def _renumbered(solution: Solution, system: Labelled) -> Solution:
         columns={name: column[..., order] for name, column in solution.columns.items()},
         details=details,
         pair_probabilities=policy.weights,
+        measures={name: _renumbered(measure, system) for name, measure in solution.measures.items()},
         memory=None,
     )

@@ -14,36 +14,64 @@ from anchormdp.model.mdp import MDP
 from anchormdp.model.measures import sole_measure
 from anchormdp.planning.solve import plan
 
+_AFTER_AN_INTERRUPT = 1.0  # seconds for each measure: whoever stopped the run does not want to wait for another
 
-def with_measures(mdp: MDP, solution: Solution, known: Mapping[str, Solution] | None = None) -> Solution:
-    """Return the solution with the model's objective and measures. Those not `known` are evaluated when asked for."""
+
+def with_measures(
+    mdp: MDP, solution: Solution, known: Mapping[str, Solution] | None = None, max_seconds: float | None = None
+) -> Solution:
+    """Return the solution with the model's objective and measures.
+
+    Those that are not `known` are evaluated when they are first asked for, each within `max_seconds`.
+    """
     if not mdp.measures:
         return solution
-    solution = replace(solution, objective=mdp.objective)
-    return replace(solution, measures=_Evaluations(mdp, solution, known or {})) if solution.has_policy else solution
+    start = {} if mdp.initial is None or not len(mdp.initial) else {"first_start": int(mdp.initial[0])}
+    solution = replace(solution, objective=mdp.objective, details={**solution.details, **start})
+    if not solution.has_policy:
+        return solution
+    limits = Limits(max_seconds=_AFTER_AN_INTERRUPT if solution.status == "interrupted" else max_seconds)
+    return replace(solution, measures=_Evaluations(mdp, solution, known or {}, limits))
 
 
-def measured(mdp: MDP, run: Callable[[], Solution]) -> Solution:
+def measured(mdp: MDP, run: Callable[[], Solution], max_seconds: float | None = None) -> Solution:
     """Return the result of a run on the model, with its measures. A result that falls short gets them too."""
     try:
-        return with_measures(mdp, run())
+        return with_measures(mdp, run(), None, max_seconds)
     except NotConverged as short:
-        short.solution = with_measures(mdp, short.solution)
+        short.solution = with_measures(mdp, short.solution, None, max_seconds)
         raise
+
+
+def as_solved(mdp: MDP, solution: Solution) -> MDP:
+    """Return the model with the solution's objective, if it has those measures, and otherwise with its own."""
+    fits = solution.objective and solution.objective != mdp.objective and set(solution.objective) <= set(mdp.measures)
+    return mdp.with_objective(solution.objective if fits else None)
+
+
+def remeasured(mdp: MDP, solution: Solution) -> Solution:
+    """Return the solution with this model's measures, in place of any that may come from another."""
+    if isinstance(solution.measures, _Evaluations) and solution.measures.are_of(mdp):
+        return solution
+    return with_measures(mdp, replace(solution, measures={}) if solution.measures else solution)
 
 
 class _Evaluations(Mapping[str, Solution]):
     """The evaluation of each measure, made on first use so that a solve does not pay for those that nobody reads."""
 
-    def __init__(self, mdp: MDP, solution: Solution, known: Mapping[str, Solution]) -> None:
-        self._mdp, self._solution, self._known = mdp, solution, dict(known)
+    def __init__(self, mdp: MDP, solution: Solution, known: Mapping[str, Solution], limits: Limits) -> None:
+        self._mdp, self._solution, self._known, self._limits = mdp, solution, dict(known), limits
 
     def __getitem__(self, name: str) -> Solution:
         if name not in self:
             raise KeyError(f"No measure is named {name!r}.{did_you_mean(name, self)}")
         if name not in self._known:
-            self._known[name] = _evaluated(self._mdp.with_objective(name), self._solution)
+            self._known[name] = _evaluated(self._mdp.with_objective(name), self._solution, self._limits)
         return self._known[name]
+
+    def are_of(self, mdp: MDP) -> bool:
+        """Return whether these are of the very transitions and measures that a model has."""
+        return self._mdp.dynamics is mdp.dynamics and self._mdp.measures is mdp.measures
 
     def __contains__(self, name: object) -> bool:
         return name in self._mdp.measures
@@ -61,16 +89,18 @@ class _Evaluations(Mapping[str, Solution]):
         return dict, (dict(self),)  # so that a pickled solution does not carry the model
 
 
-def _evaluated(mdp: MDP, solution: Solution) -> Solution:
+def _evaluated(mdp: MDP, solution: Solution, limits: Limits) -> Solution:
     """Return bounds on the model's objective under the solution's policy. They are infinite where there are none."""
-    criterion = solution.criterion
+    own = sole_measure(solution.objective) == sole_measure(mdp.objective)
+    if own and solution.converged:  # its interval holds the policy's value already
+        return replace(solution, evaluated=True)
+    criterion = solution.criterion if own or mdp.costs is None else replace(solution.criterion, minimize=mdp.minimize)
     if criterion.kind == "average":
         mdp = mdp.without_terminal_amounts()
     # Values after a horizon's last step are in the objective's units, and say nothing of another measure.
-    own = criterion.horizon is not None and sole_measure(solution.objective) == sole_measure(mdp.objective)
+    terminal = solution.details.get("terminal") if own and criterion.horizon is not None else None
     try:
-        terminal = solution.details.get("terminal") if own else None
-        found = plan(mdp, criterion, Limits(), policy=solution, terminal=terminal)
+        found = plan(mdp, criterion, limits, policy=solution, terminal=terminal)
     except NotConverged as short:
         found = short.solution
     except ModelError as error:  # such as a total that grows for ever: the other measures still stand

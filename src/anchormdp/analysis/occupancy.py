@@ -13,6 +13,7 @@ from anchormdp.core.policies import PolicyLike, pair_weights
 from anchormdp.kernels.rows import Rows
 from anchormdp.linalg.stationary import absorption_probabilities, stationary_distributions
 from anchormdp.model.mdp import MDP
+from anchormdp.model.measures import Measure
 from anchormdp.model.structure import closed_components, strong_components
 from anchormdp.planning.problem import build_problem
 
@@ -52,7 +53,8 @@ def occupancy(mdp: MDP, policy: PolicyLike, *, start: Start = None) -> Floats:
     if not isinstance(mdp, MDP):
         raise ModelError("occupancy needs a known model. A solution from learn has it in columns['occupancy'].")
     weights = start_weights(mdp, start)
-    chain = build_problem(mdp, Criterion(), pair_weights(mdp, policy)).rows  # in equal steps, so visits measure time
+    unpaid = mdp.paying(Measure(np.zeros(mdp.n_pairs)))  # which needs no objective
+    chain = build_problem(unpaid, Criterion(), pair_weights(mdp, policy)).rows  # in equal steps, so visits measure time
     return long_run_shares(chain, weights)
 
 

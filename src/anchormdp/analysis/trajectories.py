@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from anchormdp.analysis.measures import as_solved
 from anchormdp.analysis.starts import Start, start_weights
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.checks import check_count
 from anchormdp.core.errors import ModelError
 from anchormdp.core.forks import check_polars_usable
@@ -18,6 +19,7 @@ from anchormdp.core.solution import Solution
 from anchormdp.kernels.walks import pick, walk
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.model.mdp import MDP
+from anchormdp.model.measures import Measure
 from anchormdp.presentation.columns import labels_at
 
 if TYPE_CHECKING:
@@ -81,17 +83,14 @@ def simulate(
             walk(source.rows, *stage)
         else:
             drawn += _call_steps(source, rng, *stage)
-    amounts = np.reshape(drawn, pairs.shape) if source.reward is None else source.reward[pairs]
-    columns = {"cost" if source.minimize else "reward": amounts}
-    if isinstance(source, MDP) and source.duration is not None:
-        duration = source.duration[pairs] * (rng.exponential(size=pairs.shape) if source.continuous else 1)
-        amounts += 0 if source.reward_rate is None else source.reward_rate[pairs] * duration
-        columns |= {"time": np.vstack([np.zeros(runs), duration[:-1].cumsum(axis=0)]), "duration": duration}
-    if (worth := getattr(source, "terminal_value", None)) is not None:
-        # A run that starts in a terminal state arrives there at its first step.
-        arrives = (np.arange(steps) == 0)[:, None] | ~space.terminal[states[:-1]]
-        columns["terminal_amount"] = np.where(arrives, worth[states[1:]], 0.0)
-        amounts += columns["terminal_amount"]
+    if isinstance(source, MDP):
+        columns = _model_columns(source, policy, rng, states, pairs)
+    else:
+        amounts = np.reshape(drawn, pairs.shape) if source.reward is None else source.reward[pairs]
+        columns = {"cost" if source.minimize else "reward": amounts}
+        if (worth := getattr(source, "terminal_value", None)) is not None:
+            columns["terminal_amount"] = _on_arrival(worth, space.terminal, states)
+            amounts += columns["terminal_amount"]
     label = partial(labels_at, space.states)
     return pl.DataFrame(
         dict(zip(("run", "step"), np.divmod(np.arange(pairs.size), steps), strict=True))
@@ -99,6 +98,37 @@ def simulate(
         | {name: column.T.ravel() for name, column in columns.items()}
         | {"next_state": label(states[1:].T.ravel())}
     )
+
+
+def _model_columns(
+    mdp: MDP, policy: PolicyLike, rng: np.random.Generator, states: Ints, pairs: Ints
+) -> dict[str, Floats]:
+    """Return, by step and run, what the objective pays, how long each step takes, and what each measure pays."""
+    mdp = as_solved(mdp, policy) if isinstance(policy, Solution) and policy.objective else mdp
+    timing, duration = {}, np.zeros(pairs.shape)
+    if mdp.duration is not None:
+        duration = mdp.duration[pairs] * (rng.exponential(size=pairs.shape) if mdp.continuous else 1)
+        timing = {"time": np.vstack([np.zeros(pairs.shape[1]), duration[:-1].cumsum(axis=0)]), "duration": duration}
+
+    def paid(measure: Measure) -> Floats:
+        amounts = measure.reward[pairs] + (0 if measure.reward_rate is None else measure.reward_rate[pairs] * duration)
+        worth = measure.terminal_value
+        return amounts if worth is None else amounts + _on_arrival(worth, mdp.space.terminal, states)
+
+    columns = timing
+    if mdp.amounts is not None:
+        columns = {"cost" if mdp.minimize else "reward": paid(mdp.amounts), **timing}
+        if mdp.terminal_value is not None:
+            columns["terminal_amount"] = _on_arrival(mdp.terminal_value, mdp.space.terminal, states)
+    taken = {*columns, "run", "step", "state", "action", "next_state"}
+    measures = mdp.measures.items() if len(mdp.measures) > 1 else ()
+    return columns | {f"measure_{name}" if name in taken else name: paid(measure) for name, measure in measures}
+
+
+def _on_arrival(worth: Floats, terminal: Flags, states: Ints) -> Floats:
+    """Return the terminal amount of each step. A run that starts in a terminal state arrives at its first."""
+    arrives = (np.arange(len(states) - 1) == 0)[:, None] | ~terminal[states[:-1]]
+    return np.where(arrives, worth[states[1:]], 0.0)
 
 
 def _stages(policy: Policy, steps: int) -> Iterator[tuple[int, int, Floats]]:

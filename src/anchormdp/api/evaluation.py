@@ -92,9 +92,11 @@ def evaluate(
         if isinstance(source, MDP):
             refuse(ON_A_MODEL, max_samples=max_samples, **sampling)
             mdp = source.with_objective(objective)
-            criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(source, minimize))
+            criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
             given = _without_none(model, method)
-            return measured(mdp, partial(plan, mdp, criterion, limits, show, policy=_given(policy), **given))
+            return measured(
+                mdp, partial(plan, mdp, criterion, limits, show, policy=_given(policy), **given), max_seconds
+            )
         from anchormdp.learning.evaluation import evaluate_policy
 
         refuse(ON_SAMPLES, objective=objective, discount_rate=discount_rate, sojourn=sojourn, **model)
@@ -170,12 +172,12 @@ def compare(
         if isinstance(source, MDP):
             refuse(ON_A_MODEL, max_samples=max_samples, **sampling)
             mdp = source.with_objective(objective)
-            criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(source, minimize))
+            criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
             solutions, given = {}, _without_none(model, method)
             for name, policy in policies.items():
                 with naming(name):
                     run = partial(plan, mdp, criterion, limits, show, policy=_given(policy), **given)
-                    solutions[name] = measured(mdp, run)
+                    solutions[name] = measured(mdp, run, max_seconds)
             return Comparison(solutions, start=0 if source.initial is None else int(source.initial[0]))
         from anchormdp.learning.comparison import compare_policies
 

@@ -105,4 +105,5 @@ def solve(
         return measured(
             mdp,
             lambda: plan(mdp, criterion, limits, show, method=planner, start=start, terminal=terminal, device=device),
+            max_seconds,
         )

@@ -32,7 +32,11 @@ class Reading:
         bool | None,
         Option("--minimize/--maximize", help="Treat amounts as costs, or as rewards. [default: as FILE says]"),
     ] = None
-    reward: Annotated[str | None, _valued("NAME", "The reward structure, where FILE has several.", "--reward")] = None
+    objective: Annotated[
+        list[str] | None,
+        _valued("NAME[=WEIGHT]", "The measure to optimise, where FILE has several. Repeat it to weigh them."),
+    ] = None
+    reward: Annotated[str | None, _valued("NAME", "The structure or column that holds the amounts.", "--reward")] = None
     terminal: Annotated[
         list[str] | None,
         _valued("LABEL[=AMOUNT]", "End at this label or state, which is worth AMOUNT. May be repeated."),
@@ -105,7 +109,12 @@ def in_flags(message: str) -> str:
     """Return a library message with each keyword written as its option: `normalize=True` becomes `--normalize`."""
     names = [field.name for group in (Reading, Goal, Planning, Sampling, Resuming) for field in fields(group)]
     keyword = rf"(?<![^ ])({'|'.join(names)}|method)=(?!False|None)(?:True|'([^' ]*)'|([\w.+-]*\w))?"
+    message = re.sub(r"objective=\{(.+?)\}\. A model's with_objective.*", _weights_as_flags, message)
     return re.sub(keyword, lambda found: f"{flag(found[1])} {found[2] or found[3] or ''}".strip(), message)
+
+
+def _weights_as_flags(found: re.Match[str]) -> str:
+    return " ".join(f"--objective {name}={weight}" for name, weight in re.findall(r"'(.+?)': (\d+)", found[1])) + "."
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -55,7 +55,12 @@ def _is_model(path: Path) -> bool:
     if list(header[:3]) != ["state", "action", "next_state"] or not all(map(_is_number, rows[0][3:])):
         return False
     # Transition tables are also typed by hand, and there is no other copy of those. People write 1 where we write 1.0.
-    reals = [cell for row in rows for name, cell in zip(header, row, strict=True) if name in _MODEL_REALS]
+    reals = [
+        cell
+        for row in rows
+        for name, cell in zip(header, row, strict=True)
+        if str(name).partition(":")[0] in _MODEL_REALS
+    ]
     return not any(isinstance(cell, str) and cell.lstrip("-").isdecimal() for cell in reals)
 
 

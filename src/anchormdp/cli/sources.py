@@ -25,12 +25,12 @@ class Source:
         self.path, self._reading = path, reading
         self.files_read: set[str] = set()  # by the Python files that were run
         if path.suffix.lower() != ".py":
-            keywords = given(reading)
+            keywords = given(replace(reading, objective=None))
             if reading.terminal:
-                keywords["terminal"] = _terminal(reading.terminal)
+                keywords["terminal"] = _with_amounts("--terminal", reading.terminal, 0.0)
             self._names: dict[str, Any] = {"model": am.load(path, **keywords)}
             return
-        for name in given(replace(reading, minimize=None, encoding=None, sheet=None)):
+        for name in given(replace(reading, objective=None, minimize=None, encoding=None, sheet=None)):
             raise ModelError(f"{flag(name)} is for data files. In {path}, pass it to the call that makes the model.")
         self._names = run_script(path, self.files_read)
 
@@ -49,7 +49,9 @@ class Source:
                 continue
             found, minimize = self._names[name], self._reading.minimize
             if isinstance(found, am.MDP):
-                return found if minimize is None else replace(found, minimize=minimize)
+                if self._reading.objective:
+                    found = found.with_objective(objective_of(self._reading.objective))
+                return found if minimize is None else found.directed(found.all_amounts if minimize else ())
             if isinstance(found, am.Simulator):
                 return found
             raise ModelError(f"In {self.path}, `{name}` is of type {type(found).__name__}, not MDP or Simulator.")
@@ -97,8 +99,14 @@ class Source:
         return Reading(encoding=reading.encoding, sheet=sheet)
 
 
-def _terminal(texts: list[str]) -> list[str] | dict[str, float]:
-    """Return the labels of --terminal, or if any is written LABEL=AMOUNT, what each is worth."""
+def objective_of(texts: list[str]) -> dict[str, float]:
+    """Return the weights that --objective gives. A name alone has the weight 1."""
+    weights = _with_amounts("--objective", texts, 1.0)
+    return weights if isinstance(weights, dict) else dict.fromkeys(weights, 1.0)
+
+
+def _with_amounts(option: str, texts: list[str], usual: float) -> list[str] | dict[str, float]:
+    """Return an option's labels or, if any is written LABEL=AMOUNT, each one's amount, which is `usual` by default."""
     amounts: dict[str, float | None] = {}
     for text in texts:
         label, amount = text, None
@@ -106,7 +114,7 @@ def _terminal(texts: list[str]) -> list[str] | dict[str, float]:
             with suppress(ValueError):  # then the sign is part of the label
                 label, amount = text.rpartition("=")[0].strip(), float(text.rpartition("=")[2])
         if amounts.setdefault(label, amount) is not amount and amounts[label] != amount:
-            raise ModelError(f"--terminal gives {label!r} two different amounts. Give it one.")
+            raise ModelError(f"{option} gives {label!r} two different amounts. Give it one.")
     if all(amount is None for amount in amounts.values()):
         return list(amounts)
-    return {label: amount or 0.0 for label, amount in amounts.items()}
+    return {label: usual if amount is None else amount for label, amount in amounts.items()}

@@ -51,7 +51,8 @@ def load(
         A data frame, or a path whose suffix names the format: a table (.csv, .tsv, .txt, .xlsx, .parquet), a saved
         model (.npz), or a model checker's file (.drn, .umb, .tra, .pexp).
     reward
-        The reward structure, by name or number, or the table's column of amounts.
+        The reward structure, by name or number, or the table's column of amounts, that is the objective. The file's
+        others are kept as measures.
     terminal
         Where a run ends: a label of the file such as "goal", a list of labels or states, a test for states, or a
         mapping to what each is worth. Beside such amounts, the file's own rewards count only if `reward` names them, so

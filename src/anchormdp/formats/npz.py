@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _AMOUNTS = ("reward", "duration", "reward_rate", "lump_rate")
 _MODEL_DEFAULTS: dict[str, Any] = {"terminal_value": None, "must_end": False, "labels": [], "notes": []}
+_MODEL_DEFAULTS |= {"objective": None, "costs": None}
 _RESULTS = ("policy", "value", "lower", "upper", "bias")
 _ACCOUNT = ("tol", "status", "method", "iterations", "samples", "delta", "evaluated", "notes")
 _EXTRAS = ("columns", "details", "memory")
@@ -37,17 +38,18 @@ _EXTRAS = ("columns", "details", "memory")
 
 def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
     from anchormdp.kernels.rows import signed
+    from anchormdp.model.payments import Payments
 
     rows = {"indptr": signed(mdp.rows.indptr), "indices": signed(mdp.rows.indices), "data": mdp.rows.data}
-    rest = {
-        name: getattr(mdp, name) for name in ("reward", "duration", "minimize", "continuous", "averaged", "initial")
-    }
-    rest["reward_rate"], rest["lump_rate"] = mdp.rate_parts or (mdp.reward_rate, None)
+    rest = {name: getattr(mdp, name) for name in ("duration", "minimize", "continuous", "averaged", "initial")}
     rest |= {"labels": [[name, states] for name, states in mdp.labels.items()], "notes": list(mdp.notes)}
-    ends = {"terminal_value": mdp.terminal_value, "must_end": mdp.must_end}
-    # A reader of version 1 would pass over these two, and so solve another model.
-    version = 2 if mdp.terminal_value is not None or mdp.must_end else 1
-    write_document(file, "model", _space_entries(mdp.space) | rows | rest | (ends if version > 1 else {}), version)
+    for name, amounts in vars(Payments.of(mdp.all_amounts)).items():
+        rest[name] = amounts if amounts is None or mdp.measures else amounts[None]
+    # A reader of version 1 would pass over these, and so solve another model.
+    newer = {"terminal_value": rest.pop("terminal_value"), "must_end": mdp.must_end, "objective": mdp.objective}
+    newer["costs"] = mdp.costs
+    version = 2 if newer["terminal_value"] is not None or mdp.must_end or mdp.measures else 1
+    write_document(file, "model", _space_entries(mdp.space) | rows | rest | (newer if version > 1 else {}), version)
 
 
 def read_model(path: Path, options: Options) -> MDP:
@@ -73,7 +75,7 @@ def read_model(path: Path, options: Options) -> MDP:
         raw = RawRows.of(saved["indptr"], saved["indices"], saved["data"])
         rows, rescaled = checked_probabilities(raw, space, options.normalize, space.describe)
         _check_annotations(saved, space)
-        entries = {name: saved[name] for name in ("duration", "initial")}
+        entries = {name: saved[name] for name in ("duration", "initial", "objective", "costs")}
         entries |= {name: bool(saved[name]) for name in ("minimize", "continuous", "averaged", "must_end")}
         labels, notes = StateSets(dict(saved["labels"])), (*saved["notes"], *rescaled)
         data = ModelData(space=space, dynamics=SparseDynamics(rows), labels=labels, notes=notes, **entries)
@@ -88,7 +90,7 @@ def read_model(path: Path, options: Options) -> MDP:
 def _check_annotations(saved: dict[str, Any], space: Space) -> None:
     """Refuse a model's terminal amounts, labels or notes unless they fit its states."""
     _check_lengths(saved, ["terminal_value"], space.n_states)
-    if saved["terminal_value"] is not None and saved["terminal_value"][~space.terminal].any():
+    if any(values[~space.terminal].any() for values in _arrays(saved["terminal_value"])):
         raise damaged("it gives a terminal amount to a state that is not terminal")
     for name, states in saved["labels"]:
         check_range(f"label {name}", states, space.n_states)
@@ -98,25 +100,44 @@ def _check_annotations(saved: dict[str, Any], space: Space) -> None:
 
 def write_solution(solution: Solution, file: BinaryIO, suffix: str) -> None:
     solution.to_policy()  # refuses an unfinished plan
+    entries, version = _solution_entries(solution), 1
+    if solution.objective is not None or solution.measures:  # which a reader of version 1 would pass over
+        # A measure shares the solution's policy, and its samples.
+        shared = {"policy": None, "memory": None}
+        measures = {name: _solution_entries(measure) | shared for name, measure in solution.measures.items()}
+        entries, version = entries | {"objective": solution.objective, "measures": measures}, 2
+    write_document(file, "solution", _space_entries(solution.space) | entries, version)
+
+
+def _solution_entries(solution: Solution) -> dict[str, Any]:
     fields = {name: getattr(solution, name) for name in (*_RESULTS, *_ACCOUNT, *_EXTRAS)}
-    rest = {"criterion": asdict(solution.criterion), "history": [list(record) for record in solution.history]}
-    write_document(file, "solution", _space_entries(solution.space) | fields | rest)
+    return fields | {"criterion": asdict(solution.criterion), "history": [list(record) for record in solution.history]}
 
 
 def read_solution(path: Path, options: Options) -> Solution:
     with open_zip(path, options) as archive:
         saved = read_document(archive, "solution")
         space = _space(saved)
-        for name in _RESULTS:
-            if saved[name] is not None:
-                check_declared(f"states for {name!r}", space.n_states, saved[name].shape[-1])
-        check_range("policy", saved["policy"].ravel(), len(space.actions))
-        return Solution(
-            space=space,
-            criterion=Criterion(**saved["criterion"]),
-            history=tuple(Record(*record) for record in saved["history"]),
-            **{name: saved[name] for name in (*_RESULTS, *_ACCOUNT, *_EXTRAS)},
-        )
+        measures = {
+            name: _solution(entries | {"policy": saved["policy"], "objective": {name: 1.0}}, space, {})
+            for name, entries in saved.get("measures", {}).items()
+        }
+        return _solution(saved, space, measures)
+
+
+def _solution(saved: dict[str, Any], space: Space, measures: dict[str, Solution]) -> Solution:
+    for name in _RESULTS:
+        if saved[name] is not None:
+            check_declared(f"states for {name!r}", space.n_states, saved[name].shape[-1])
+    check_range("policy", saved["policy"].ravel(), len(space.actions))
+    return Solution(
+        space=space,
+        criterion=Criterion(**saved["criterion"]),
+        objective=saved.get("objective"),
+        measures=measures,
+        history=tuple(Record(*record) for record in saved["history"]),
+        **{name: saved[name] for name in (*_RESULTS, *_ACCOUNT, *_EXTRAS)},
+    )
 
 
 def _space_entries(space: Space) -> dict[str, Any]:
@@ -159,5 +180,12 @@ def _unpack(packed: Any) -> Sequence[Hashable]:
 
 def _check_lengths(saved: dict[str, Any], names: Sequence[str], length: int) -> None:
     for name in names:
-        if saved[name] is not None and (np.shape(saved[name]) != (length,) or saved[name].dtype != np.float64):
+        if isinstance(saved[name], dict) and (name in ("data", "duration") or set(map(type, saved[name])) != {str}):
+            raise damaged(f"{name!r} is not a mapping from the names of measures")
+        if any(np.shape(values) != (length,) or values.dtype != np.float64 for values in _arrays(saved[name])):
             raise damaged(f"{name!r} is not a list of {length:,} real numbers")
+
+
+def _arrays(entry: Any) -> list[Any]:
+    """Return the arrays in an entry, which is null, an array, or a mapping with one for each measure."""
+    return [] if entry is None else list(entry.values()) if isinstance(entry, dict) else [entry]

@@ -52,13 +52,11 @@ class Options:
         return in_file if self.minimize is None else bool(self.minimize)
 
     def choose_reward(self, names: Sequence[str], numbers: Sequence[str] = ()) -> int | None:
-        """Return the place of the reward structure chosen by name or number (from 1). None if there is none."""
+        """Return the place of the reward structure chosen by name or number (from 1), or None if none is."""
         numbers = numbers or [str(place + 1) for place in range(len(names))]
         shown = ", ".join(repr(name) if name else number for name, number in zip(names, numbers, strict=True))
         if self.reward is None:
-            if len(names) > 1:
-                raise ModelError(f"There are {len(names)} reward structures: {shown}. Choose one with reward=.")
-            return 0 if names else None
+            return None
         for known in (names, numbers):
             if str(self.reward) in known:
                 return known.index(str(self.reward))

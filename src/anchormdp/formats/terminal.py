@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,18 +11,37 @@ import numpy as np
 from anchormdp.core.arrays import Ints, read_only
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.formats.reading import Options
+from anchormdp.model.data import ModelData
 from anchormdp.model.mdp import MDP, as_mdp
 from anchormdp.model.measures import Measure
+from anchormdp.model.payments import AmountList, by_name
 from anchormdp.model.replacement import with_terminal
-from anchormdp.model.terminal import Ends, Terminal
+from anchormdp.model.terminal import Ends, Terminal, Worth
 
 UNCOUNTED = "Only the terminal amounts count. To add the file's rewards, name them with reward=."
 _MOST_SHOWN = 12
 
 
 def counts_rewards(options: Options) -> bool:
-    """Return whether the file's rewards count. Beside terminal amounts, they do only if `reward=` names them."""
-    return options.reward is not None or not (isinstance(options.terminal, Mapping) and options.terminal)
+    """Return whether the file's rewards count. Beside terminal amounts, they do only if `reward=` names them.
+
+    Terminal amounts with names are measures like the file's own, which are then kept.
+    """
+    amounts = list(options.terminal.values()) if isinstance(options.terminal, Mapping) else []
+    return options.reward is not None or not amounts or any(isinstance(amount, Mapping) for amount in amounts)
+
+
+def counting_for(measure: str | None, ends: Ends | None) -> Ends | None:
+    """Return the terminal states, with amounts that have no name counted for this measure."""
+    if ends is None or ends.amounts is None or isinstance(ends.amounts, Mapping):
+        return ends
+    return Ends(ends.states, {measure: ends.amounts})
+
+
+def as_chosen(mdp: ModelData, chosen: str | None, costs: Collection[str | None], options: Options) -> ModelData:
+    """Return the model with the objective that `reward=` chose. Unless `minimize=` is given, `costs` are minimised."""
+    mdp = mdp if chosen is None else mdp.with_objective(chosen)
+    return mdp.directed(costs if options.minimize is None else mdp.all_amounts if options.minimize else ())
 
 
 def named_ends(options: Options, states: Sequence[Hashable], labels: Mapping[str, Ints]) -> Ends | None:
@@ -35,40 +54,46 @@ def named_ends(options: Options, states: Sequence[Hashable], labels: Mapping[str
     unlabelled = _as_states(
         {key: value for key, value in terminal.amounts.items() if key not in labels}, states, labels
     )
-    parts = [Terminal(amounts=unlabelled, valued=True).among(states)] if unlabelled else []
-    for name, amount in terminal.amounts.items():
-        if isinstance(name, str) and name in labels:
-            parts.append(Ends(labels[name], np.full(len(labels[name]), amount)))
-    numbers, amounts = (np.concatenate(column) for column in zip(*parts, strict=True))
+    groups = {name: labels[name] for name in terminal.amounts if isinstance(name, str) and name in labels}
+    alone = Terminal(amounts=unlabelled, valued=True).among(states) if unlabelled else Ends(np.empty(0, np.int64))
+    numbers = np.concatenate([alone.states, *groups.values()])
     ends, first, place = np.unique(numbers, return_index=True, return_inverse=True)
-    for k in np.flatnonzero(amounts != amounts[first][place])[:1]:
-        bearers = ", ".join(repr(name) for name in labels if name in terminal.amounts and numbers[k] in labels[name])
-        raise ModelError(
-            f"terminal makes state {states[int(numbers[k])]!r} worth both {amounts[first[place[k]]]:g} and "
-            f"{amounts[k]:g}. It bears {bearers}. Give each state one amount."
-        )
+    own, shared = by_name(alone.amounts), by_name(AmountList(terminal.amounts[name] for name in groups).arrays())
+    worth, sizes = {}, np.array([len(group) for group in groups.values()], int)
+    for measure in own | shared:
+        by_group = np.repeat(shared.get(measure, np.zeros(len(groups))), sizes)
+        amounts = np.append(own.get(measure, np.zeros(len(alone.states))), by_group)
+        for k in np.flatnonzero(amounts != amounts[first][place])[:1]:
+            bearers = ", ".join(repr(name) for name, group in groups.items() if numbers[k] in group)
+            raise ModelError(
+                f"terminal makes state {states[int(numbers[k])]!r} worth both {amounts[first[place[k]]]:g} and "
+                f"{amounts[k]:g}. It bears {bearers}. Give each state one amount."
+            )
+        worth[measure] = amounts[first]
     if not len(ends):
         warnings.warn(f"No state bears {' or '.join(map(repr, terminal.amounts))}, so no run ends.", stacklevel=5)
-    return Ends(ends, amounts[first] if terminal.valued else None)
+    return Ends(ends, None if not terminal.valued else worth[None] if list(worth) == [None] else worth)
 
 
 def end_saved_model(mdp: MDP, options: Options) -> MDP:
-    """Return a saved model with the terminal states that `load` was given. Its rewards are one structure."""
+    """Return a saved model with the objective and the terminal states that `load` was given."""
     ends = named_ends(options, mdp.states, mdp.labels)
+    names, chosen = list(mdp.measures) or ["cost" if mdp.minimize else "reward"], None
     if counts_rewards(options):
-        options.choose_reward(["cost" if mdp.minimize else "reward"])
+        place = options.choose_reward(names)
+        chosen = names[place] if place is not None and mdp.measures else None
         from_checker = bool(mdp.labels)  # and then a goal means what it does in the checker's own file
         mdp = replace(mdp, must_end=mdp.must_end or (from_checker and ends is not None))
     else:
-        zeros = read_only(np.zeros(mdp.n_pairs))
-        mdp = mdp.paying(Measure(zeros))
+        mdp = mdp.paying(Measure(read_only(np.zeros(mdp.n_pairs))))
         mdp = replace(mdp, minimize=False, must_end=False, notes=(*mdp.notes, UNCOUNTED))
-    return as_mdp(with_terminal(replace(mdp, minimize=options.costs(mdp.minimize)), ends))
+    costs = [name for name in mdp.all_amounts if mdp.is_cost(name)]
+    return as_mdp(with_terminal(as_chosen(mdp, chosen, costs, options), ends))
 
 
 def _as_states(
-    amounts: Mapping[Hashable, float], states: Sequence[Hashable], labels: Mapping[str, Ints]
-) -> dict[Hashable, float]:
+    amounts: Mapping[Hashable, Worth], states: Sequence[Hashable], labels: Mapping[str, Ints]
+) -> dict[Hashable, Worth]:
     """Return `amounts` with each text, such as "3" or "(0, 1)" from a command line, replaced by its state."""
     texts = {_squeezed(entry): entry for entry in amounts if isinstance(entry, str)}
     found: dict[Hashable, Hashable] = {}

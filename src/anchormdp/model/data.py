@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Self
 
@@ -29,6 +29,7 @@ class ModelData(Labelled):
     objective: Mapping[str, float] | None = None  # the weight of each measure that counts
     amounts: Measure | None = None  # what is optimised; None until an objective is chosen among several measures
     minimize: bool = False
+    costs: frozenset[str] | None = None  # where a file has both costs and rewards: the measures that are costs
     duration: Floats | None = None
     averaged: bool = False  # durations differed by next state: their means serve every criterion but the discounted
     continuous: bool = False  # built from rates: durations are exponential
@@ -89,11 +90,25 @@ class ModelData(Labelled):
             return self
         weights = weights_of(objective, self.measures)
         assert weights is not None
-        return replace(self, objective=weights, amounts=weighted(self.measures, weights))
+        leading = next((name for name, weight in weights.items() if weight > 0), next(iter(weights)))
+        minimize = self.minimize if self.costs is None else leading in self.costs
+        return replace(self, objective=weights, amounts=weighted(self.measures, weights), minimize=minimize)
+
+    def directed(self, costs: Collection[str | None]) -> Self:
+        """Return the model in which these measures are to be minimised, and the others maximised."""
+        minimized = [name for name in self.all_amounts if name in costs]
+        if len(minimized) in (0, len(self.all_amounts)):
+            return replace(self, minimize=bool(minimized), costs=None)
+        mixed = replace(self, minimize=False, costs=frozenset(map(str, minimized)))
+        return mixed if self.objective is None else mixed.with_objective(self.objective)
+
+    def is_cost(self, measure: str | None) -> bool:
+        """Return whether less of a measure is better."""
+        return self.minimize if self.costs is None else measure in self.costs
 
     def paying(self, amounts: Measure) -> Self:
         """Return the model with these amounts, unchecked, in place of all its own."""
-        return replace(self, measures=Measures(), objective=None, amounts=amounts)
+        return replace(self, measures=Measures(), objective=None, amounts=amounts, costs=None)
 
     def without_terminal_amounts(self) -> Self:
         """Return the model for a long-run average, in which an amount that is paid once has no place."""

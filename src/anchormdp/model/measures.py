@@ -137,7 +137,10 @@ def weighted_sum(arrays: Mapping[str, Floats], weights: Mapping[str, float]) -> 
             error += _product_error(weights[name], arrays[name], term)
     if not (np.isfinite(total).all() and np.isfinite(error).all()):
         raise ModelError(f"With the weights {dict(weights)}, the objective overflows. Scale them down.")
-    return read_only(total), read_only(error * (1 + 2 * (len(arrays) + 1) * EPS)) if error.any() else None
+    if not error.any():
+        return read_only(total), None
+    # The last term lets a caller add the bound to the sum, or subtract it, without a further allowance.
+    return read_only(total), read_only(error * (1 + 2 * (len(arrays) + 1) * EPS) + 2 * EPS * abs(total) * (error > 0))
 
 
 def _product_error(weight: float, values: Floats, product: Floats) -> Floats:

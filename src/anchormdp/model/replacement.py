@@ -44,10 +44,12 @@ def replaced(
     rows, notes, payment = mdp.dynamics, mdp.notes, None
     if source is not None:
         raw, payment = _from_function(mdp, source, in_batches) if callable(source) else _from_matrix(mdp, source)
-    mdp = _with_names_to_keep(mdp, reward, rate, payment)
+    pays = mdp.amounts is not None or any(name or paid.any() for name, paid in by_name(payment).items())
+    mdp = _with_names_to_keep(mdp, reward, rate, payment if pays else None)
     old = Payments.of(mdp.all_amounts)
     if amounts.minimize != mdp.minimize:
         old = Payments(*(each(lambda values: 0 - values, part) for part in vars(old).values()))
+        mdp = mdp if mdp.costs is None else replace(mdp, costs=frozenset(mdp.measures) - mdp.costs)
     new = replace(old, reward=_updated(old.reward, reward), reward_rate=_updated(old.reward_rate, rate))
     if source is not None and mdp.continuous:
         moved, totals, time = checked_rates(raw, space, by_name(new.reward), space.describe)
@@ -66,8 +68,7 @@ def _with_names_to_keep(mdp: ModelData, *given: Named | None) -> ModelData:
     names = [name for amounts in given for name in by_name(amounts)]
     if any(name is not None for name in names):
         return mdp if len(mdp.measures) > 1 else replace(mdp, objective=None)  # which nobody chose
-    paid = any(values.any() for amounts in given for values in by_name(amounts).values())
-    if not names or (mdp.amounts is None and not paid):
+    if not names:
         return mdp
     if mdp.amounts is None:
         raise ModelError(

@@ -13,6 +13,7 @@ from anchormdp.core.wording import count, printable
 from anchormdp.presentation.columns import label_series
 from anchormdp.presentation.export import plain
 from anchormdp.presentation.formatting import Digits, aligned, confidence
+from anchormdp.presentation.measures import FIGURES, Estimate, has_one_gain, shown_measures
 from anchormdp.presentation.summary import Summary
 
 if TYPE_CHECKING:
@@ -24,22 +25,35 @@ _COLUMNS = ("value", "lower", "upper", "difference", "difference_lower", "differ
 
 
 def comparison_text(comparison: Comparison) -> str:
-    """Return a line for each policy, with its value and its difference from the first."""
+    """Return a line for each policy, with its value, its difference from the first."""
     first, by_state = comparison[comparison.baseline], _by_state(comparison)
     state = comparison.start if by_state else 0
     table = [["policy", "value", "interval", f"less {printable(comparison.baseline, 30)}", "interval", ""]]
     for name, solution in comparison.items():
-        value, lower, upper, *change = (np.ravel(x)[state] for x in _figures(comparison, name, by_state).values())
+        figures = _figures(comparison, name, by_state)
+        value, lower, upper, *change = (np.ravel(figures[column])[state] for column in _COLUMNS)
         digits = Digits.brief(lower, upper, most=7)
         cells = ["", ""] if name == comparison.baseline else [digits.near(change[0]), digits.interval(*change[1:])]
         ending = "" if solution.converged else f"NOT CONVERGED ({solution.status})"
         table.append([printable(name, 40), digits.near(value), digits.interval(lower, upper), *cells, ending])
     place = f", from state {printable(first.states[state])}" if by_state else ""
     lines = [f"{Summary(first).quantity}{place}", *aligned(table, left=1)]
+    lines += _measure_lines(comparison, state)
     if comparison.delta is not None:
         odds = f"with probability {confidence(comparison.delta)} ({count(comparison.samples, 'sample')})"
         lines.append(f"The intervals all hold together {odds}.")
     return "\n".join(lines)
+
+
+def _measure_lines(comparison: Comparison, state: int) -> list[str]:
+    """Return a table of each measure's interval under each policy, if there are any."""
+    if not (names := list(shown_measures(comparison[comparison.baseline]))):
+        return []
+    table = [["policy", *(printable(name, 30) for name in names)]]
+    for policy, solution in comparison.items():
+        bounds = (Estimate.of(solution.measures[name], state)[1:] for name in names)
+        table.append([printable(policy, 40), *(Digits.brief(*ends).interval(*ends) for ends in bounds)])
+    return ["", *aligned(table, left=1)]
 
 
 def comparison_frame(comparison: Comparison) -> pl.DataFrame:
@@ -67,13 +81,17 @@ def comparison_dict(comparison: Comparison) -> dict[str, Any]:
 
 
 def _by_state(comparison: Comparison) -> bool:
-    return not all(Summary(solution).has_one_gain for solution in comparison.values())
+    return not all(
+        has_one_gain(part) for found in comparison.values() for part in (found, *shown_measures(found).values())
+    )
 
 
 def _figures(comparison: Comparison, name: Hashable, by_state: bool) -> dict[str, Floats | float]:
-    """Return a policy's value and its difference from the first, each with its bounds."""
+    """Return a policy's value, its difference from the first, and its measures, each with its bounds."""
     figures: list[Floats | float] = []
-    for part in (comparison[name], comparison.difference(name)):
+    measures = shown_measures(comparison[name])
+    for part in (comparison[name], comparison.difference(name), *measures.values()):
         value, lower, upper = part.value, part.lower, part.upper
         figures += (value, lower, upper) if by_state else (value[0], lower.min(), upper.max())
-    return dict(zip(_COLUMNS, figures, strict=True))
+    columns = (*_COLUMNS, *(f"{measure}_{figure}" for measure in measures for figure in FIGURES))
+    return dict(zip(columns, figures, strict=True))

@@ -14,12 +14,14 @@ from anchormdp.core.policy_tables import COLUMNS
 from anchormdp.core.solution import Solution
 from anchormdp.presentation.columns import label_series, labels_at
 from anchormdp.presentation.export import per_state
+from anchormdp.presentation.measures import measure_columns
 
 
 def solution_frame(solution: Solution) -> pl.DataFrame:
     """Return the policy's table, with each row's value and bounds."""
     policy, by_step = solution.to_policy(), solution.by_step
-    return policy_frame(policy, per_state(solution) | (by_step._asdict() if by_step else {}))
+    figures = per_state(solution) | (by_step._asdict() if by_step else {})
+    return policy_frame(policy, figures | measure_columns(solution))
 
 
 def policy_frame(policy: Policy, figures: Mapping[str, np.ndarray]) -> pl.DataFrame:

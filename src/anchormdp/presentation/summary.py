@@ -14,6 +14,7 @@ from anchormdp.core.solution import Solution
 from anchormdp.core.wording import count, printable
 from anchormdp.presentation.export import per_state
 from anchormdp.presentation.formatting import Digits, aligned, at_most, confidence
+from anchormdp.presentation.measures import has_one_gain, measure_lines, objective_words
 
 _LONGEST_LABEL = 48
 _WIDTH = 100
@@ -52,8 +53,7 @@ class Summary:
     @cached_property
     def has_one_gain(self) -> bool:
         """Whether one interval describes every state as well as its own does."""
-        solution = self.solution
-        return solution.criterion.kind == "average" and solution.upper.max() - solution.lower.min() <= 2 * solution.gap
+        return has_one_gain(self.solution)
 
     @property
     def amount(self) -> str:
@@ -69,7 +69,8 @@ class Summary:
     @property
     def quantity(self) -> str:
         text = str(self.solution.criterion) + self.unit
-        return text[0].upper() + text[1:]
+        objective = objective_words(self.solution)
+        return text[0].upper() + text[1:] + (f" ({objective})" if objective else "")
 
     @property
     def headline(self) -> str:
@@ -175,6 +176,7 @@ class Summary:
 
     def text(self) -> str:
         lines = [self.headline, *self.about]
+        lines += ["", *measures] if (measures := measure_lines(self.solution)) else []
         lines += ["", *aligned(self.table(), left=2)] if self.solution.has_policy else []
         notes = [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in self.notes]
         return "\n".join(lines + ([""] if notes else []) + notes)
@@ -185,7 +187,9 @@ class Summary:
         # The class keeps a notebook from reading a label with two dollar signs as mathematics.
         opening = '<div class="tex2jax_ignore mathjax_ignore">'
         table = html_table(self.table()) if self.solution.has_policy else ""
-        return f"{opening}<p><b>{escape(self.headline)}</b><br>{about}</p>{table}{notes}</div>"
+        measures = escape("\n".join(measure_lines(self.solution)))
+        measures = measures and f"<pre>{measures}</pre>"
+        return f"{opening}<p><b>{escape(self.headline)}</b><br>{about}</p>{measures}{table}{notes}</div>"
 
 
 def html_table(rows: list[list[str]]) -> str:

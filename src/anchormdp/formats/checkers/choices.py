@@ -7,36 +7,25 @@ import warnings
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END, number_actions
+from anchormdp.formats.checkers.structures import Rewards, Structures
 from anchormdp.formats.reading import Options
-from anchormdp.formats.terminal import UNCOUNTED, counts_rewards, named_ends
+from anchormdp.formats.terminal import UNCOUNTED, as_chosen, counting_for, counts_rewards, named_ends
 from anchormdp.model.assemble import assemble
 from anchormdp.model.mdp import MDP, as_mdp
+from anchormdp.model.payments import each
 from anchormdp.model.raw_rows import RawRows
 
 INITIAL = "init"  # the label of the start states
 MUST_END = END  # the label that `save` gives the terminal states where `MDP.must_end` is set
 
 _WHOLE = re.compile("0|[1-9][0-9]{0,8}")
-_WORD = re.compile("[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # in total_cost, totalCost and TOTAL_COST alike
-_COST = re.compile("costs?")
-_COST_WITHIN = re.compile("(?i)cost(?!um|ed)")  # as in energycost, but not in costume
-_GAIN = re.compile("(reward|profit|gain|revenue|income|benefit|saving|utility)s?|saved|avoided|neg(ative)?|minus")
 _RATE_SLACK = 2e-5  # relative: rates may be printed with as few as six digits
-
-
-class Rewards(NamedTuple):
-    """One reward structure. In continuous time, states earn per unit of time and choices per jump."""
-
-    name: str
-    by_state: Floats
-    by_choice: Floats  # with the expectation of the transitions' rewards
 
 
 def check_type(model_type: str) -> str:
@@ -44,17 +33,6 @@ def check_type(model_type: str) -> str:
     if model_type.upper() not in ("MDP", "DTMC", "CTMC"):
         raise ModelError(f"Its type is {model_type[:40]!r}. Only MDPs and Markov chains (DTMC, CTMC) can be read.")
     return model_type.upper()
-
-
-def choose_structure(options: Options, names: Sequence[str], numbers: Sequence[str] = ()) -> int | None:
-    """Return the place of the reward structure that counts, if one does."""
-    if not counts_rewards(options):
-        return None
-    wanted = str(options.reward)
-    if (names if wanted in names else numbers).count(wanted) > 1:
-        shown = ", ".join(map(repr, names))
-        raise ModelError(f"reward={options.reward!r} fits several of the structures {shown}. Choose one otherwise.")
-    return options.choose_reward(names, numbers)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,12 +50,13 @@ class Choices:
     labels: Mapping[str, Ints]
     locate: Callable[[int], str]
 
-    def model(self, rewards: Rewards | None, options: Options) -> MDP:
+    def model(self, structures: Structures, options: Options) -> MDP:
         """Return the model, with these rewards and with the terminal states that `load` was given."""
-        if rewards is None:
+        rewards = structures.rewards
+        if not rewards:
             if counts_rewards(options):
                 warnings.warn("The model has no reward structure, so all of its rewards are zero.", stacklevel=4)
-            rewards = Rewards("", np.zeros(len(self.states)), np.zeros(len(self.state)))
+            rewards = {None: Rewards(np.zeros(len(self.states)), np.zeros(len(self.state)))}
         if self.model_type != "MDP":
             for row in np.flatnonzero(np.diff(self.state) == 0)[:1].tolist():
                 raise ModelError(
@@ -85,13 +64,9 @@ class Choices:
                     f"but a {self.model_type} has one in each state. Join them, or declare an MDP."
                 )
         action, actions = self._actions() if self.model_type == "MDP" else (None, None)
-        continuous, reward = self.model_type == "CTMC", rewards.by_choice
-        if continuous:
-            reward = np.zeros(len(self.state))
-        elif rewards.by_state.any():
-            reward = reward + rewards.by_state[self.state]
+        continuous = self.model_type == "CTMC"
         initial = np.flatnonzero(np.bincount(self.labels.get(INITIAL, np.empty(0, int))))
-        ends = named_ends(options, self.states, self.labels)
+        ends = counting_for(structures.chosen, named_ends(options, self.states, self.labels))
         mdp = assemble(
             state=self.state,
             action=action,
@@ -99,22 +74,26 @@ class Choices:
             indices=self.indices,
             data=self.data,
             rates=continuous,
-            reward=reward,
-            reward_rate=rewards.by_state[self.state] if continuous else None,
-            lump_sum=rewards.by_choice if continuous else None,
+            reward=np.zeros(len(self.state)) if continuous else each(self._per_step, rewards),
+            reward_rate=each(lambda paid: paid.by_state[self.state], rewards) if continuous else None,
+            lump_sum=each(lambda paid: paid.by_choice, rewards) if continuous else None,
             states=self.states,
             actions=actions,
-            minimize=_are_costs(rewards.name) if options.minimize is None else bool(options.minimize),
+            minimize=options.costs((structures.chosen or next(iter(rewards))) in structures.costs),
             initial=initial if 0 < len(initial) < len(self.states) else None,
             normalize=options.normalize,
             locate=self.locate,
             terminal=ends,
             labels={name: states for name, states in self.labels.items() if name != MUST_END},
         )
+        mdp = as_chosen(mdp, structures.chosen, structures.costs, options)
         if not counts_rewards(options):
             return as_mdp(replace(mdp, notes=(*mdp.notes, UNCOUNTED)))
         # To the checkers, a run that misses the goal costs without limit, even where its steps are free.
         return as_mdp(replace(mdp, must_end=ends is not None or MUST_END in self.labels))
+
+    def _per_step(self, paid: Rewards) -> Floats:
+        return paid.by_choice + paid.by_state[self.state] if paid.by_state.any() else paid.by_choice
 
     def totals(self) -> Floats:
         """Return the sum of each choice's probabilities or rates."""
@@ -163,12 +142,3 @@ def _repeated(state: Ints, name: Ints) -> Flags:
         order = np.argsort(keys, kind="stable")
         repeated[order[1:]] = np.diff(keys[order]) == 0
     return repeated
-
-
-def _are_costs(structure: str) -> bool:
-    """Return whether a reward structure's name says that it holds costs."""
-    words = [word.lower() for word in _WORD.findall(structure)]
-    costs = any(map(_COST.fullmatch, words))
-    if any(map(_GAIN.fullmatch, words)) if costs else _COST_WITHIN.search(structure):
-        raise ModelError(f"The structure {structure!r} could hold costs or rewards. Pass minimize=True or False.")
-    return costs

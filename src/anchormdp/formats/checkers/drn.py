@@ -15,9 +15,10 @@ import polars as pl
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.core.forks import check_polars_usable
-from anchormdp.formats.checkers.choices import Choices, Rewards, check_type, choose_structure
+from anchormdp.formats.checkers.choices import Choices, check_type
 from anchormdp.formats.checkers.export import Export
 from anchormdp.formats.checkers.lines import LINE, Lines, scan
+from anchormdp.formats.checkers.structures import Rewards, read_structures
 from anchormdp.formats.reading import Options, check_declared, check_states, damaged
 from anchormdp.kernels.rows import signed
 from anchormdp.model.mdp import MDP
@@ -71,10 +72,11 @@ def read_model(path: Path, options: Options) -> MDP:
     structures = _value(header, "reward_models").split()
     if (count := _list_length(states) or _list_length(actions)) > len(structures):
         structures = _with_unnamed(structures, count, header, scan(path, options))
-    if (chosen := choose_structure(options, structures)) is None:
-        return choices.model(None, options)
-    by_state, by_choice = (_rewards(lines, chosen, len(structures)) for lines in (states, actions))
-    return choices.model(Rewards(structures[chosen], by_state, by_choice), options)
+
+    def read(place: int) -> Rewards:
+        return Rewards(*(_rewards(lines, place, len(structures)) for lines in (states, actions)))
+
+    return choices.model(read_structures(options, read, structures), options)
 
 
 def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
@@ -85,15 +87,18 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
         if not re.fullmatch(r'[^"\r\n]+', label):
             raise ModelError(f"A {suffix} file cannot hold the label {label!r}. Save the model as .umb or .npz.")
         labels[states] += f" {label}" if label.isidentifier() else f' "{label}"'
+    for name in (name for name in export.structures if name.split() != [name] or name.startswith(("@", "//"))):
+        raise ModelError(f"A {suffix} file cannot hold the measure {name!r}. Save the model as .umb or .npz.")
     file.write(
-        f"@type: MDP\n@value_type: double\n@parameters\n\n@reward_models\n{export.structure} \n"
+        f"@type: MDP\n@value_type: double\n@parameters\n\n@reward_models\n{' '.join(export.structures)} \n"
         f"@nr_states\n{mdp.n_states}\n@nr_choices\n{mdp.n_pairs}\n@model\n".encode()
     )
     # Each transition's line is preceded by its action's line, and that by its state's, if it is their first.
     names = pl.Series([quote(name, _SAFE_IN_NAMES) or _NO_NAME for name in export.names])
     opens_state = np.diff(space.state, prepend=-1) > 0
-    state_line = pl.format("state {} [0]{}\n", "state", "labels")
-    pairs = {"state": space.state, "opens": opens_state, "reward": mdp.reward}
+    state_line = pl.format(f"state {{}} [{', '.join('0' * len(export.structures))}]{{}}\n", "state", "labels")
+    rewards = pl.DataFrame(list(export.structures.values())).select(pl.concat_str(pl.all(), separator=", ")).to_series()
+    pairs = {"state": space.state, "opens": opens_state, "reward": rewards}
     texts = {"name": names.gather(export.name), "labels": pl.Series(labels.tolist()).gather(space.state)}
     heads = pl.DataFrame(pairs | texts).select(
         pl.format("{}\taction {} [{}]\n", pl.when("opens").then(state_line).otherwise(pl.lit("")), "name", "reward")

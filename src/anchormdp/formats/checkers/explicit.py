@@ -11,10 +11,11 @@ import polars as pl
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.errors import ModelError
-from anchormdp.formats.checkers.choices import Choices, Rewards, check_type, choose_structure
+from anchormdp.formats.checkers.choices import Choices, check_type
 from anchormdp.formats.checkers.lines import LINE, Lines
 from anchormdp.formats.checkers.sections import Sections, Structure
 from anchormdp.formats.checkers.state_lists import read_labels, read_variables
+from anchormdp.formats.checkers.structures import Rewards, read_structures
 from anchormdp.formats.reading import MAX_STATES, Options, check_declared, check_states, damaged, unpacked_name
 from anchormdp.formats.terminal import counts_rewards
 from anchormdp.model.mdp import MDP
@@ -35,8 +36,9 @@ def read_model(path: Path, options: Options) -> MDP:
     choices = _choices(sections, model_type, counts)
     if not stated and model_type == "DTMC" and not options.normalize:
         choices = _in_its_time(choices)
-    chosen = choose_structure(options, [one.name for one in structures], [one.number for one in structures])
-    return choices.model(None if chosen is None else _rewards(structures[chosen], choices, counts, options), options)
+    names, numbers = [one.name for one in structures], [one.number for one in structures]
+    found = read_structures(options, lambda k: _rewards(structures[k], choices, counts, options), names, numbers)
+    return choices.model(found, options)
 
 
 def _counts(lines: Lines, length: int) -> list[int]:
@@ -163,7 +165,7 @@ def _rewards(structure: Structure, choices: Choices, counts: list[int] | None, o
     if (lines := structure.lines("transition", options)) is not None:
         lines = _fields(_entries(lines, counts and counts[:-1]), choices.model_type, "reward")
         by_choice = choices.mean(_by_transition(lines, choices))
-    return Rewards(structure.name, by_state, by_choice)
+    return Rewards(by_state, by_choice)
 
 
 def _entries(lines: Lines, counts: list[int] | None) -> Lines:

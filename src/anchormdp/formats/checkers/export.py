@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anchormdp.core.arrays import Ints
+from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END
 from anchormdp.formats.checkers.choices import INITIAL, MUST_END
+from anchormdp.formats.checkers.structures import names_costs
 from anchormdp.model.mdp import MDP
 
 
@@ -18,7 +19,7 @@ from anchormdp.model.mdp import MDP
 class Export:
     """A model's sign, labels and actions, in a checker's terms."""
 
-    structure: str  # the name of its one reward structure
+    structures: dict[str, Floats]  # each measure's amounts by pair
     labels: dict[str, Ints]  # the start states' among them
     names: list[str]  # of actions
     name: Ints  # each pair's place in `names`
@@ -27,7 +28,7 @@ class Export:
     def of(cls, mdp: MDP, suffix: str) -> Export:
         if mdp.duration is not None:
             raise ModelError(f"A {suffix} file cannot hold durations or rates. Save the model as .npz or as a table.")
-        if mdp.terminal_value is not None:
+        if any(measure.terminal_value is not None for measure in mdp.all_amounts.values()):
             raise ModelError(f"A {suffix} file cannot hold what terminal states are worth. Save the model as .npz.")
         used, name = np.unique(mdp.space.action, return_inverse=True)
         names = [str(mdp.actions[number]) for number in used.tolist()]
@@ -39,4 +40,15 @@ class Export:
         labels = {**mdp.labels, INITIAL: np.arange(mdp.n_states) if mdp.initial is None else np.unique(mdp.initial)}
         if mdp.must_end and END in names:
             labels[MUST_END] = mdp.space.state[name == names.index(END)]
-        return cls("cost" if mdp.minimize else "reward", labels, names, name)
+        return cls(_structures(mdp, suffix), labels, names, name)
+
+
+def _structures(mdp: MDP, suffix: str) -> dict[str, Floats]:
+    """Return the reward structures. Only a name can say that one holds costs."""
+    word = "cost" if mdp.minimize else "reward"
+    for name in [name for name in mdp.measures if mdp.is_cost(name) != names_costs(name)][:1]:
+        warnings.warn(
+            f"A {suffix} file does not say which way to optimise {name!r}. Load it with minimize={mdp.is_cost(name)}.",
+            stacklevel=5,
+        )
+    return {name or word: measure.reward for name, measure in mdp.all_amounts.items()}

@@ -15,8 +15,9 @@ import numpy as np
 from anchormdp import __version__
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError
-from anchormdp.formats.checkers.choices import INITIAL, Choices, Rewards, choose_structure
+from anchormdp.formats.checkers.choices import INITIAL, Choices
 from anchormdp.formats.checkers.export import Export
+from anchormdp.formats.checkers.structures import Rewards, choose_structure, read_structures
 from anchormdp.formats.checkers.tarball import read_members
 from anchormdp.formats.reading import (
     Options,
@@ -27,6 +28,7 @@ from anchormdp.formats.reading import (
     damaged,
     library_errors,
 )
+from anchormdp.formats.terminal import counts_rewards
 from anchormdp.model.mdp import MDP
 
 _DOUBLE = {"type": "double", "size": 64}
@@ -34,6 +36,7 @@ _BIT = {"type": "bool", "size": 1}
 _KIND_KEYS = ("time", "#players", "#observations")
 _KINDS = {"MDP": ("discrete", 1, 0), "DTMC": ("discrete", 0, 0), "CTMC": ("stochastic", 0, 0)}
 _LABELS = "annotations/aps/"
+_REWARDS = "annotations/rewards/"
 _ACTIONS = "actions/choices"
 
 
@@ -69,7 +72,7 @@ def read_model(path: Path, options: Options) -> MDP:
             exit_rates = archive.reals("state-to-exit-rate.bin", system["exit-rate-type"], n_states)
             choices = replace(choices, data=data * np.repeat(exit_rates[choices.state], np.diff(choices.indptr)))
             choices.check_exit_rates(exit_rates)
-        rewards = _rewards(archive, choices)
+        rewards = read_structures(options, lambda place: _rewards(archive, choices, place), archive.structures)
     return choices.model(rewards, options)
 
 
@@ -85,14 +88,15 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
         "#branches": mdp.n_transitions,
         "#branch-actions": 0,
     }
-    structure = {"alias": export.structure, "applies-to": ["choices"], "type": _DOUBLE}
+    measures = {f"reward{place}": name for place, name in enumerate(export.structures)}
+    rewards = {key: {"alias": name, "applies-to": ["choices"], "type": _DOUBLE} for key, name in measures.items()}
     aps = {key: {"alias": name, "applies-to": ["states"], "type": _BIT} for key, name in labels.items()}
     index = {
         "format-version": 1,
         "format-revision": 0,
         "file-data": {"tool": "anchormdp", "tool-version": __version__},
         "transition-system": counts | {"branch-probability-type": _DOUBLE},
-        "annotations": {"rewards": {export.structure: structure}} | ({"aps": aps} if aps else {}),
+        "annotations": {"rewards": rewards} | ({"aps": aps} if aps else {}),
     }
     members: dict[str, tuple[Any, str]] = {
         "index.json": (bytearray(json.dumps(index, indent=2).encode()), "u1"),
@@ -104,8 +108,9 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
         f"{_ACTIONS}/values.bin": (export.name, "<u4"),
         f"{_ACTIONS}/string-mapping.bin": (np.cumsum([0, *map(len, names)]), "<u8"),
         f"{_ACTIONS}/strings.bin": (bytearray(b"".join(names)), "u1"),
-        f"annotations/rewards/{export.structure}/choices/values.bin": (mdp.reward, "<f8"),
     }
+    for key, name in measures.items():
+        members[f"{_REWARDS}{key}/choices/values.bin"] = export.structures[name], "<f8"
     for key, name in labels.items():
         members[f"{_LABELS}{key}/states/values.bin"] = _bits(export.labels[name], mdp.n_states), "u1"
     with tarfile.open(fileobj=file, mode="w") as archive:
@@ -129,8 +134,8 @@ class _Archive:
         self.index: dict[str, Any] = {}
         self.files: dict[str, bytes] = {}
         self.model_type = ""
-        self.structure: str | None = None  # the chosen reward structure's name, with its `folder` and `annotation`
-        self.folder = "annotations/rewards/"
+        self.structures: list[str] = []  # the name of each reward structure
+        self.folders = (_ACTIONS, _LABELS, _REWARDS) if counts_rewards(options) else (_ACTIONS, _LABELS)
         for name, content in read_members(path, options, self._wanted):
             if name == "index.json":
                 self._read_index(json.loads(content), options)
@@ -169,7 +174,7 @@ class _Archive:
         return np.array(fractions, float)[places]
 
     def _wanted(self, name: str) -> bool:
-        return "/" not in name or name.startswith((_ACTIONS, _LABELS, self.folder))
+        return "/" not in name or name.startswith(self.folders)
 
     def _read_index(self, index: dict[str, Any], options: Options) -> None:
         if index["format-version"] > 1:
@@ -182,10 +187,8 @@ class _Archive:
             raise ModelError(f"It has {found}. Only MDPs and Markov chains (DTMC, CTMC) can be read.")
         check_states(system["#states"])
         rewards = index.get("annotations", {}).get("rewards", {})
-        names = [annotation.get("alias", key) for key, annotation in rewards.items()]
-        if (chosen := choose_structure(options, names)) is not None:
-            key, self.annotation = list(rewards.items())[chosen]
-            self.structure, self.folder = names[chosen], f"{self.folder}{key}/"
+        self.structures = [annotation.get("alias", key) for key, annotation in rewards.items()]
+        choose_structure(options, self.structures)
         self.index = index
 
 
@@ -215,19 +218,18 @@ def _action_names(archive: _Archive, n_names: int, n_choices: int) -> tuple[list
     return [text[start:stop].decode() for start, stop in pairwise(ends.tolist())], name
 
 
-def _rewards(archive: _Archive, choices: Choices) -> Rewards | None:
-    if archive.structure is None:
-        return None
-    if "probability-type" in archive.annotation:
-        raise ModelError(f"The rewards {archive.structure!r} are distributions. Export their expectations.")
+def _rewards(archive: _Archive, choices: Choices, place: int) -> Rewards:
+    key, annotation = list(archive.index["annotations"]["rewards"].items())[place]
+    if "probability-type" in annotation:
+        raise ModelError(f"The rewards {archive.structures[place]!r} are distributions. Export their expectations.")
     counts = {"states": len(choices.states), "choices": len(choices.state), "branches": len(choices.data)}
     by_state, by_choice = np.zeros(counts["states"]), np.zeros(counts["choices"])
-    for entity in dict.fromkeys(archive.annotation["applies-to"]):
-        if (name := f"{archive.folder}{entity}/values.bin") not in archive.files:
+    for entity in dict.fromkeys(annotation["applies-to"]):
+        if (name := f"{_REWARDS}{key}/{entity}/values.bin") not in archive.files:
             continue  # the format reads an absent file as zeros
-        values = archive.reals(name, archive.annotation["type"], counts[entity])
+        values = archive.reals(name, annotation["type"], counts[entity])
         if entity == "states":
             by_state = values
         else:
             by_choice += choices.mean(values) if entity == "branches" else values
-    return Rewards(archive.structure, by_state, by_choice)
+    return Rewards(by_state, by_choice)

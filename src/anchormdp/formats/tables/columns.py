@@ -49,6 +49,13 @@ def _key(name: str) -> str:
 _ROLES = {_key(name): role for role, names in _SYNONYMS.items() for name in names.split(",")}
 
 
+def named_amount(column: object) -> tuple[str, str] | None:
+    """Return the role and the measure of a column such as "cost: waste", or None if it is no such column."""
+    prefix, _, rest = str(column).partition(":")
+    role = next((role for role in (*AMOUNTS, "terminal_value") if _key(role) == _key(prefix)), None)
+    return (role, name) if role and (name := name_and_unit(rest)[0]) else None
+
+
 @dataclass(frozen=True)
 class Layout:
     """The columns of one kind of table. A role is known by its own name, and by any synonyms."""
@@ -93,6 +100,12 @@ class Layout:
         near = {role for name, role in spellings if (len(name) > 4 or name == role) and is_near_miss(key, name)}
         return near.pop() if len(near) == 1 else None
 
+    def chosen_measure(self, header: Sequence[object]) -> str | None:
+        """Return the chosen measure, if it is one that columns such as "cost: waste" name."""
+        names = [found[1] for column in header if (found := named_amount(column))]
+        wanted = found[1] if (found := named_amount(self.chosen)) else self.chosen
+        return wanted if wanted in names else None
+
     def missing(self, group: Sequence[str], header: Sequence[object]) -> ModelError:
         """Return the error for a header that has none of these roles."""
         names = [str(name).strip() for name in header if str(name).strip()]
@@ -120,7 +133,7 @@ class Layout:
 
     def _choose_reward(self, header: Sequence[object], places: dict[str, list[int]]) -> None:
         """Give the chosen column its role, and take theirs from the amounts of the opposite sign."""
-        if self.chosen is None:
+        if self.chosen is None or self.chosen_measure(header):
             return
         names, key = [str(name).strip() for name in header], _key(name_and_unit(self.chosen)[0])
         found = [place for place, name in enumerate(names) if name == self.chosen]

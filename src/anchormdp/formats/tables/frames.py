@@ -56,7 +56,7 @@ def _table(
     unused = layout.unused(header, roles)
     columns = fetch([*roles.values(), *unused])
     frame = pl.DataFrame({role: _simple(columns[k], role, objects) for k, role in enumerate(roles)})
-    others = {place: _as_text(column) for place, column in zip(unused, columns[len(roles) :], strict=True)}
+    others = {place: _unused(column) for place, column in zip(unused, columns[len(roles) :], strict=True)}
 
     def restore(column: pl.Series) -> list[Hashable]:
         return [objects.get(text, text) for text in column]
@@ -88,7 +88,9 @@ def _simple(column: pl.Series, role: str, objects: dict[str, Hashable]) -> pl.Se
 
     Labels that are all whole numbers are integers, though pandas may hold them as floats.
     """
-    if column.dtype == pl.Duration and role == "duration":
+    if (column.dtype == pl.Duration and role == "duration") or (
+        role == "time" and column.dtype in (pl.Date, pl.Datetime)
+    ):
         return column
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Duration):
         cells = column.struct.unnest().rows() if column.dtype == pl.Struct else column.to_list()
@@ -99,8 +101,10 @@ def _simple(column: pl.Series, role: str, objects: dict[str, Hashable]) -> pl.Se
     return column if column.dtype.is_numeric() else column.cast(pl.String)
 
 
-def _as_text(column: pl.Series) -> pl.Series:
-    """Return an unused column as text. What is neither text nor a quantity is shown by the name of its type."""
+def _unused(column: pl.Series) -> pl.Series:
+    """Return an unused column as numbers or text. What is neither is shown by the name of its type."""
+    if column.dtype.is_numeric():
+        return column
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
         return pl.repeat(str(column.dtype.base_type()), len(column), eager=True)
     return (column.to_physical() if column.dtype == pl.Duration else column).cast(pl.String)

@@ -15,6 +15,7 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.space import END
 from anchormdp.formats.tables import write_table
+from anchormdp.formats.tables.columns import named_amount
 from anchormdp.formats.tables.labels import BLANKS, match_key
 from anchormdp.kernels.rows import signed
 from anchormdp.model.mdp import MDP
@@ -42,9 +43,13 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
         }
     )
     if ended.any():
-        values = np.zeros(mdp.n_states) if mdp.terminal_value is None else mdp.terminal_value
-        final, value = pl.Series(ended[pair]), pl.Series("terminal_value", values[space.state[pair]])
-        moves = moves.select(pl.when(~final).then(pl.all()).name.keep(), pl.when(final).then(value))
+        worth = {name: paid.terminal_value for name, paid in mdp.all_amounts.items() if paid.terminal_value is not None}
+        values = [
+            pl.Series(_heading(mdp, "terminal_value", name), by_state[space.state[pair]])
+            for name, by_state in (worth or {None: np.zeros(mdp.n_states)}).items()
+        ]
+        final = pl.Series(ended[pair])
+        moves = moves.select(pl.when(~final).then(pl.all()).name.keep(), *map(pl.when(final).then, values))
     columns = [states.gather(space.state[pair]).alias("state"), *moves]
     if mdp.initial is not None:
         columns.append(pl.Series("initial", np.isin(space.state, mdp.initial).astype(np.int8)[pair]))
@@ -58,24 +63,43 @@ def _terminal_pairs(mdp: MDP) -> Flags:
         return np.zeros(mdp.n_pairs, bool)
     alone = np.diff(space.state_ptr)[space.state] == 1
     stays = (np.diff(indptr) == 1) & (mdp.rows.indices[indptr[:-1]] == space.state)
-    free = (mdp.reward == 0) & (mdp.reward_rate is None or mdp.reward_rate == 0)
-    ended = (space.action == space.actions.index(END)) & alone & stays & free
-    if mdp.terminal_value is not None and mdp.terminal_value[space.state[~ended]].any():
+    ended, measures = (space.action == space.actions.index(END)) & alone & stays, mdp.all_amounts.values()
+    for paid in measures:
+        ended &= (paid.reward == 0) & (paid.reward_rate is None or paid.reward_rate == 0)
+    if any(paid.terminal_value is not None and paid.terminal_value[space.state[~ended]].any() for paid in measures):
         raise _needs_npz("This model has a terminal amount in a state that still moves or pays.")
     return ended
 
 
 def _numbers(mdp: MDP, pair: np.ndarray) -> dict[str, Floats]:
     """Return the columns of probabilities or rates, amounts and durations. `pair` has each transition's pair."""
-    amount, weights = "cost" if mdp.minimize else "reward", {"probability": mdp.rows.data}
-    per_pair = {amount: mdp.reward, "duration": mdp.duration, f"{amount}_rate": mdp.reward_rate}
-    if mdp.continuous and mdp.duration is not None:
-        if mdp.reward.any():
-            raise _needs_npz("A table of rates cannot hold amounts paid on choosing an action.")
-        weights = {"rate": mdp.rows.data / mdp.duration[pair]}
-        steady, lumps = mdp.rate_parts or (mdp.reward_rate, mdp.reward)
-        per_pair = {amount: lumps * mdp.duration if lumps.any() or steady is None else None, f"{amount}_rate": steady}
-    return weights | {name: column[pair] for name, column in per_pair.items() if column is not None}
+    timing = mdp.duration if mdp.continuous else None
+    columns = {"probability": mdp.rows.data} if timing is None else {"rate": mdp.rows.data / timing[pair]}
+    for name, paid in mdp.all_amounts.items():
+        amount = "cost" if mdp.is_cost(name) else "reward"
+        once: Floats | None = paid.reward
+        steady = paid.reward_rate
+        if timing is not None:
+            if paid.reward.any():
+                raise _needs_npz("A table of rates cannot hold amounts paid on choosing an action.")
+            steady, lumps = paid.rate_parts or (paid.reward_rate, paid.reward)
+            once = lumps * timing if lumps.any() or steady is None else None
+        if once is not None:
+            columns[_heading(mdp, amount, name)] = once[pair]
+        if timing is None and mdp.duration is not None and "duration" not in columns:
+            columns["duration"] = mdp.duration[pair]
+        if steady is not None:
+            columns[_heading(mdp, f"{amount}_rate", name)] = steady[pair]
+    return columns
+
+
+def _heading(mdp: MDP, role: str, measure: str | None) -> str:
+    """Return the name of the column with this role for a measure, such as "cost: waste"."""
+    if measure is None or list(mdp.measures) == ["cost" if mdp.minimize else "reward"]:
+        return role
+    if named_amount(heading := f"{role}: {measure}") != (role, measure):
+        raise _needs_npz(f"A table cannot hold the measure {measure!r}, whose name would be read back as another.")
+    return heading
 
 
 def _writable(labels: Sequence[Hashable]) -> pl.Series:

@@ -24,6 +24,7 @@ class Table:
     restore: Callable[[pl.Series], list[Hashable]] = pl.Series.to_list  # the labels that cells of text stand for
     separator: str | None = None  # of a text file
     unused: Mapping[int, pl.Series] = field(default_factory=dict)  # columns without a role, by place, if asked for
+    uncalculated: frozenset[int] = frozenset()  # the places of those that have formulas without results
 
     def __contains__(self, role: str) -> bool:
         return role in self.frame.columns
@@ -77,7 +78,7 @@ class Table:
     def empty_cell(self, role: str, row: int) -> ModelError:
         """Return the error for a cell that must not be empty."""
         others = ", ".join(repr(cell) for cell in self.frame.row(row)[:3] if cell is not None)
-        advice = "Write 0 where there is none" if role.startswith(("reward", "cost")) else "Fill it in"
+        advice = "Write 0 where there is none" if role.startswith(("reward", "cost", "amount")) else "Fill it in"
         return self.fault(row, f"the {role} is empty (the row has {others}). {advice}, or remove the row.")
 
     def flags(self, role: str) -> Flags:

@@ -12,6 +12,8 @@ from anchormdp.core.arrays import Flags, Floats
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.formats.tables.pairs import Numbering
 from anchormdp.formats.tables.table import Table
+from anchormdp.formats.terminal import counting_for
+from anchormdp.model.payments import Named, by_name, each
 from anchormdp.model.terminal import Ends, Terminal, TerminalStates
 
 
@@ -21,31 +23,33 @@ def find_terminal_states(
     done: Flags | None,
     declared: Ends | None,
     terminal: TerminalStates | None,
+    measure: str | None,
 ) -> tuple[Numbering, Ends | None]:
     """Return the numbering in which each transition that is `done` leads to a terminal state, and those states.
 
     They are the ones `declared` by rows of their own, those that `terminal` names, and those without rows that only
-    `done` transitions lead to. The other `done` transitions lead to one more state, "end".
+    `done` transitions lead to. The other `done` transitions lead to one more state, "end". An amount in
+    `terminal` that has no name counts for `measure`.
     """
     if done is None and declared is None and terminal is None and numbering.listed.all():
         return numbering, None
     n_states, successor = len(numbering.states), numbering.successor
-    ended, amounts = np.zeros(n_states + 1, bool), np.zeros(n_states + 1)
-    for ends in (declared, _named(terminal, numbering)):
+    ended, amounts = np.zeros(n_states + 1, bool), dict[str | None, Floats]()
+    for ends in (declared, counting_for(measure, _named(terminal, numbering))):
         if ends is not None:
             ended[ends.states] = True
-            if ends.amounts is not None:
-                amounts[ends.states] = ends.amounts
+            for name, values in by_name(ends.amounts).items():
+                amounts.setdefault(name, np.zeros(n_states + 1))[ends.states] = values
     stranded = ~(numbering.listed | ended[:-1])[successor]
     _check_stranded(moves, numbering, stranded if done is None else stranded & ~done)
     ended[:-1] |= ~numbering.listed
     if done is not None and (onward := done & ~ended[successor]).any():
         ended[-1], successor = True, np.where(onward, np.int32(n_states), successor)
         numbering = replace(numbering, successor=successor, states=(*numbering.states, _end_label(numbering.states)))
-    return numbering, Ends(np.flatnonzero(ended), amounts[ended])
+    return numbering, Ends(np.flatnonzero(ended), each(lambda values: values[ended], amounts))
 
 
-def declared_ends(rows: Table, values: Floats, numbering: Numbering) -> Ends:
+def declared_ends(rows: Table, values: Named, numbering: Numbering) -> Ends:
     """Return the terminal states of these rows, each of which must be its state's only row."""
     states = numbering.index.find(rows.frame["state"])
     again = np.isin(states, numbering.state) | ~pl.Series(states).is_first_distinct().to_numpy()

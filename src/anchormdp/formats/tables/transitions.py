@@ -16,6 +16,7 @@ from anchormdp.formats.reading import Options
 from anchormdp.formats.tables import read_table
 from anchormdp.formats.tables.columns import AMOUNTS, NUMBERS, Layout
 from anchormdp.formats.tables.labels import LabelIndex
+from anchormdp.formats.tables.measures import AmountColumns, find_amounts
 from anchormdp.formats.tables.numbers import read_numbers
 from anchormdp.formats.tables.pairs import Numbering, Pairs
 from anchormdp.formats.tables.saving import write_model
@@ -23,8 +24,10 @@ from anchormdp.formats.tables.table import Table
 from anchormdp.formats.tables.terminal import declared_ends, find_terminal_states
 from anchormdp.formats.tables.units import check_units, in_time_unit, is_percent
 from anchormdp.formats.tables.unused import check_unused
+from anchormdp.formats.terminal import as_chosen, counts_rewards
 from anchormdp.model.assemble import assemble
 from anchormdp.model.mdp import MDP, as_mdp
+from anchormdp.model.payments import each
 from anchormdp.model.raw_rows import RawRows
 from anchormdp.model.terminal import Terminal
 
@@ -36,31 +39,28 @@ _OPTIONAL = ("action", *AMOUNTS, "duration", "initial", "done", "available", "te
 _CLASHES = (
     ("probability", "rate", "A model moves by one or the other, so remove one."),
     ("rate", "duration", "Rates set the durations, so remove one."),
-    *(
-        (gain, loss, "Choose one with reward=, or merge them into one.")
-        for gain in ("reward", "reward_rate")
-        for loss in ("cost", "cost_rate")
-    ),
 )
 
 
 def read_model(source: Any, options: Options) -> MDP:
     """Return the model of a transition table, from a path or a data frame."""
-    table, notes = _read_columns(source, options)
-    final = table.given("terminal_value") if "terminal_value" in table else None
+    table, amounts, notes = _read_columns(source, options)
+    worths = amounts.of_kind("terminal_value")
+    final = np.any([table.given(column) for column in worths], axis=0) if worths else None
     live = _live_rows(table, final)
     moves = table if live is None else table.where(live)
     done = moves.flags("done") if "done" in moves else None
     if done is not None:  # the end of a run needs no next state
         following = pl.when(pl.Series(done & ~moves.given("next_state"))).then("state").otherwise("next_state")
         moves = replace(moves, frame=moves.frame.with_columns(next_state=following))
-    numbers = _read_numbers(table, live, final, options.decimal)
+    numbers = _read_numbers(table, amounts, live, final, options.decimal)
     numbering = Numbering.of(table, moves)
-    declared = None if final is None else declared_ends(table.where(final), numbers.pop("terminal_value"), numbering)
-    ended, ends = find_terminal_states(moves, numbering, done, declared, options.terminal)
+    worth = {amounts.parts[column].measure: numbers.pop(column) for column in worths if column in numbers}
+    declared = None if final is None else declared_ends(table.where(final), worth, numbering)
+    ended, ends = find_terminal_states(moves, numbering, done, declared, options.terminal, amounts.chosen)
     numbering.warn_of_stray_states()
     pairs = Pairs.of(moves, ended)
-    numbers = {role.replace("cost", "reward"): pairs.arrange(column) for role, column in numbers.items()}
+    numbers = {role: pairs.arrange(column) for role, column in numbers.items()}
     successors, weights = pairs.arrange(ended.successor), numbers["rate" if "rate" in table else "probability"]
     mdp = assemble(
         state=pairs.state,
@@ -70,37 +70,42 @@ def read_model(source: Any, options: Options) -> MDP:
         data=weights,
         states=ended.states,
         actions=ended.actions,
-        minimize=options.costs("cost" in table or "cost_rate" in table),
+        minimize=options.costs(bool(amounts.costs)),
         rates="rate" in table,
         initial=_initial(table, numbering.index),
         normalize=options.normalize,
         locate=lambda pair: moves.locate(pairs.row(pairs.indptr[pair])),
         terminal=ends,
-        **_amounts(pairs, RawRows.of(pairs.indptr, successors, weights), numbers),
+        **_amounts(pairs, RawRows.of(pairs.indptr, successors, weights), numbers, amounts),
     )
+    mdp = as_chosen(mdp, amounts.chosen, amounts.costs, options)
     averaged = "duration" in numbers and bool(pairs.changes(numbers["duration"]).any())
     return as_mdp(replace(mdp, averaged=averaged, notes=(*mdp.notes, *notes)))
 
 
-def _read_columns(source: Any, options: Options) -> tuple[Table, list[str]]:
+def _read_columns(source: Any, options: Options) -> tuple[Table, AmountColumns, list[str]]:
     """Return the columns that count, once the header is understood, and what results should say about them."""
     layout = Layout(_NEEDS, _OPTIONAL, None if options.reward is None else str(options.reward), keep_unused=True)
     table, notes = read_table(source, layout, options), []
-    amounts, worth_given = [role for role in AMOUNTS if role in table], isinstance(options.terminal, Mapping)
-    if "action" in table and not (amounts or worth_given or "terminal_value" in table):
+    worth_given, counted = isinstance(options.terminal, Mapping), counts_rewards(options)
+    named = any(isinstance(worth, Mapping) for worth in Terminal.of(options.terminal).amounts.values())
+    table, amounts = find_amounts(table, layout, named)
+    paid = amounts.of_kind("reward", "reward_rate")
+    if "action" in table and not (amounts.parts or worth_given):
         raise layout.missing(AMOUNTS, table.header)
     check_unused(table, layout, maybe=None if "action" in table else "action")
-    _check_roles(table)
+    _check_roles(table, amounts)
     check_units(table, layout)
     frame = table.frame
     if "duration" in table and frame["duration"].dtype == pl.Duration:
         durations, unit = in_time_unit(table, "duration")
         frame = frame.with_columns(duration=durations)
         notes.append(f"Time is counted in {unit}s.")
-    if worth_given and amounts and options.reward is None:
-        name, frame = table.name(amounts[0]), frame.drop(amounts)
+    if paid and not counted:
+        name, role = table.name(paid[0]), amounts.parts[paid[0]].role
+        frame, amounts = frame.drop(paid), amounts.without(paid)
         asks_a_chance = set(Terminal.of(options.terminal).amounts.values()) <= {0, 1}
-        if amounts[0].startswith("cost") and options.minimize is None and not asks_a_chance:
+        if role.startswith("cost") and options.minimize is None and not asks_a_chance:
             raise ModelError(
                 f"The table has costs, and the terminal amounts could be costs or rewards. Give reward={name!r} to "
                 "add them to its costs. To count them alone, give minimize=True or minimize=False."
@@ -111,16 +116,16 @@ def _read_columns(source: Any, options: Options) -> tuple[Table, list[str]]:
     if kinds[0] != kinds[1]:
         common = pl.Int64 if all(kind.is_integer() for kind in kinds) else pl.String
         frame = frame.with_columns(pl.col("state", "next_state").cast(common))
-    return replace(table, frame=frame, unused={}), notes
+    return replace(table, frame=frame, unused={}), amounts, notes
 
 
-def _check_roles(table: Table) -> None:
+def _check_roles(table: Table, amounts: AmountColumns) -> None:
     for first, second, advice in _CLASHES:
         if first in table and second in table:
             raise ModelError(f"The table has both a {first} column and a {second} column. {advice}")
-    for role in ("reward_rate", "cost_rate"):
-        if role in table and "rate" not in table and "duration" not in table:
-            raise ModelError(f"The column {role} is an amount per unit of time. Add a duration column, or use rates.")
+    for column in amounts.of_kind("reward_rate") if "rate" not in table and "duration" not in table else ():
+        name = column if column in AMOUNTS else repr(table.name(column))
+        raise ModelError(f"The column {name} is an amount per unit of time. Add a duration column, or use rates.")
 
 
 def _live_rows(table: Table, final: Flags | None) -> Flags | None:
@@ -140,31 +145,47 @@ def _live_rows(table: Table, final: Flags | None) -> Flags | None:
     return live
 
 
-def _read_numbers(table: Table, live: Flags | None, final: Flags | None, decimal: str | None) -> dict[str, Floats]:
+def _read_numbers(
+    table: Table, amounts: AmountColumns, live: Flags | None, final: Flags | None, decimal: str | None
+) -> dict[str, Floats]:
     """Return the numbers by role: the terminal values of the `final` rows, and all others of the `live` rows."""
-    rows = {role: final if role == "terminal_value" else live for role in NUMBERS if role in table}
+    worths, roles = amounts.of_kind("terminal_value"), [role for role in NUMBERS if role in table]
+    rows = {role: final if role in worths else live for role in (*roles, *amounts.parts)}
     frame = table.frame
     for role, read in rows.items():
         if read is not None:  # the other cells may hold anything
             zero = pl.lit(0).cast(frame[role].dtype)
             frame = frame.with_columns(pl.when(pl.Series(read)).then(role).otherwise(zero))
-    numbers = read_numbers(replace(table, frame=frame), list(rows), decimal)
+    table = replace(table, frame=frame)
+    numbers = read_numbers(table, roles, decimal)
+    for column in (column for column in rows if column not in roles):  # each measure may be in its own currency
+        try:
+            numbers[column] = read_numbers(table, [roles[0], column], decimal)[column]
+        except ModelError:
+            if column not in amounts.optional:
+                raise
     for role in ("probability", "rate", "duration"):
         if role in numbers and numbers[role].min() < 0:
             row = int(np.argmax(numbers[role] < 0))
             raise table.fault(row, f"the {role} is {numbers[role][row]}. It cannot be negative.")
     if "probability" in table and is_percent(table, "probability") and numbers["probability"].max() > 1:
         numbers["probability"] = numbers["probability"] / 100  # else the cells had their own signs, or were formatted
-    return {role: numbers[role] if read is None else numbers[role][read] for role, read in rows.items()}
+    return {
+        role: numbers[role] if read is None else numbers[role][read] for role, read in rows.items() if role in numbers
+    }
 
 
-def _amounts(pairs: Pairs, rows: RawRows, numbers: dict[str, Floats]) -> dict[str, Any]:
-    """Return each pair's reward, duration and reward rate."""
-    amounts = dict.fromkeys(("reward", "lump_sum"), np.zeros(len(pairs.state)))
-    if "reward_rate" in numbers:
-        amounts["reward_rate"] = pairs.constant(numbers["reward_rate"], "amount per unit of time")
-    if "reward" in numbers:
-        amounts["lump_sum" if "rate" in numbers else "reward"] = rows.means(numbers["reward"])
+def _amounts(pairs: Pairs, rows: RawRows, numbers: dict[str, Floats], columns: AmountColumns) -> dict[str, Any]:
+    """Return each pair's duration, and its reward and reward rate by measure."""
+
+    def by_measure(kind: str) -> dict[str | None, Floats]:
+        return {columns.parts[column].measure: numbers[column] for column in columns.of_kind(kind) if column in numbers}
+
+    amounts: dict[str, Any] = dict.fromkeys(("reward", "lump_sum"), np.zeros(len(pairs.state)))
+    if steady := by_measure("reward_rate"):
+        amounts["reward_rate"] = each(lambda values: pairs.constant(values, "amount per unit of time"), steady)
+    if paid := by_measure("reward"):
+        amounts["lump_sum" if "rate" in numbers else "reward"] = each(rows.means, paid)
     if "duration" in numbers:
         amounts["duration"] = rows.means(numbers["duration"])
     return amounts

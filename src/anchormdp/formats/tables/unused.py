@@ -26,6 +26,7 @@ _IDENTIFIER = re.compile(r" (id|no|nr|key|code|date)$")
 _OF_UNITS = re.compile(r"^((cost|reward|price|amount|time|duration|rate) )?(currency|ccy|units?)( code)?$")
 _QUANTITY = r"^[^\p{L}\d]*(\p{Lu}{3} ?)?\d[\d\s.,:'’/]*([eE][+-]?\d+)?[^\d\s]*\s*$"  # such as -5, $1,200 or 2 hours
 _AFTER_A_COMMA = r"^\s*([^\w\s]?[0-9]+(\.[0-9]+)?\s?[^\w\s]?|--?)\s*$"
+_CELLS_SEEN = 100  # in telling whether a column holds amounts
 _OTHERWISE = "If it does not matter, remove it or end its name with 'note'."
 
 
@@ -34,7 +35,8 @@ def check_unused(table: Table, layout: Layout, maybe: str | None = None) -> None
 
     `maybe` is an absent role that holds text, so that even a column without numbers could be meant for it.
     """
-    for place, cells in table.unused.items():
+    for place, column in table.unused.items():
+        cells = column.cast(pl.String)
         name = str(table.header[place]).strip()
         words = _words(name)
         bookkeeping, notes = _BOOKKEEPING.search(words) and (words or place == 0), _NOTES.search(words)
@@ -54,6 +56,7 @@ def check_unused(table: Table, layout: Layout, maybe: str | None = None) -> None
         if near or _OF_A_MODEL.search(words):
             absent = ", ".join(role for role in layout.optional if role not in table)
             advice = f" Did you mean {near!r}?" if near and near not in table else f" A table may also have {absent}."
+            advice += "" if near else f" If it is a measure, name it as in 'cost: {words}'."
             raise ModelError(f"{shown} would be ignored, but it seems to be part of the model.{advice} {_OTHERWISE}")
         if maybe:
             raise ModelError(
@@ -63,14 +66,28 @@ def check_unused(table: Table, layout: Layout, maybe: str | None = None) -> None
         for row in _telling_cells(cells).arg_true()[:1] if layout.chosen is None else ():
             raise ModelError(
                 f"{shown} would be ignored, but it holds numbers or flags, such as {cells[row]!r} on "
-                f"{table.locate(row)}. If they are amounts, add them to the others. If they do not matter, remove the "
-                "column, or say which one holds the amounts with reward=."
+                f"{table.locate(row)}. If they are amounts, fill every row and name the column as in 'cost: fees'. If "
+                "they do not matter, remove the column, or say which one holds the amounts with reward=."
             )
+
+
+def holds_amounts(name: str, column: pl.Series, layout: Layout) -> bool:
+    """Return whether a column has quantities, and is not named as bookkeeping or as a part of a model."""
+    words = _words(name)
+    of_amounts = _OF_AMOUNTS.search(words) and not _IDENTIFIER.search(words)
+    if not words or layout.role_of(name) or layout.nearest_role(name) or _OF_A_MODEL.search(words):
+        return False
+    if _NOTES.search(words) or _OF_UNITS.search(words) or (_BOOKKEEPING.search(words) and not of_amounts):
+        return False
+    filled = column.drop_nulls().head(_CELLS_SEEN).cast(pl.String)
+    if not len(filled) or not filled.str.contains(_QUANTITY).all():
+        return False
+    return bool(of_amounts) or not _numbers_the_rows(column)
 
 
 def _numbers_the_rows(cells: pl.Series) -> bool:
     """Return whether a column of three cells or more counts up from 0 or 1."""
-    numbers = cells.str.strip_chars().cast(pl.Float64, strict=False)
+    numbers = (cells if cells.dtype.is_numeric() else cells.str.strip_chars()).cast(pl.Float64, strict=False)
     return len(cells) > 2 and numbers[0] in (0, 1) and bool(numbers.diff()[1:].eq_missing(1).all())
 
 

@@ -51,8 +51,9 @@ def read(path: Path, layout: Layout, options: Options) -> Table:
 
     body = rows[top + 1 :]
     columns = {role: _column(role, [row[place] for row in body], locate) for role, place in roles.items()}
-    others = {place: pl.Series([_text(row[place], False) for row in body], dtype=pl.String) for place in unused}
-    return Table(pl.DataFrame(columns), locate, header, roles, unused=others)
+    others = {place: _unused([row[place] for row in body]) for place in unused}
+    unknown = frozenset(place for row, place in uncalculated if row > top)
+    return Table(pl.DataFrame(columns), locate, header, roles, unused=others, uncalculated=unknown)
 
 
 def write(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
@@ -122,6 +123,8 @@ def _find_header(book: Any, layout: Layout, chosen: str | None) -> tuple[str, in
 
 
 def _column(role: str, cells: Sequence[Any], locate: Callable[[int], str]) -> pl.Series:
+    if role == "time":
+        cells = [cell.isoformat() if isinstance(cell, date) else cell for cell in cells]
     kinds = set(map(type, cells))
     if role in NUMBERS and kinds <= {float, int}:
         return pl.Series(cells, dtype=pl.Float64)
@@ -132,6 +135,15 @@ def _column(role: str, cells: Sequence[Any], locate: Callable[[int], str]) -> pl
             f"On {locate(row)}, the {role} is the {found} {cell}. Format the cell as text or a number, and retype it."
         )
     return pl.Series([_text(cell, role in NUMBERS) for cell in cells], dtype=pl.String)
+
+
+def _unused(cells: Sequence[Any]) -> pl.Series:
+    """Return a column without a role as numbers, if it has nothing else, or as text in which they keep their values."""
+    if all(type(cell) in (float, int) or cell == "" for cell in cells):
+        return pl.Series([None if cell == "" else cell for cell in cells], dtype=pl.Float64)
+    return pl.Series(
+        [_text(cell, isinstance(cell, float) and not cell.is_integer()) for cell in cells], dtype=pl.String
+    )
 
 
 def _text(cell: object, as_number: bool) -> str | None:
