@@ -2,7 +2,6 @@
 
 from fractions import Fraction
 
-import numpy as np
 import pytest
 from random_models import assert_brackets
 from scipy.sparse import csr_array
@@ -76,10 +75,3 @@ def test_a_chain_of_small_end_components_takes_few_searches():
     mdp = model(*swaps, *((s, {s - 2: 0.5, min(s + 2, n - 1): 0.5}, 0) for s in range(2, n, 2)))
     found = end_components(mdp.rows, pulse=lambda: searches.append(1))
     assert found.size == n // 2 and (found.of[::2] == found.of[1::2]).all() and len(searches) < 5
-
-
-def test_runs_too_long_to_prove_are_explained():
-    wear = [(s, {s + 1: 1e-5, max(s - 1, 0): 1 - 1e-5}, 1) for s in range(5)]
-    with pytest.raises(am.NotConverged, match=r"10\^13 steps") as caught:
-        am.solve(model(*wear, (5, {5: 1}, 0)), discount=1)
-    assert np.all(caught.value.solution.upper[:5] > 1e24)

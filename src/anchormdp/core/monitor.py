@@ -68,8 +68,9 @@ class Monitor:
         self.pulse()
         self.stop_if_done()
 
-    def tick(self) -> None:
-        """Count an iteration that leaves the bounds as they were."""
+    def tick(self, count: int = 1) -> None:
+        """Count iterations that leave the bounds as they were."""
+        self.iterations += count - 1
         self.accept(self.last)
 
     def stop_if_done(self) -> None:

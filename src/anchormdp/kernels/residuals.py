@@ -6,6 +6,7 @@ Both sum differences of the vector, so the error is relative to its local steps 
 
 from typing import Any
 
+import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
@@ -103,3 +104,30 @@ def to_regrets(state_ptr: Ints, pairs: Ints, negligible: float, residual: Floats
         best = residual[pairs[state]]
         for row in short_range(state_ptr[state], state_ptr[state + 1]):
             residual[row] = best - residual[row] if best - residual[row] > negligible else 0.0
+
+
+@inlined
+def _sum_rounded_up(first: float, second: float) -> float:
+    total = first + second
+    return total + EPS * abs(total)
+
+
+@lean_kernel
+def step_outward(
+    start: int, stop: int, rows: Rows, reward: Floats, uncertainty: Floats, terms: Terms, pairs: Ints, bounds: Floats
+) -> None:
+    """Back up an upper bound on the optimum and a lower bound on the plan `pairs`, from its last step to its first.
+
+    `bounds[step]` holds the two, and the last is given. With several steps, `start` to `stop` must be all the states.
+    """
+    for step in range(len(pairs) - 1, -1, -1):
+        lower, upper = bounds[step + 1, 0], bounds[step + 1, 1]
+        for state in short_range(start, stop):
+            best, taken = -np.inf, pairs[step, state]
+            for row in short_range(rows.state_ptr[state], rows.state_ptr[state + 1]):
+                residual, error = _plainly(rows, row, reward[row], terms, upper, upper[state])
+                best = max(best, residual + error if error < np.inf else np.inf)
+            residual, error = _plainly(rows, taken, reward[taken], terms, lower, lower[state])
+            shortfall = _sum_rounded_up(error + uncertainty[taken] * (1 + 8 * EPS), -residual)
+            bounds[step, 0, state] = 0 - _sum_rounded_up(-lower[state], shortfall)
+            bounds[step, 1, state] = _sum_rounded_up(upper[state], best)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
+from anchormdp.core.arrays import EPS, UNDERFLOW, Flags, Floats, Ints
 from anchormdp.kernels.jit import fused, i64, inlined, lean_kernel, u64
 from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
@@ -105,3 +105,20 @@ def ceilings(
                 for i in range(first, last):
                     ceiling[order[i]] = min(ceiling[order[i]], _backed_up(rows, reward, ceiling, order[i], precision))
                     excess = max(excess, ceiling[order[i]] - target[order[i]])
+
+
+@lean_kernel
+def level_edges(
+    rows: Rows, reward: Floats, value: Floats, among: Flags, share: float, ptr: Ints, successors: Ints
+) -> None:
+    """List, as compressed rows, the moves `among` some states that pay nothing and change `value` by under `share`."""
+    state_ptr, indptr, indices, _ = rows
+    size = ptr[0] = 0
+    for state in range(len(value)):
+        for row in short_range(state_ptr[state], state_ptr[state + 1]):
+            if among[state] and reward[row] == 0:
+                for k in short_range(indptr[row], indptr[row + 1]):
+                    if abs(value[indices[k]] - value[state]) <= share * abs(value[state]) and among[indices[k]]:
+                        successors[size] = indices[k]
+                        size += 1
+        ptr[state + 1] = size

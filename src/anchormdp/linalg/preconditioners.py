@@ -20,7 +20,7 @@ _EXACT_WORK = 20.0  # per nonzero, for which nothing is dropped: less than a few
 _LOST = 0.1  # the share of a dropped entry that leaves: 0 suits smooth errors best, but can make the factors singular
 _BAND_PRODUCTS = 600  # per nonzero: as many, by vector instructions, cost what an iterative solve does
 _BAND_ENTRY = 20  # products that cost as much as making and using one entry of a band
-_CALL_WORK = 30_000_000  # in one compiled call: a fraction of a second, so that Ctrl-C is heard
+CALL_WORK = 30_000_000  # in one compiled call: a fraction of a second, so that Ctrl-C is heard
 MOST_FILL = 200_000_000  # entries of 12 bytes, so 2.4 GB, unless the chain itself has more
 
 Fill = Literal["if cheap", "large", "all or nothing"]
@@ -70,7 +70,7 @@ class IncompleteLU:
         dropping, most = Dropping(self.drop, 0.0 if fill == "large" else _EXACT_WORK, _LOST), max(MOST_FILL, room)
         done, work, self.exact, self.setup_work = 0, 0, True, 0
         while done < n:
-            pause = work + _CALL_WORK
+            pause = work + CALL_WORK
             arguments = chain, discount, leak, dropping, components.of, factors, scratch, work, pause
             done, work, exact = elimination.eliminate(done, *arguments, fill == "all or nothing", band > 0)
             self.exact &= exact

@@ -83,7 +83,7 @@ class _StoppedSolver(ChainSolver):
 
 def visits_before(stops: Flags, chain: Rows, entering: Floats) -> Floats:
     """Return the expected visits to each state, by runs that enter as given and end at the first of `stops`."""
-    stopped, solver, leaving = _absorbing(chain, stops), _StoppedSolver(~stops), np.empty(len(stops))
+    stopped, solver, leaving = absorbing(chain, stops), _StoppedSolver(~stops), np.empty(len(stops))
     entering = np.where(stops, 0, entering)
     leaving_mass(stopped, leaving)
 
@@ -99,7 +99,7 @@ def visits_before(stops: Flags, chain: Rows, entering: Floats) -> Floats:
     return np.maximum(visits, 0)
 
 
-def _absorbing(chain: Rows, stops: Flags) -> Rows:
+def absorbing(chain: Rows, stops: Flags) -> Rows:
     """Return the chain in which `stops` absorb."""
     indptr = signed(chain.indptr)
     kept = np.repeat(~stops, np.diff(indptr))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from types import ModuleType
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from anchormdp.kernels.operator import Operator, Vector
 from anchormdp.kernels.rows import Rows
 from anchormdp.kernels.threads import parallel_map, split
 from anchormdp.planning.problem import Problem
+
+_Size = TypeVar("_Size", float, Floats)
 
 
 class Backup(NamedTuple):
@@ -166,9 +168,7 @@ class Bellman:
         improved, pairs, low, high, size = self.operator.backup(None if zero else vector)
         # A pair's error is a multiple of |its value| + size. Value plus error rises with the value, so only the
         # best pair's error counts, and a huge penalty on an unused action does not enter.
-        magnitude = size + max(abs(low), abs(high))
-        precision = EPS * (4 * (self.operator.longest_row + self.problem.extra_roundings) + 16)
-        rounding = precision * magnitude + (UNDERFLOW if magnitude else 0.0)
+        rounding = backup_rounding(self, size + max(abs(low), abs(high)))
         if self._uncertainty is not None:
             rounding += float(self._uncertainty[pairs].max()) * (1 + 8 * EPS)
         return Backup(vector, improved, pairs, low - rounding, high + rounding, rounding, size)
@@ -192,6 +192,12 @@ class Bellman:
         """Let the run that lent this operator report progress and hear `max_seconds`. Call it in a long iteration."""
 
 
+def backup_rounding(bellman: Bellman, magnitude: _Size) -> _Size:
+    """Return the most that rounding moves a backup, given the largest |entry| of its vector plus that of Tv − v."""
+    precision = EPS * (4 * (bellman.operator.longest_row + bellman.problem.extra_roundings) + 16)
+    return precision * magnitude + UNDERFLOW * (magnitude != 0)
+
+
 def rebased(bellman: Bellman, vector: Vector, widest: float) -> Bellman:
     """Return the operator for corrections to `vector`, whose rewards are the residuals there, enclosed to `widest`.
 
@@ -211,8 +217,7 @@ def residual_problem(problem: Problem, vector: Floats, *, widest: float | None =
     Twice the precision is spent on a residual that would otherwise be uncertain by `widest` or more.
     """
     rows, most, width = problem.rows, np.empty(len(problem.reward)), np.empty(len(problem.reward))
-    terms = float(problem.discount), float(problem.leak), float(problem.extra_roundings)
-    model = rows, read_only(problem.reward), terms
+    model = rows, read_only(problem.reward), problem.terms
     parallel_map(split(rows.indptr, rows.state_ptr), residuals.enclose, *model, read_only(vector), widest, most, width)
     if problem.uncertainty is not None:
         width += problem.uncertainty * (1 + 8 * EPS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -17,13 +18,16 @@ from anchormdp.core.steps import Answer, Steps, Stop
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.accuracy import OVERFLOW
 from anchormdp.planning.bellman import Bellman
-from anchormdp.planning.certificates.horizon import Stage, attempts, carried_error, horizon_accuracy
+from anchormdp.planning.certificates.horizon import Stage, attempts, back_up, horizon_accuracy
 from anchormdp.planning.iteration import or_last_resort
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.problem import build_problem
 
 MOST_DECISIONS = 10**9  # steps times states: the policy has an entry for each
 MOST_STEP_VALUES = 5 * 10**7  # steps times states for which every value is kept: 400 MB
+
+# Steps run many to a compiled call, of so many nonzeros, on a model of at most so many, over at least so many steps.
+_STAGE_WORK, _SMALL, _LONG = 500_000, 20_000, 100
 
 _FIRST_STEP_ONLY = (
     f"Values are kept for the first step alone, since steps times states pass the limit of {MOST_STEP_VALUES:,}. "
@@ -57,44 +61,55 @@ def horizon_steps(
     """Return the steps that find the best plan, or the value of a given one, back from the `terminal` values."""
     horizon = criterion.horizon or 0
     accuracy = horizon_accuracy(build_problem(mdp, criterion), terminal, horizon, monitor.limits.tol)
-    steps = accuracy.narrowest(_induction(mdp, criterion, _stages(mdp, criterion, plan, device), terminal, monitor))
+    stages = _stages(mdp, criterion, plan, device, monitor.limits.max_iterations)
+    steps = accuracy.narrowest(_induction(mdp, criterion, stages, terminal, monitor))
     return or_last_resort(steps, monitor, accuracy, lambda pairs: np.r_[horizon * mdp.reward[pairs[0]], terminal])
 
 
 def _induction(
-    mdp: MDP, criterion: Criterion, stage: Callable[[int], Stage], terminal: Floats, monitor: Monitor
+    mdp: MDP, criterion: Criterion, stages: Callable[[], Iterator[Stage]], terminal: Floats, monitor: Monitor
 ) -> Iterator[Answer]:
     """Back up from the last step to the first, and yield the plan with ever more careful bounds."""
     value, horizon = terminal, criterion.horizon or 0
     pairs, errors, error = np.empty((horizon, len(value)), mdp.space.state_ptr.dtype), np.empty(horizon), 0.0
     values = np.empty(pairs.shape) if pairs.size <= MOST_STEP_VALUES else None
-    for step in reversed(range(horizon)):
-        bellman, given = stage(step)
-        backup = bellman.backup(value)
-        if not math.isfinite(backup.span):
+    for stage in stages():
+        steps, download = stage.steps, stage.bellman.operator.download
+        found, greedy, errors[steps] = back_up(stage, value, error)
+        value, error = found[0], float(errors[steps.start])
+        if not math.isfinite(error):
             raise Stop("diverged", OVERFLOW)
-        value, pairs[step] = backup.improved, bellman.operator.download(backup.pairs) if given is None else given
-        errors[step] = error = carried_error(error, bellman.discount, backup)
+        pairs[steps] = greedy if stage.given is None else stage.given
         if values is not None:
-            values[step] = bellman.operator.download(value)
-        if step:
-            monitor.tick()
+            values[steps] = download(value) if len(found) == 1 else found
+        if done := len(found) - (steps.start == 0):  # the answer counts as the last iteration
+            monitor.tick(done)
     if values is not None and criterion.minimize:
         np.subtract(0, values, out=values)
     details = {} if values is None else {"step_values": read_only(values), "step_errors": read_only(errors)}
-    for answer in attempts(pairs, bellman.operator.download(value), error, stage, terminal, monitor.pulse):
+    for answer in attempts(pairs, download(value), error, stages(), terminal, monitor.pulse):
         yield replace(answer, details=details, notes=() if details else (_FIRST_STEP_ONLY,))
 
 
-def _stages(mdp: MDP, criterion: Criterion, policy: Policy | None, device: str) -> Callable[[int], Stage]:
-    """Return a function from a step to its stage."""
+def _stages(
+    mdp: MDP, criterion: Criterion, policy: Policy | None, device: str, most_steps: int | None
+) -> Callable[[], Iterator[Stage]]:
+    """Return a function that yields the stages, from the last to the first. One ends after `most_steps`."""
 
     def stage(step: int) -> Stage:
         weights = None if policy is None else policy.pair_weights(step)
         problem = build_problem(mdp, criterion, weights)
-        return Bellman(problem, problem.operator(device)), None if weights is None else chosen_pairs(mdp.space, weights)
+        given = None if weights is None else chosen_pairs(mdp.space, weights)
+        return Stage(slice(step, step + 1), Bellman(problem, problem.operator(device)), given)
 
-    if policy is None or policy.steps is None:
-        always = stage(0)
-        return lambda _: always
-    return stage
+    horizon = criterion.horizon or 0
+    if policy is not None and policy.steps is not None:
+        return lambda: map(stage, reversed(range(horizon)))
+    always = stage(0)
+    dynamics = always.bellman.problem.dynamics
+    small = device == "cpu" and dynamics.stores_rows and dynamics.work <= _SMALL and horizon >= _LONG
+    length = _STAGE_WORK // dynamics.work if small else 1
+    ends = range(horizon, 0, -length)
+    if small and most_steps is not None and most_steps < horizon:
+        ends = sorted({*ends, horizon - most_steps}, reverse=True)
+    return lambda: (always._replace(steps=slice(start, stop)) for stop, start in pairwise(chain(ends, [0])))

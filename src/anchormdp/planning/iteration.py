@@ -17,14 +17,15 @@ from anchormdp.planning.certificates import average, discounted
 from anchormdp.planning.isolation import Isolated
 from anchormdp.planning.methods import is_built_in
 from anchormdp.planning.planner import Context, GuidedPlanner, Outcome, Planner, solves_any_model
+from anchormdp.planning.search.patience import Patience
 
 _BUDGET_NONZEROS = 2e11  # read by backups, where the user set no limit
 _BUDGET_ITERATIONS = 1_000_000
 _USE_AUTO = "Use method='auto', which solves every finite model."
 _RAISE_TOL = "That is all that floating point can prove on this model. Raise tol."
 _TOO_STIFF = (
-    "That is all that floating point can prove on this model: its runs last 10^13 steps or more, or its "
-    "rewards cancel. Raise tol, or merge states that rare events separate."
+    "That is all that floating point can prove on this model: its rewards cancel, or its runs last 10^13 steps or more "
+    "and it is too large to eliminate exactly. Raise tol, or merge states that rare events separate."
 )
 
 
@@ -49,16 +50,16 @@ def iterate(
         step, owed = certify(bellman, backup, accuracy)
         if hasattr(planner, "details"):
             step = step.revised(partial(_with_details, planner.details, bellman, backup))
-        if thorough and _may_hide_a_rare_event(bellman, step, accuracy):
+        if hiding := thorough and _may_hide_a_rare_event(bellman, step, accuracy):
             step, owed = step._replace(may_stop=False), DIGITS * step.gap
         context.aim_at(0.9 * owed * (bellman.leak / max(bellman.discount, 1e-9) or 1))
         method = f"{planner.name}: {context.remark}" if context.remark else ""
         yield step._replace(method=method)
-        if shortfall := rules.shortfall(backup.span):
+        if shortfall := rules.shortfall(bellman, backup):
             return shortfall
         if backup.span <= 4 * backup.rounding:
             if backup.rounding >= floor / 2 or not bellman.problem.dynamics.stores_rows:
-                if eased := accuracy.within_rounding(step):
+                if not hiding and (eased := accuracy.within_rounding(step)):
                     yield eased._replace(method=method)
                 return Stop("precision")
             floor, bellman = backup.rounding, rebased(bellman, _centred(bellman, backup), context.goal / 16)
@@ -106,13 +107,13 @@ class _StoppingRules:
         self._monitor, self._leak, self._thorough = monitor, bellman.leak, thorough
         self._advice = "" if thorough else _USE_AUTO
         # A change needs a backup per state to cross a long chain, so a slow method's gap may rest that long.
-        self._patience = 300 if thorough else 1000 + min(2 * bellman.n_states, 20_000)
+        patience = 300 if thorough else 1000 + min(2 * bellman.n_states, 20_000)
         if bellman.leak and not thorough:  # a safeguard forces progress only on the scale of the horizon
-            self._patience += int(min(40 / bellman.leak, 100_000))
+            patience += int(min(40 / bellman.leak, 100_000))
         limited = monitor.limits.max_iterations is not None or monitor.limits.max_seconds is not None
         affordable = max(_BUDGET_NONZEROS * bellman.operator.speedup / bellman.problem.dynamics.work, 2000)
         self._budget = math.inf if limited else min(affordable, _BUDGET_ITERATIONS)
-        self._largest, self._best, self._waited = math.inf, math.inf, 0
+        self._largest, self._patience = math.inf, Patience(patience, 0.999)
 
     def check_growth(self, backup: Backup) -> None:
         """End the run if the iterates have overflowed, or grown far past any value."""
@@ -123,11 +124,10 @@ class _StoppingRules:
         if self._largest == math.inf and self._leak and not self._thorough:  # no value is a millionth of this
             self._largest = 1e6 * (backup.size + max(backup.high, -backup.low) / self._leak)
 
-    def shortfall(self, span: float) -> Stop | None:
-        """Return the reason to give up on the planner after an iteration that left this span, if there is one."""
-        self._best, self._waited = (span, 0) if span < 0.999 * self._best else (self._best, self._waited + 1)
-        if self._waited >= self._patience:
-            return Stop("stalled", f"It has not shrunk in {self._patience:,} iterations. {self._advice}".strip())
+    def shortfall(self, bellman: Bellman, backup: Backup) -> Stop | None:
+        """Return the reason to give up on the planner after this backup, if there is one."""
+        if self._patience.has_stalled(bellman, backup, backup.span):
+            return Stop("stalled", f"It has not shrunk in {self._patience.steps:,} iterations. {self._advice}".strip())
         if self._monitor.iterations >= self._budget:
             return Stop("budget", f"The default budget is spent. Set max_iterations to go on. {self._advice}".strip())
         return None

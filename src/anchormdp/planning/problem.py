@@ -48,6 +48,11 @@ class Problem:
         """The dynamics as sparse rows, which graph analysis and elimination need."""
         return self.dynamics.to_rows()
 
+    @property
+    def terms(self) -> tuple[float, float, float]:
+        """The discount, the leak and the extra roundings, as the kernels that enclose residuals take them."""
+        return float(self.discount), float(self.leak), float(self.extra_roundings)
+
     def operator(self, device: str) -> Operator:
         """Return the loops that back up this problem on `device`."""
         if device not in ("cpu", "cuda"):
@@ -143,7 +148,7 @@ def one_decision(mdp: MDP, criterion: Criterion) -> tuple[Floats, Floats | None,
     Under discounting that length is the share of value lost to the wait.
     """
     if mdp.duration is None:
-        return mdp.reward, None, None, None
+        return mdp.reward, mdp.paid.reward_error, None, None
     moving, clock, paid_time = None, mdp.duration, mdp.duration
     if (rate := criterion.discount_rate) is not None:
         wait = rate * mdp.duration
@@ -161,6 +166,10 @@ def one_decision(mdp: MDP, criterion: Criterion) -> tuple[Floats, Floats | None,
         accrued = mdp.reward_rate * paid_time
         reward, error = reward + accrued, 8 * EPS * abs(accrued) + EPS * abs(reward) * (accrued != 0)  # they may cancel
         error += _TINY * (mdp.reward_rate != 0)
+    if mdp.paid.reward_error is not None or mdp.paid.rate_error is not None:  # an objective that weighs measures
+        own, rate_error = (0.0 if part is None else part for part in (mdp.paid.reward_error, mdp.paid.rate_error))
+        weighing = (own + rate_error * paid_time) * (1 + 16 * EPS) + _TINY * (rate_error != 0)
+        error = weighing if error is None else error + weighing
     return reward, error, moving, None if criterion.kind == "total" else clock
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from anchormdp.core.arrays import Floats
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.driver import Question, drive
 from anchormdp.core.errors import ModelError
@@ -89,7 +90,19 @@ def _exact_at_ends(steps: Steps, mdp: MDP, criterion: Criterion) -> Steps:
     if mdp.terminal_value is None:
         return steps
     amounts = criterion.sign * mdp.terminal_value + 0.0
-    return (step.revised(lambda answer: answer.knowing(mdp.space.terminal, amounts)) for step in steps)
+    steps = (step.revised(lambda answer: answer.knowing(mdp.space.terminal, amounts)) for step in steps)
+    return (_widened(step, mdp.paid.terminal_error) for step in steps) if mdp.paid.terminal_error else steps
+
+
+def _widened(step: Step, error: float) -> Step:
+    """Return `step` with room for an `error` in the terminal amounts, of which a run is paid one at most."""
+
+    def raised(bound: Floats) -> Floats:
+        return np.where(np.isinf(bound), bound, np.nextafter(bound + error, np.inf))
+
+    found = step.answer()
+    wider = Step.of(replace(found, lower=0 - raised(-found.lower), upper=raised(found.upper)), step.tol)
+    return wider._replace(may_stop=step.may_stop, method=step.method)
 
 
 def _runs_end(solution: Solution, mdp: MDP, problem: Problem) -> bool:

@@ -21,6 +21,7 @@ from anchormdp.planning.planner import Context, Planner, Renumber, SeveralGains,
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import Quotient, regroup
 from anchormdp.planning.scales import value_range
+from anchormdp.planning.search.component_gains import may_be_tiny
 from anchormdp.planning.search.multichain import multichain_steps
 from anchormdp.planning.search.total import discounted_as_total, total_steps
 
@@ -82,7 +83,9 @@ def _after_shortfall(problem: Problem, stop: Stop, planner: Planner, monitor: Mo
         return _named(steps, planner, ", with the discount as a chance of ending")
     components = strong_components(problem.rows)
     ends = end_components(problem.rows, None, components, monitor.pulse)
-    if thorough and (ends.size > 1 or ends.of.min() < 0):
+    if monitor.last.converged and not may_be_tiny(problem, ends, accuracy.limits, monitor.pulse).any():
+        raise Stop("converged")  # the gain that passes for zero is zero
+    if thorough:
         return _by_components(problem, SeveralGains(ends, components), planner, monitor, accuracy)
     multichain = (
         f"The model is multichain, with {ends.size:,} end components, and {planner.name!r} can prove only a gain that "

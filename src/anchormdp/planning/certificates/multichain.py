@@ -21,7 +21,12 @@ def gain_bounds(residuals: Problem, choice: Ints, first_states: Ints) -> tuple[F
     """
     assert residuals.uncertainty is not None
     lower = np.minimum.reduceat(residuals.reward[choice] - residuals.uncertainty[choice], first_states)
-    return lower, np.maximum.reduceat(residuals.reward, residuals.rows.state_ptr[first_states].astype(np.int64))
+    return lower, best_gains(residuals, first_states)
+
+
+def best_gains(residuals: Problem, first_states: Ints) -> Floats:
+    """Return by component max(Th − h). For a negated policy, that is minus a lower bound on its gain."""
+    return np.maximum.reduceat(residuals.reward, residuals.rows.state_ptr[first_states].astype(np.int64))
 
 
 def stopping_problem(quotient: Quotient, gains: Floats) -> Problem:

@@ -1,6 +1,7 @@
 """Problems that end in state 0: any U with TU ≤ U, zero at the end, is above the optimum.
 
-That holds where every policy that can avoid the end for ever loses without limit by it.
+That holds where every policy that can avoid the end for ever loses without limit by it. U is kept as a sum of
+vectors, each of which is folded into the rewards in turn, so it may have any number of digits.
 """
 
 from __future__ import annotations
@@ -14,47 +15,58 @@ from anchormdp.core.arrays import EPS, Flags, Floats, Ints, read_only
 from anchormdp.kernels import shortest_path
 from anchormdp.kernels.copying import longest_row
 from anchormdp.kernels.rows import per_pair
-from anchormdp.model.structure import Components
+from anchormdp.model.structure import Components, closed_components
 from anchormdp.planning.bellman import residual_problem
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import regroup
 
 
-class UpperBound(NamedTuple):
-    """A bound on the optimum that is proved, and the test that proves a closer one. `upper_bound` makes it."""
+class Candidate(NamedTuple):
+    """A vector U = `base` + `correction` that may bound the optimum, with its residuals. `candidate` makes it."""
 
-    ceiling: Floats
-    loose: Flags  # the states in which the ceiling is far above the estimate
-    base: Floats  # the estimate in those states, and the ceiling in the others
-    residuals: Problem | None  # on the end and the loose states, with the residuals at `base` as its rewards
+    base: Floats
+    loose: Flags  # the states in which `base` is not yet known to be a bound
+    correction: Floats  # on the end and the loose states; rounded up
+    residuals: Problem  # on the same states, with the residuals at U, rounded up, as its rewards
+    ends: bool  # whether every state can reach the end. A loop that pays nothing satisfies TU ≤ U at any level
 
-    def holds(self, correction: Floats) -> bool:
-        """Return whether w is zero at the end, and residual + P w < w for every other pair, in exact arithmetic."""
-        assert self.residuals is not None
-        return correction[0] == 0 and residual_problem(self.residuals, correction).reward[1:].max() < 0
+    def moved(self, change: Floats) -> Candidate:
+        """Return the candidate that is greater by `change` in the loose states."""
+        change = np.r_[0.0, change[1:]]
+        total = self.correction + change
+        total += EPS * abs(total) * (change != 0)
+        return self._replace(correction=total, residuals=residual_problem(self.residuals, change))
 
-    def corrected(self, correction: Floats) -> Floats | None:
-        """Return the bound that a proposed correction to `base` proves, or None if it proves nothing."""
-        if not self.holds(correction):
-            return None
-        bound = self.base + correction[_places(self.loose)]
-        return np.minimum(self.ceiling, bound + EPS * abs(bound))
+    def holds(self) -> bool:
+        """Return whether TU ≤ U in every loose state, in exact arithmetic."""
+        return self.ends and bool(self.residuals.reward[1:].max(initial=0.0) <= 0)
+
+    def bound(self) -> Floats:
+        """Return U, rounded up, or infinity if it proves nothing."""
+        if not self.holds():
+            return np.full(len(self.base), np.inf)
+        bound = self.base + self.correction[places(self.loose)]
+        return bound + EPS * abs(bound)
 
 
-def upper_bound(problem: Problem, components: Components, estimate: Floats, slack: Floats) -> UpperBound:
-    """Return a bound on the optimum, one strong component at a time. `estimate` and `slack` only say where to stop."""
-    ceiling, target = np.empty(len(estimate)), estimate + slack / 16
+def ceiling_of(problem: Problem, components: Components, target: Floats) -> Floats:
+    """Return a bound on the optimum, one strong component at a time. `target` only says where to stop lowering it."""
+    ceiling = np.empty(len(target))
     precision = EPS * (2 * (longest_row(problem.rows.indptr) + problem.extra_roundings) + 12)
     shortest_path.ceilings(problem.rows, read_only(problem.reward), precision, *components, target, ceiling)
-    loose = ~(ceiling - estimate <= slack / 4)
-    loose[0] = False  # the end is worth exactly zero
-    if not loose.any():
-        return UpperBound(ceiling, loose, ceiling, None)
+    return ceiling
+
+
+def candidate(problem: Problem, components: Components, ceiling: Floats, loose: Flags, estimate: Floats) -> Candidate:
+    """Return the candidate that is `estimate` in the `loose` states, and a proved `ceiling` in the others."""
+    loose = np.r_[False, loose[1:]]
     base = np.where(loose, estimate, ceiling)
+    base[0] = 0.0
     residuals = replace(residual_problem(problem, base), uncertainty=None)
     if not loose[1:].all():
-        residuals = regroup(residuals, _places(loose), per_pair(problem.rows, loose), np.zeros(1, np.int64)).problem
-    return UpperBound(ceiling, loose, base, residuals)
+        residuals = regroup(residuals, places(loose), per_pair(problem.rows, loose), np.zeros(1, np.int64)).problem
+    ends = not closed_components(problem.rows, components)[1:].any()
+    return Candidate(base, loose, np.zeros(residuals.n_states), residuals, ends)
 
 
 def negated_policy(problem: Problem, pairs: Ints) -> Problem:
@@ -63,6 +75,6 @@ def negated_policy(problem: Problem, pairs: Ints) -> Problem:
     return replace(problem, dynamics=problem.dynamics.chain(pairs), reward=-least, uncertainty=None)
 
 
-def _places(loose: Flags) -> Ints:
+def places(loose: Flags) -> Ints:
     """Return each loose state's number among them, from 1. The others count as the end."""
     return np.where(loose, np.cumsum(loose), 0)

@@ -77,7 +77,7 @@ def _from_the_closed_component(bellman: Bellman, components: Components, context
     """Return a bias found by solving the one closed component alone, and carrying its values back to the others."""
     closed = components.of == 0
     ends = EndComponents(closed - 1, per_pair(bellman.rows, closed), 1)
-    gains = component_gains(bellman.problem, ends, context.pulse, lambda *_: True)
+    gains = component_gains(bellman.problem, ends, context.pulse, context.pulse, lambda *_: True)
     excess = read_only(bellman.reward - (gains.lower[0] + gains.upper[0]) / 2)
     estimate(bellman.rows, excess, components.order, components.starts, context.goal / 4, gains.bias)
     return gains.bias

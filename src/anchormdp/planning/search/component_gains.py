@@ -8,16 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints
-from anchormdp.kernels.rows import signed
+from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.kernels.rows import per_pair, signed
+from anchormdp.kernels.threads import Pulse
 from anchormdp.linalg.chain_solver import Blocks
-from anchormdp.model.structure import EndComponents, sorted_states
+from anchormdp.model.structure import EndComponents, end_components, sorted_states
 from anchormdp.planning.bellman import Bellman, residual_problem
-from anchormdp.planning.certificates.multichain import gain_bounds
+from anchormdp.planning.certificates.multichain import best_gains, gain_bounds
+from anchormdp.planning.certificates.shortest_path import negated_policy
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import regroup
+from anchormdp.planning.scales import Range
 from anchormdp.planning.search import tuning
 from anchormdp.planning.search.damped_policy_iteration import DampedPolicyIteration
+from anchormdp.planning.search.patience import Patience
+from anchormdp.planning.search.refined_gains import refine_gains
 
 
 class Gains(NamedTuple):
@@ -30,7 +35,7 @@ class Gains(NamedTuple):
 
 
 def component_gains(
-    problem: Problem, ends: EndComponents, tick: Callable[[], None], enough: Callable[[Floats, Floats], bool]
+    problem: Problem, ends: EndComponents, tick: Pulse, pulse: Pulse, enough: Callable[[Floats, Floats], bool]
 ) -> Gains:
     """Return each component's gain, solved to the rounding of its bias, and further until `enough(lower, upper)`."""
     members = np.flatnonzero(ends.of >= 0)
@@ -52,18 +57,47 @@ def component_gains(
         lower, upper = gain_bounds(current, choice, blocks.first)
         if enough(lower, upper):
             break
+    else:
+        if refined := _refined(inner.problem, blocks, choice, pulse):
+            lower, total, choice = refined.lower, refined.bias, refined.pairs
+            upper = np.minimum(upper, refined.upper)
     bias, pairs = np.zeros(problem.n_states), np.zeros(problem.n_states, np.int64)
     bias[members], pairs[members] = total, inner.source[choice]
     return Gains(lower, upper, bias, pairs)
 
 
-def _settle(problem: Problem, blocks: Blocks, tick: Callable[[], None]) -> tuple[Floats, Ints]:
+def may_be_tiny(problem: Problem, ends: EndComponents, limits: Range, pulse: Pulse) -> Flags:
+    """Return the components whose gain is not zero, since the rewards have one sign and some must or can be paid."""
+    owner, paid = per_pair(problem.rows, ends.of), np.zeros(ends.size, bool)
+    if limits.least == 0:
+        paid[owner[ends.inside & (problem.reward > 0)]] = True
+    elif limits.most == 0:
+        free = end_components(problem.rows, ends.inside & (problem.reward == 0), pulse=pulse)
+        paid[owner[free.inside]] = True
+        return ~paid
+    return paid
+
+
+def _refined(problem: Problem, blocks: Blocks, pairs: Ints, pulse: Pulse) -> Gains | None:
+    """Return the gains of closed `blocks` by refinement, or None if that costs too much.
+
+    Each side has a bias of its own, so a pair's rounding is charged only as often as the pair is used.
+    """
+    if (above := refine_gains(problem, blocks, pairs, pulse)) is None:
+        return None
+    states = np.arange(len(pairs))
+    if (below := refine_gains(negated_policy(problem, above.pairs), blocks, states, pulse)) is None:
+        return None
+    lower, upper = 0 - best_gains(below.residuals, blocks.first), best_gains(above.residuals, blocks.first)
+    return Gains(lower, upper, above.bias, above.pairs)
+
+
+def _settle(problem: Problem, blocks: Blocks, tick: Pulse) -> tuple[Floats, Ints]:
     bellman = Bellman(problem)
     search = DampedPolicyIteration(bellman, blocks, bellman.pulse)
     backup = bellman.backup(np.zeros(problem.n_states))
-    for _ in range(tuning.COMPONENT_STEPS):
-        if not search.span(backup) > backup.rounding:
-            break
+    patience = Patience(tuning.COMPONENT_PATIENCE, 0.9)
+    while (span := search.span(backup)) > backup.rounding and not patience.has_stalled(bellman, backup, span):
         backup = bellman.backup(search.step(backup, 0.0))
         tick()
     return backup.vector, backup.pairs

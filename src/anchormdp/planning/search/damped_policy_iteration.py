@@ -18,9 +18,11 @@ from anchormdp.kernels.rows import signed
 from anchormdp.kernels.sweeps import ordered_backup, shortcuts_for
 from anchormdp.kernels.threads import Pulse
 from anchormdp.linalg.chain_solver import Blocks, ChainSolver
-from anchormdp.model.structure import closed_components, distances_to, steer, strong_components
+from anchormdp.model.structure import closed_components, steer, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.search import tuning
+from anchormdp.planning.search.censored_improvement import CensoredImprovement
+from anchormdp.planning.search.long_runs import made_to_end
 from anchormdp.planning.search.ordering import along, breadth_first, is_mesh
 
 
@@ -48,11 +50,14 @@ class _TrapRule:
     def charge(self, work: int) -> None:
         self._work += work
 
-    def suspects_a_trap(self, span: float, damping: float, few_changes: bool) -> bool:
-        """Take note of a step, and return whether it is time to look."""
+    def creeps(self, span: float, damping: float, few_changes: bool) -> bool:
+        """Take note of a step, and return whether the last few have changed little."""
         self._steps_stuck = self._steps_stuck + 1 if few_changes and span > self.least_span / 2 else 0
         self.least_span, self.least_damping = min(self.least_span, span), min(self.least_damping, damping)
-        return self._steps_stuck >= tuning.STUCK_STEPS and self._work > self._due
+        return self._steps_stuck >= tuning.STUCK_STEPS
+
+    def is_due(self) -> bool:
+        return self._work > self._due
 
     def postpone(self) -> None:
         self._due = 3 * self._work  # a bad guess is repeated ever more rarely
@@ -70,15 +75,31 @@ class DampedPolicyIteration:
         self._policy = policy  # to evaluate next, if not the greedy one, in which a tie could undo a change
         self._evaluated: Ints | None = None
         self._forcing, self._fills_in = tuning.FORCING, False
+        self._censored = CensoredImprovement(bellman, pulse)
         self._mesh = blocks is not None and is_mesh(bellman.rows)
 
     def step(self, backup: Backup, goal: float) -> Floats:
         """Return a better vector. `goal` is the span of residuals that would end the search."""
         goal, first, damping = max(goal, backup.rounding / 8), self._evaluated is None, self._damping(backup)
-        values, found = self._evaluate(backup, damping, goal / 4)
+        download, span = self.bellman.operator.download, self.span(backup)
+        vector, pairs = download(backup.vector), download(backup.pairs) if self._policy is None else self._policy
+        changes = len(pairs) if self._evaluated is None else int(np.count_nonzero(pairs != self._evaluated))
+        found = self._solve(pairs, changes, vector, damping, goal / 4)
+        if self.blocks is None and changes < len(pairs) and -found.change.min() > found.change.max():
+            self._forcing = tuning.FINEST_FORCING  # exact steps only raise totals, so a rough solve had overshot
+        values = found.change + vector
         if first and self.solver.exact and not damping:  # often the only step, which a plain backup shows for less
             return values - values[0]
-        self._policy = self._improve(values, found.pairs, found.residual, max(goal, 32 * EPS * abs(values).max()))
+        self._censored.earn(self.solver.work)
+        creeps, self._policy = self._traps.creeps(span, damping, 0 < changes < len(pairs) / 10), None
+        goal = max(goal, 32 * EPS * abs(values).max())
+        if creeps:
+            self._policy = self._censored.improve(values, found.pairs, self.bellman.leak + damping, goal / 8)
+        if self._policy is None:
+            if creeps and self._traps.is_due() and self.blocks and len(self.blocks.first) == 1:
+                vector, found = self._leave_traps(vector, found, damping, goal / 4)
+                values = found.change + vector
+            self._policy = self._improve(values, found.pairs, found.residual, goal)
         return values - self.blocks.leading(values) if self.blocks else values
 
     def span(self, backup: Backup) -> float:
@@ -102,19 +123,6 @@ class DampedPolicyIteration:
             reach / (tuning.GROWTH * (backup.size + self.bellman.origin_size + span) + 1e-300), tuning.LEAST_DAMPING
         )
         return 0.0 if damping < 100 * self.bellman.leak else damping
-
-    def _evaluate(self, backup: Backup, damping: float, accuracy: float) -> tuple[Floats, _Evaluation]:
-        """Return the values of the policy that is next, or of one that leaves its traps, and the solve behind them."""
-        download = self.bellman.operator.download
-        vector, pairs = download(backup.vector), download(backup.pairs) if self._policy is None else self._policy
-        changes = len(pairs) if self._evaluated is None else int(np.count_nonzero(pairs != self._evaluated))
-        found = self._solve(pairs, changes, vector, damping, accuracy)
-        if self.blocks is None and changes < len(pairs) and -found.change.min() > found.change.max():
-            self._forcing = tuning.FINEST_FORCING  # exact steps only raise totals, so a rough solve had overshot
-        trapped = self._traps.suspects_a_trap(self.span(backup), damping, 0 < changes < len(pairs) / 10)
-        if trapped and self.blocks and len(self.blocks.first) == 1:
-            vector, found = self._leave_traps(vector, found, damping, accuracy)
-        return np.add(found.change, vector, out=found.change), found
 
     def _leave_traps(
         self, vector: Floats, found: _Evaluation, damping: float, accuracy: float
@@ -144,7 +152,7 @@ class DampedPolicyIteration:
         if not (solver.reusable and changes <= tuning.FEW_CHANGES):
             self._chain, self._components = chain, strong_components(chain)
             if self.blocks is None and self.recurrent_classes() > 1:
-                pairs = self._made_to_end(pairs)
+                pairs = made_to_end(bellman.rows, pairs)
                 chain = self._chain = take_rows(bellman.rows, pairs)
                 self._components = strong_components(chain)
             self._factor(leak)
@@ -170,11 +178,6 @@ class DampedPolicyIteration:
     def _front(self) -> Ints | None:
         """The states in an order that crosses the model evenly; None where their numbers do."""
         return None if self._mesh else breadth_first(self.bellman.rows)[::-1]
-
-    def _made_to_end(self, pairs: Ints) -> Ints:
-        """Send the states that never reach state 0 toward those that do."""
-        ending = distances_to(self._chain, np.arange(len(pairs)) == 0) >= 0
-        return steer(self.bellman.rows, ending, np.ones(len(self.bellman.reward), bool), pairs)
 
     def _improve(self, vector: Floats, pairs: Ints, residual: Floats, goal: float) -> Ints | None:
         """Return the improved policy, or None to take the greedy one, after Gauss-Seidel backups of `vector`.

@@ -6,9 +6,9 @@ problem of where to end up. Of the policies that solve it, the best on the way i
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import starmap
+from functools import cache, partial
 
 import numpy as np
 
@@ -25,8 +25,8 @@ from anchormdp.planning.certificates.multichain import staying_policy, stopping_
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import Quotient, merge_groups
 from anchormdp.planning.search import tuning
-from anchormdp.planning.search.component_gains import Gains, component_gains
-from anchormdp.planning.search.corrections import bound_above, bound_below
+from anchormdp.planning.search.component_gains import Gains, component_gains, may_be_tiny
+from anchormdp.planning.search.corrections import UpperBounds, bound_below
 from anchormdp.planning.search.shortest_path import Estimate, ShortestPath
 
 _COARSE_BIAS = "Floating point cannot solve the bias's equation to within tol on this model. The bounds hold."
@@ -36,26 +36,35 @@ def multichain_steps(
     problem: Problem, ends: EndComponents, components: Components, monitor: Monitor, accuracy: Accuracy
 ) -> Steps:
     """Return the steps that bound each state's gain, given the model's end components and strong components."""
+    nonzero = cache(lambda: may_be_tiny(problem, ends, accuracy.limits, monitor.pulse))
 
     def sharp(lower: Floats, upper: Floats) -> bool:
         size = np.maximum(np.maximum(lower, -upper), 0.0)
+        if accuracy.given is None and (vague := size < upper - lower).any() and (vague & nonzero()).any():
+            return False
         # A large gain may belong to a component that no one stays in, or cancel against another.
         least = size.min(where=size > 0, initial=size.max())
         return bool((upper - lower <= np.maximum(accuracy.tol(np.minimum(size, least)) / 64, 1e-14 * size)).all())
 
-    gains = component_gains(problem, ends, monitor.tick, sharp)
+    gains = component_gains(problem, ends, monitor.tick, monitor.pulse, sharp)
     check_overflow(float(gains.upper.max()), float(gains.lower.min()))
     routes = _Routes(problem, ends, components, gains, monitor)
     quotient, search = routes.quotient, routes.search
     estimates = search.estimates(stopping_problem(quotient, _best_guesses(gains)), lambda size: accuracy.tol(size) / 4)
+    above = UpperBounds(stopping_problem(quotient, gains.upper), search.components)
 
-    def answer(attempt: int, estimate: Estimate) -> Answer:
-        value, slack = estimate.value, estimate.slack
-        above = stopping_problem(quotient, gains.upper), search.components, value, slack
-        with in_background(problem.dynamics.work, monitor.pulse, bound_above, *above) as bound:
-            return routes.best(estimate, 30.0**attempt, bound)
+    def answers() -> Iterator[Answer]:
+        for attempt, estimate in enumerate(estimates):
+            regret = _regrets(estimate.problem, estimate.best)
+            with in_background(problem.dynamics.work, monitor.pulse, above.near, estimate) as bound:
+                found = routes.best(estimate, regret, 30.0**attempt, bound)
+            yield found
+            if attempt:  # what pays best on the way may be to linger for so long that losses below rounding add up
+                regret = np.full(len(regret), abs(estimate.value).max())
+                regret[estimate.best.pairs] = 0.0
+                yield routes.best(estimate, regret, 1.0, partial(above.near, estimate, monitor.pulse))
 
-    return accuracy.narrowest(starmap(answer, enumerate(estimates)))
+    return accuracy.narrowest(answers())
 
 
 def _best_guesses(gains: Gains) -> Floats:
@@ -95,13 +104,12 @@ class _Routes:
         quotient, components = merge_groups(self._problem, group, kept, self._components)
         return quotient, ShortestPath(components, self._monitor.pulse, self._monitor.tick)
 
-    def best(self, estimate: Estimate, caution: float, upper: Callable[[], Floats]) -> Answer:
+    def best(self, estimate: Estimate, regret: Floats, caution: float, upper: Callable[[], Floats]) -> Answer:
         """Return a policy of nearly the estimated gain, a bias in which it is greedy, and its proven gain.
 
-        The estimate is of `self.quotient`, as is the bound that `upper` waits for.
+        The estimate is of `self.quotient`, as are each pair's `regret` and the bound that `upper` waits for.
         """
-        value, slacks, regret = estimate.value, estimate.slack, _regrets(estimate.problem, estimate.best)
-        slack = _working_slack(estimate)
+        value, slacks, slack = estimate.value, estimate.slack, _working_slack(estimate)
         quotient, search, gains, ends = self.quotient, self.search, self._gains, self._ends
         gain, allowed = value[quotient.label], slacks[quotient.label]
         final = value[quotient.groups] <= gains.upper + np.maximum(slacks[quotient.groups], gains.upper - gains.lower)
@@ -125,12 +133,13 @@ class _Routes:
         on_the_way = replace(quotient.problem, reward=excess, uncertainty=None)
         best, price = _best_on_the_way(search, on_the_way, regret, policy, slack, caution)
         choice, pairs = staying_policy(quotient, best.pairs, gains.pairs)
-        below = stopping_problem(quotient, gains.lower[final]), choice, value, slacks
+        below = stopping_problem(quotient, gains.lower[final]), choice, estimate._replace(value=value, slack=slacks)
         with in_background(self._problem.dynamics.work, self._monitor.pulse, bound_below, *below) as bound:
             price = min(price, _least_price(on_the_way, best, regret, value, slack))
             bias = inner + (best.vector + price * value)[quotient.label]
             bias -= bias[0]
-            coarse = abs(Bellman(self._problem).backup(bias).improved - bias - gain).max() > 4 * slacks.max()
+            miss = abs(Bellman(self._problem).backup(bias).improved - bias - gain).max()
+            coarse = miss > 4 * slacks.max() and miss > 1e-12 * abs(self._problem.reward[pairs]).max()
             return Answer(
                 pairs=pairs,
                 value=gain,

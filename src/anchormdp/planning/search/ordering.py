@@ -12,6 +12,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Ints
 from anchormdp.kernels import locality
+from anchormdp.kernels.components import state_edges
 from anchormdp.kernels.rows import Rows, signed
 from anchormdp.linalg.preconditioners import MOST_FILL
 from anchormdp.model.structure import Components, sorted_states
@@ -27,6 +28,14 @@ def breadth_first(rows: Rows) -> Ints:
     """Return the states in breadth-first order."""
     n = len(rows.state_ptr) - 1
     return _search(rows, n, n).order
+
+
+def narrow_order(rows: Rows, *, backwards: bool = True) -> Ints:
+    """Return the states in an order in which elimination fills in little: front by front, and then the hubs."""
+    order = breadth_first(rows)[:: -1 if backwards else 1]
+    degree = np.bincount(signed(rows.indices), minlength=len(order)) + np.diff(signed(state_edges(rows)[0]))
+    hub = degree[order] > tuning.HUB * degree.mean()
+    return np.r_[order[~hub], order[hub]]
 
 
 def mesh_numbering(rows: Rows, *, lines: bool = True) -> Ints | None:

@@ -17,6 +17,8 @@ from anchormdp.planning.bellman import Backup, Bellman, residual_problem
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.search import tuning
 from anchormdp.planning.search.damped_policy_iteration import DampedPolicyIteration
+from anchormdp.planning.search.long_runs import refine
+from anchormdp.planning.search.patience import Patience
 
 
 class Estimate(NamedTuple):
@@ -26,6 +28,7 @@ class Estimate(NamedTuple):
     slack: Floats  # by how much each state's bounds may miss it
     problem: Problem  # the one that was solved last, with `best` as its last backup
     best: Backup
+    refined: bool = False  # whether it took iterative refinement, which its bounds then need too
 
 
 class ShortestPath:
@@ -36,7 +39,7 @@ class ShortestPath:
         self.components, self._pulse, self._tick = components, pulse, tick or pulse
 
     def estimates(self, problem: Problem, slack_at: Callable[[Floats], Floats]) -> Iterator[Estimate]:
-        """Yield a plain solution of `problem`; then, afresh, solutions under a penalty per step that falls to nothing.
+        """Yield a plain solution of `problem`; then, afresh, solutions under a penalty per step; then a refined one.
 
         Where a run can linger for 10^15 steps, rounding decides between ways that differ by next to nothing, and
         sustains values that are too high. A penalty keeps runs short, and each solution only corrects the last.
@@ -52,6 +55,10 @@ class ShortestPath:
             value = value + best.vector
             slack = slack_at(value)
             yield Estimate(value, slack, rest, best)
+        if found := refine(problem, self.components, best.pairs, slack_at, self._pulse):
+            bound, pairs = found
+            best = Bellman(bound.residuals).backup(np.zeros_like(value))._replace(pairs=pairs)
+            yield Estimate(bound.correction, slack_at(bound.correction), bound.residuals, best, refined=True)
 
     def settle(
         self,
@@ -72,14 +79,10 @@ class ShortestPath:
         settled = shortest_path.estimate(problem.rows, read_only(problem.reward), order, starts, goal, vector)
         search = DampedPolicyIteration(bellman, None, self._pulse, None if settled else policy)
         backup = bellman.backup(vector)
-        least, level, waited = np.inf, -np.inf, 0
-        while waited < tuning.SETTLING_PATIENCE:
+        patience = Patience(tuning.SETTLING_PATIENCE, 0.9)
+        while True:
             self._tick()
             span = search.span(backup)
-            if not span > max(goal, backup.rounding / 8) or done(backup):
-                break
-            mean, waited = backup.vector.mean(), waited + 1
-            if span < 0.9 * least or mean > level + 0.01 * abs(level):
-                least, level, waited = min(least, span), max(level, mean), 0
+            if not span > max(goal, backup.rounding / 8) or done(backup) or patience.has_stalled(bellman, backup, span):
+                return backup
             backup = bellman.backup(search.step(backup, goal))
-        return backup

@@ -20,7 +20,7 @@ from anchormdp.planning.certificates.discounted import as_chance_of_ending
 from anchormdp.planning.certificates.total import Reduction, merge_free_loops
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.search.component_gains import component_gains
-from anchormdp.planning.search.corrections import bound_above, bound_below
+from anchormdp.planning.search.corrections import UpperBounds, bound_below
 from anchormdp.planning.search.shortest_path import ShortestPath
 
 
@@ -53,10 +53,11 @@ def _attempts(
 ) -> Iterator[Answer]:
     """Yield ever more careful answers to a problem that ends, for its states `label` and in its own pairs."""
     search = ShortestPath(components, monitor.pulse, monitor.tick)
-    for value, slack, _, best in search.estimates(ending, lambda size: accuracy.tol(size) / 2.5):
-        with in_background(ending.dynamics.work, monitor.pulse, bound_above, ending, components, value, slack) as bound:
-            lower, upper = bound_below(ending, best.pairs, value, slack, monitor.pulse)[label], bound()[label]
-        yield Answer(pairs=best.pairs[label], lower=lower, upper=upper, value=value[label])
+    above = UpperBounds(ending, components)
+    for estimate in search.estimates(ending, lambda size: accuracy.tol(size) / 2.5):
+        with in_background(ending.dynamics.work, monitor.pulse, above.near, estimate) as bound:
+            lower, upper = bound_below(ending, estimate.best.pairs, estimate, monitor.pulse)[label], bound()[label]
+        yield Answer(pairs=estimate.best.pairs[label], lower=lower, upper=upper, value=estimate.value[label])
 
 
 def _check_loops_lose(reduction: Reduction, question: Question, monitor: Monitor) -> None:
@@ -67,7 +68,7 @@ def _check_loops_lose(reduction: Reduction, question: Question, monitor: Monitor
     def decided(lower: Floats, upper: Floats) -> bool:
         return bool((lower > 0).any() or (upper[1:] < 0).all())
 
-    gains = component_gains(reduction.quotient.problem, reduction.loops, monitor.tick, decided)
+    gains = component_gains(reduction.quotient.problem, reduction.loops, monitor.tick, monitor.pulse, decided)
     gaining, doubtful = reduction.unsettled_states(gains.lower, gains.upper)
     if gaining.any():
         verdict = f"is infinite ({'-∞' if question.criterion.minimize else '+∞'})"

@@ -26,6 +26,7 @@ CHEAP_COPY = 100  # nonzeros per state, up to which a renumbered copy costs less
 COPY_COST = 4  # for each nonzero per state: so many sweeps repay a renumbered copy
 MOST_COPIED = 20_000_000  # nonzeros; beyond that, sweeps keep to their small memory
 LINE_WIDTH = 16  # states abreast
+HUB = 10  # times the mean number of moves in and out
 
 # Evaluating a policy. Race: "grid" and "tandem" under the average, whose factors are inexact.
 GROWTH = 1000.0  # damping keeps one step from growing the vector by more
@@ -39,14 +40,21 @@ FAST_RATE, MOST_PASSES = 0.5, 60  # passes that shrink their step by this much b
 STATE_WORK = 30  # of one step, per state, beside the solve itself
 ORDERED_WORK, STEERING_WORK = 2, 12  # per nonzero: of a backup in place, and of a search for the way out
 STUCK_STEPS = 3  # in which few actions change and the span does not halve
+CENSORED_PASSES = 4  # of improvement by elimination, in one step. Fuzz: "corridor", "stopping"
+MOST_CENSORING, MOST_CENSORED = 3e8, 30_000_000  # the work and the entries of one pass, which is one compiled call
 
 # Searches of the graph, and problems that end. Race: the public models, such as "consensus4" and "zeroconf".
 CHEAP_GRAPH = 40  # nonzeros per state, up to which a search of the whole graph costs less than a step
 MULTICHAIN_PATIENCE = 8  # steps, before several recurrent classes are put down to the model and not to a poor policy
-COMPONENT_STEPS, COMPONENT_REBASES = 300, 4
-SETTLING_PATIENCE = 50  # steps in which the residuals do not shrink, nor the values rise
+COMPONENT_PATIENCE, COMPONENT_REBASES = 100, 4
+SETTLING_PATIENCE = 50  # steps in which the residuals do not shrink, nor the policy moves on
 
 # Runs of very many steps. Tests: planning/test_extremes.py and planning/test_pitfalls.py.
-STEP_PENALTIES = (0.0, 1e-2, 1e-5, 1e-8, 1e-11, 1e-14, 1e-17)  # shares of the slack
+STEP_PENALTIES = (0.0, 1e-5, 1e-9)  # shares of the slack
 FIRST_BONUS, BONUS_TRIES = 1e-7, 5  # a share of the slack, per step: enough for runs of millions of steps
 PRICE_RISES = 3
+LEVEL = 1e-11  # of a value: states that differ by less lie on one plateau
+PLATEAU_BONUS = 1e-13  # the first, where plateaus are merged: at their rims, runs still last about 1 / LEVEL steps
+REFINED_SHARE = 1e-6  # of the slack, which the bonus adds up to under refinement
+REFINEMENTS, REFINED_POLICIES = 500, 300
+REFINING_WORK = 4e9  # products, in all eliminations: some seconds
