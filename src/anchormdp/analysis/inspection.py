@@ -9,16 +9,15 @@ from typing import Literal
 import numpy as np
 
 from anchormdp.analysis.starts import Start, start_weights
-from anchormdp.core.arrays import Flags, Ints
+from anchormdp.core.arrays import Ints
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
 from anchormdp.core.solution import NotConverged
 from anchormdp.core.wording import count, printable
-from anchormdp.kernels import graphs
-from anchormdp.kernels.rows import Rows, signed
+from anchormdp.kernels.rows import signed
 from anchormdp.model.mdp import MDP
-from anchormdp.model.structure import EndComponents, distances_to, end_components
+from anchormdp.model.structure import EndComponents, distances_to, end_components, reachable
 from anchormdp.planning.solve import plan
 from anchormdp.presentation.export import plain
 from anchormdp.presentation.formatting import aligned
@@ -176,14 +175,6 @@ def inspect(mdp: MDP, *, start: Start = None, span: bool = True) -> Inspection:
         bias_span=_bias_span(mdp) if span else None,
         states=mdp.states,
     )
-
-
-def reachable(rows: Rows, sources: Flags) -> Flags:
-    """Return whether some policy can reach each state from a source."""
-    distance, successors = np.where(sources, 0, -1), rows.indices
-    themselves = np.arange(len(sources), dtype=signed(successors).dtype)
-    graphs.distances(themselves, rows.indptr[rows.state_ptr], successors, distance, np.empty_like(distance))
-    return distance >= 0
 
 
 def _unichain(mdp: MDP, ends: EndComponents) -> bool | None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from anchormdp.analysis.inspection import reachable
 from anchormdp.analysis.starts import Start, start_weights
 from anchormdp.core.arrays import Floats
 from anchormdp.core.criterion import Criterion
@@ -14,7 +13,7 @@ from anchormdp.kernels.rows import Rows
 from anchormdp.linalg.stationary import absorption_probabilities, stationary_distributions
 from anchormdp.model.mdp import MDP
 from anchormdp.model.measures import Measure
-from anchormdp.model.structure import closed_components, strong_components
+from anchormdp.model.structure import closed_components, reachable, strong_components
 from anchormdp.planning.problem import build_problem
 
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, Ints, interval_widths, read_only
 from anchormdp.core.checks import check_count
+from anchormdp.core.constraints import PricedLimit
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import Policy
@@ -65,6 +66,7 @@ class Solution(Labelled):
 
     `solve`, `learn` and `evaluate` return one. From `evaluate` the interval holds the policy's value alone. From a
     simulator it holds with probability `1 - delta`. It is valid at every stop, and may be infinite at an early one.
+    Under `limits` the optimum is that from the start, and other states' intervals hold the policy's value alone.
     A solution is frozen, and its arrays run over `states`.
 
     Attributes
@@ -193,6 +195,21 @@ class Solution(Labelled):
     def timed(self) -> bool:
         """Whether actions take time, so that an average is per unit of time. Methods say so in `details`."""
         return bool(self.details.get("timed"))
+
+    @property
+    def limits(self) -> tuple[PricedLimit, ...]:
+        """The limits that were set, each with bounds on its measure from the start and with its `price`."""
+        return tuple(PricedLimit(**entry) for entry in self.details.get("limits", ()))
+
+    @property
+    def initial(self) -> Floats | None:
+        """Under limits, the chance of starting in each state. The limits hold on average over these."""
+        return self.details.get("initial")
+
+    @property
+    def from_start(self) -> tuple[float, float] | None:
+        """Under limits, the interval that holds this policy's value from `initial`, and the best that keeps them."""
+        return tuple(self.details["from_start"]) if self.limits else None
 
     def action(self, state: Hashable, step: int = 0) -> Hashable:
         """Return the action to take in a state.

@@ -77,6 +77,14 @@ def sorted_states(label: Ints, labels: int) -> tuple[Ints, Ints]:
     return order, starts[:-1]
 
 
+def reachable(rows: Rows, sources: Flags) -> Flags:
+    """Return whether some policy can reach each state from a source."""
+    distance, successors = np.where(sources, 0, -1), rows.indices
+    themselves = np.arange(len(sources), dtype=signed(successors).dtype)
+    graphs.distances(themselves, rows.indptr[rows.state_ptr], successors, distance, np.empty_like(distance))
+    return distance >= 0
+
+
 def distances_to(rows: Rows, targets: Flags, allowed: Flags | None = None) -> Ints:
     """Return the fewest steps in which each state can reach a target; -1 where it cannot."""
     distance = np.where(targets, 0, -1)

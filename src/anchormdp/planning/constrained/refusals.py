@@ -1,0 +1,58 @@
+"""What to say when no policy keeps the limits: the best that can be had instead."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from anchormdp.core.constraints import Limit
+from anchormdp.core.errors import ModelError
+from anchormdp.planning.constrained.columns import Impossible
+from anchormdp.planning.constrained.master import Unbounded
+from anchormdp.planning.constrained.occupation import ConstrainedProblem
+from anchormdp.planning.constrained.search import ConstrainedSearch
+
+SearchMaker = Callable[[ConstrainedProblem], ConstrainedSearch]
+
+
+def best_attainable(problem: ConstrainedProblem, limit: Limit, others: Sequence[Limit], search: SearchMaker) -> float:
+    """Return the best value of a limit's measure among the policies that keep the `others`."""
+    model = problem.mdp.with_objective({limit.measure: -problem.criterion.sign * limit.sign})
+    found = search(ConstrainedProblem(model, problem.criterion, others, problem.initial))
+    mixture = found.converge()
+    return 0.0 - limit.sign * float(mixture.values[0] + found.margins @ mixture.weights[1:])
+
+
+def refusal(problem: ConstrainedProblem, search: SearchMaker) -> ModelError:
+    """Return the error for limits that cannot be kept. It blames one alone if it can, and else the first too many."""
+    limits, start = problem.limits, start_words(problem)
+    trials = [(limit, limits[:0]) for limit in limits] + [(limits[k], limits[:k]) for k in range(1, len(limits))]
+    for limit, others in trials:
+        try:
+            best = best_attainable(problem, limit, others, search)
+        except (Impossible, Unbounded, ModelError):  # the others are on the edge themselves, or the best is infinite
+            continue
+        spare = limit.sign * (limit.amount - best)
+        if spare > 1e-9 * abs(best):
+            continue
+        extreme = "least" if limit.side == "at most" else "most"
+        together = f" together with {' and '.join(map(str, others))}" if others else ""
+        if spare < -1e-9 * abs(best):
+            shown = next(
+                text for digits in range(6, 18) if (text := f"{best:.{digits}g}") != f"{limit.amount:.{digits}g}"
+            )
+            return ModelError(
+                f"No policy keeps {limit}{together}, {start}. The {extreme} that can be had is {shown}. Loosen a limit."
+            )
+        if best != 0 or limit is limits[-1]:
+            return ModelError(
+                f"The limit {limit}{together} is the very {extreme} that can be had {start}, to within rounding. So "
+                "no policy can be proved to keep it. Loosen it a little."
+            )
+    return ModelError(f"No policy could be proved to keep {' and '.join(map(str, limits))}, {start}. Loosen a limit.")
+
+
+def start_words(problem: ConstrainedProblem) -> str:
+    starts = np.flatnonzero(problem.initial)
+    return f"from state {problem.space.states[starts[0]]!r}" if len(starts) == 1 else "on average over the start states"
