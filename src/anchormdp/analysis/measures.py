@@ -37,9 +37,9 @@ def with_measures(
 def measured(mdp: MDP, run: Callable[[], Solution], max_seconds: float | None = None) -> Solution:
     """Return the result of a run on the model, with its measures. A result that falls short gets them too."""
     try:
-        return with_measures(mdp, run(), None, max_seconds)
+        return with_measures(mdp, solution := run(), solution.measures, max_seconds)
     except NotConverged as short:
-        short.solution = with_measures(mdp, short.solution, None, max_seconds)
+        short.solution = with_measures(mdp, short.solution, short.solution.measures, max_seconds)
         raise
 
 

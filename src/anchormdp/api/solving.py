@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, cast
 
 from anchormdp.analysis.measures import measured
+from anchormdp.analysis.starts import Start, start_weights
 from anchormdp.api.keywords import ProgressOption, Sojourn, are_costs
+from anchormdp.core.constraints import read_limits
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
@@ -25,6 +28,9 @@ def solve(
     mdp: MDP,
     *,
     objective: Objective | None = None,
+    at_most: Mapping[str, float] | None = None,
+    at_least: Mapping[str, float] | None = None,
+    initial: Start = None,
     discount: float | None = None,
     discount_rate: float | None = None,
     sojourn: Sojourn | None = None,
@@ -50,6 +56,12 @@ def solve(
         The model.
     objective
         Where the model has several measures: the name of the one to optimise, or a mapping from names to weights.
+    at_most, at_least
+        Limits on measures, by name, under the same criterion. The policy is proved to keep them from the start, and
+        may choose at random in one state for each. The result has them in `limits`, with their prices.
+    initial
+        Where the limits and the optimum are counted from: a state, or weights as a mapping or an array. By default the
+        model's start states, equally likely, or else its first state.
     discount
         The discount factor per step. With 1, the total reward: a state that cannot surely avoid a dead end then has an
         infinite value.
@@ -85,6 +97,8 @@ def solve(
 
     Raises
     ------
+    ModelError
+        If no policy keeps the limits. The message gives the best that can be had.
     NotConverged
         If the run ends short of `tol`, and not at a limit that you set. Its `solution` has valid bounds.
 
@@ -94,6 +108,13 @@ def solve(
     >>> best = am.solve(am.gallery.forest(), discount=0.9)
     >>> best.action(0), round(float(best.value[0]), 2)
     ('wait', 26.24)
+
+    Selling pays 3 but wears the machine, which may be done on one day in four:
+
+    >>> shop = am.MDP.from_pairs([0, 0], [[1], [1]], reward={"pay": [1, 3], "wear": [0, 1]})
+    >>> best = am.solve(shop, objective="pay", at_most={"wear": 0.25})
+    >>> round(float(best.value[0]), 4), round(best.limits[0].price, 4)
+    (1.5, 2.0)
     """
     if not isinstance(mdp, MDP):
         raise ModelError(f"This needs an MDP, not a {type(mdp).__name__}. Use load for files, or learn for simulators.")
@@ -101,9 +122,19 @@ def solve(
     criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
     limits = Limits(tol=tol, max_iterations=max_iterations, max_seconds=max_seconds)
     planner = cast("str | Planner", method)  # Auto names the planner that it stands for
+    kept = read_limits(at_most, at_least, mdp.measures)
+    if initial is not None and not kept:
+        raise ModelError("initial= says from where limits hold. Without any, the policy is best from every state.")
+
+    def run() -> Solution:
+        if not kept:
+            return plan(mdp, criterion, limits, show, method=planner, start=start, terminal=terminal, device=device)
+        from anchormdp.planning.constrained.solve import plan_within
+
+        if terminal is not None:
+            raise ModelError("terminal values need a horizon, and limits take none. Leave out terminal=.")
+        weights = start_weights(mdp, initial)
+        return plan_within(mdp, criterion, limits, kept, weights, show, method=planner, start=start, device=device)
+
     with reporter(progress) as show:
-        return measured(
-            mdp,
-            lambda: plan(mdp, criterion, limits, show, method=planner, start=start, terminal=terminal, device=device),
-            max_seconds,
-        )
+        return measured(mdp, run, max_seconds)

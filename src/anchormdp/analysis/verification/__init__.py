@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from anchormdp.analysis.measures import as_solved
 from anchormdp.analysis.verification import proofs
 from anchormdp.analysis.verification.constraints import Constraints
 from anchormdp.core.arrays import Flags, Floats, interval_widths
@@ -83,6 +84,7 @@ def verify(mdp: MDP, solution: Solution) -> Verdict:
     check_solution(solution)
     if solution.delta is not None:
         raise ModelError("Bounds from samples have no proof to check. Compare them with evaluate(mdp, solution).")
+    mdp = as_solved(mdp, solution)
     if not same_labels(solution.states, mdp.states):
         return Verdict(("The solution's states are not the model's.",))
     if not _has_value(mdp, solution.criterion):
