@@ -91,6 +91,8 @@ def optimal_actions(
     found = _on_known_model(mdp, solution)
     if solution.evaluated:
         raise ModelError("This solution evaluates a given policy, and says nothing of the best. Pass one from solve.")
+    if solution.limits:
+        raise ModelError("Under limits no action is optimal on its own. Pass a solution without at_most= or at_least=.")
     if found.evaluated:
         raise ModelError("The solution belongs to another model: its bounds fail on this one. Pass solve(model).")
     tol = solution.tol if tol is None else check_number("tol", tol, "zero or more", lambda x: x >= 0)

@@ -26,7 +26,8 @@ from anchormdp.model.mdp import MDP
 from anchormdp.planning.solve import plan
 
 _ELSEWHERE = "This policy was found for another model. The figures are what it achieves on the one given here."
-_BY_STATE = {"terminal", "step_values"}  # the details whose last axis runs over the states
+_BY_STATE = {"terminal", "step_values", "initial", "lagrangian", "lagrangian_bias"}  # details, on their last axis
+_NOT_BY_STATE = {"step_errors", "limits", "from_start"}
 
 # Both are immutable, so a plan that is looked at step by step need be checked only once.
 _confirmed: WeakKeyDictionary[MDP, WeakSet[Solution]] = WeakKeyDictionary()
@@ -54,7 +55,11 @@ def _tested(solution: Solution, system: MDP, confirmed: bool) -> Solution:
     own = _fresh_bounds(system, solution, tol, solution)
     holds = confirmed or agree(own, solution)
     if holds and not (confirmed or solution.evaluated):
-        holds = agree(_fresh_bounds(system, solution, tol, None), solution)
+        holds = (
+            _limits_agree(system, solution)
+            if solution.limits
+            else agree(_fresh_bounds(system, solution, tol, None), solution)
+        )
     if holds:
         return solution if _bias_fits(solution, system) else replace(solution, bias=own.bias)
     if solution.criterion.minimize != system.minimize:
@@ -97,6 +102,23 @@ def _fresh_bounds(mdp: MDP, solution: Solution, tol: float | None, policy: Solut
     return despite_shortfall(partial(plan, mdp, solution.criterion, Limits(tol=tol), policy=policy, terminal=terminal))
 
 
+def _limits_agree(mdp: MDP, solution: Solution) -> bool:
+    """Return whether fresh bounds on the limited measures, and on the optimum under the limits, meet the solution's."""
+    from anchormdp.planning.constrained.solve import plan_within
+
+    initial, ours, names = solution.initial, solution.from_start, {limit.measure for limit in solution.limits}
+    assert initial is not None and ours is not None
+    if not names <= mdp.measures.keys():
+        return False
+    try:
+        fresh = {name: _fresh_bounds(mdp.with_objective(name), solution, None, solution) for name in names}
+        best = despite_shortfall(partial(plan_within, mdp, solution.criterion, Limits(), solution.limits, initial))
+    except ModelError:
+        return False
+    lower, upper = best.details["from_start"]
+    return lower <= ours[1] and ours[0] <= upper and all(agree(fresh[name], solution.measures[name]) for name in names)
+
+
 def _is_confirmed(solution: Solution, mdp: MDP) -> bool:
     """Return whether `verify` proves the solution's bounds on this model."""
     if solution.delta is None and solution not in _confirmed.get(mdp, ()):
@@ -124,7 +146,7 @@ def _renumbered(solution: Solution, system: Labelled) -> Solution:
             f"{system.n_states:,}. Pass the model that was solved, or evaluate(model, solution) in its place."
         )
     policy = Policy.of(system, solution)
-    details = {name: entry for name, entry in solution.details.items() if np.ndim(entry) == 0 or name == "step_errors"}
+    details = {name: entry for name, entry in solution.details.items() if np.ndim(entry) == 0 or name in _NOT_BY_STATE}
     details.pop("first_start", None)
     details |= {name: solution.details[name][..., order] for name in solution.details.keys() & _BY_STATE}
     return replace(

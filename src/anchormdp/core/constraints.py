@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from anchormdp.core.arrays import Floats
 from anchormdp.core.checks import check_number
 from anchormdp.core.errors import ModelError, did_you_mean
 
@@ -41,6 +42,12 @@ class PricedLimit(Limit):
     lower: float  # these two hold the measure from the start, under the solution's policy
     upper: float
     price: float  # loosening the limit by d improves the optimum by about price * d, and by at most that plus the gap
+
+
+def start_words(states: Sequence[Hashable], initial: Floats) -> str:
+    """Return the words for where limits hold, given the chance of starting in each state."""
+    starts = initial.nonzero()[0].tolist()
+    return f"from state {states[starts[0]]!r}" if len(starts) == 1 else f"on average over {len(starts):,} start states"
 
 
 def read_limits(

@@ -12,6 +12,7 @@ import numpy as np
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.policies import Policy
 from anchormdp.core.solution import Solution
+from anchormdp.presentation.limits import limit_entries
 from anchormdp.presentation.measures import measure_entries
 
 
@@ -30,6 +31,7 @@ def to_dict(solution: Solution) -> dict[str, Any]:
         **(_policy_entries(solution.to_policy()) if solution.has_policy else {"action": None, "policy": None}),
         **{name: plain(getattr(solution, name)) for name in (*fields, *rest)},
         **plain(measure_entries(solution)),
+        **plain(limit_entries(solution)),
         "details": {name: plain(entry) for name, entry in solution.details.items() if np.ndim(entry) == 0},
         "history": [plain(record._asdict()) for record in solution.history],
     }

@@ -14,6 +14,7 @@ from anchormdp.core.solution import Solution
 from anchormdp.core.wording import count, printable
 from anchormdp.presentation.export import per_state
 from anchormdp.presentation.formatting import Digits, aligned, at_most, confidence
+from anchormdp.presentation.limits import limit_lines, origin, random_choice_lines
 from anchormdp.presentation.measures import has_one_gain, measure_lines, objective_words
 
 _LONGEST_LABEL = 48
@@ -75,6 +76,8 @@ class Summary:
     @property
     def headline(self) -> str:
         lower, upper, value = self.solution.lower, self.solution.upper, self.numbers["value"]
+        if (interval := self.solution.from_start) is not None:
+            return self._limited_headline(*interval)
         if self.solution.gap == np.inf and (self.has_one_gain or not (np.isfinite(lower) & np.isfinite(upper)).any()):
             return f"{self.quantity}: not bounded yet, {self.digits.interval(lower.min(), upper.max())}"
         if self.has_one_gain:
@@ -85,11 +88,19 @@ class Summary:
             parts.insert(0, least if least == most else f"{least} to {most}, by starting state")
         return f"{self.quantity}: {'; '.join(parts)}"
 
+    def _limited_headline(self, lower: float, upper: float) -> str:
+        initial, digits = self.solution.initial, Digits.brief(lower, upper, most=7)
+        assert initial is not None
+        value = digits.near(initial[initial > 0] @ self.solution.value[initial > 0])
+        return f"{self.quantity}, {origin(self.solution)}: {value} in {digits.interval(lower, upper)}"
+
     @property
     def guarantee(self) -> str:
         """The sentence that says what the intervals hold, and with what probability."""
         solution = self.solution
         held = f"this policy's {self.amount}"
+        if solution.limits:
+            return f"That interval holds both {held} and the best of any policy that keeps the limits."
         held = held if solution.evaluated else f"both {held} and the best possible"
         odds = "" if solution.delta is None else f", with probability {confidence(solution.delta)}"
         return f"{'The' if self.has_one_gain else 'Each'} interval holds {held}{odds}."
@@ -115,6 +126,11 @@ class Summary:
         return [self.guarantee] * self.solution.has_policy + [self.outcome, self.effort]
 
     @property
+    def sections(self) -> list[list[str]]:
+        """The blocks of lines between those and the table."""
+        return [lines for show in (limit_lines, measure_lines, random_choice_lines) if (lines := show(self.solution))]
+
+    @property
     def notes(self) -> list[str]:
         return [*self.footnotes, *map(printable, self.solution.notes)]
 
@@ -126,6 +142,8 @@ class Summary:
         notes, policy = [], self.solution.to_policy()
         if policy.steps is not None:
             notes.append("The table shows the first step. The policy has an action for every step.")
+        if self.solution.limits and not self.has_one_gain:
+            notes.append(f"A state's interval holds this policy's {self.amount}. The limits may not hold from there.")
         if policy.is_random:
             notes.append("The policy chooses at random. The table shows its likeliest action in each state.")
         if "supported" in self.numbers and (doubtful := int((~self.numbers["supported"].astype(bool)).sum())):
@@ -176,7 +194,7 @@ class Summary:
 
     def text(self) -> str:
         lines = [self.headline, *self.about]
-        lines += ["", *measures] if (measures := measure_lines(self.solution)) else []
+        lines += [line for section in self.sections for line in ("", *section)]
         lines += ["", *aligned(self.table(), left=2)] if self.solution.has_policy else []
         notes = [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in self.notes]
         return "\n".join(lines + ([""] if notes else []) + notes)
@@ -187,7 +205,7 @@ class Summary:
         # The class keeps a notebook from reading a label with two dollar signs as mathematics.
         opening = '<div class="tex2jax_ignore mathjax_ignore">'
         table = html_table(self.table()) if self.solution.has_policy else ""
-        measures = escape("\n".join(measure_lines(self.solution)))
+        measures = escape("\n\n".join(map("\n".join, self.sections)))
         measures = measures and f"<pre>{measures}</pre>"
         return f"{opening}<p><b>{escape(self.headline)}</b><br>{about}</p>{measures}{table}{notes}</div>"
 

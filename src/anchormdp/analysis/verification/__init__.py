@@ -6,15 +6,15 @@ the policy's action cannot lower it. The average criterion takes that step on th
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from anchormdp.analysis.measures import as_solved
 from anchormdp.analysis.verification import proofs
-from anchormdp.analysis.verification.constraints import Constraints
-from anchormdp.core.arrays import Flags, Floats, interval_widths
+from anchormdp.analysis.verification.bounds import prove_side
+from anchormdp.analysis.verification.limits import limit_failures
+from anchormdp.core.arrays import Flags, interval_widths
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import same_labels
@@ -60,7 +60,7 @@ def verify(mdp: MDP, solution: Solution) -> Verdict:
     """Check a solution's policy and bounds against the model, with none of the solvers' code.
 
     A bound that is confirmed is true to within `solution.tol`. Where rounding leaves that open, the verdict says so and
-    does not confirm.
+    does not confirm. Under limits it also checks each limited measure, and the bound that the prices give.
 
     Parameters
     ----------
@@ -106,14 +106,19 @@ def verify(mdp: MDP, solution: Solution) -> Verdict:
             # A lower bound is an upper bound on the negated rewards. With costs, the two sides change places.
             optimistic = (sign < 0) == solution.criterion.minimize
             try:
-                policy = None if optimistic and not solution.evaluated else Policy.of(mdp, solution)
-                _prove(mdp, solution, sign, policy)
+                policy = (
+                    None if optimistic and not (solution.evaluated or solution.limits) else Policy.of(mdp, solution)
+                )
+                prove_side(mdp, solution, sign, policy)
             except ModelError as error:
                 return Verdict((*failures, f"The policy takes an action that is not there. {error}"))
             except proofs.Unproved as failed:
                 whose = "" if optimistic else " for this policy"
                 failures.append(f"In state {mdp.states[failed.state]!r}, the {name} bound does not follow{whose}.")
                 undecided.append(failed.undecided)
+        for failure, by_rounding in limit_failures(mdp, solution) if solution.limits else ():
+            failures.append(failure)
+            undecided.append(by_rounding)
     return Verdict((*failures, _UNDECIDED) if undecided and all(undecided) else tuple(failures))
 
 
@@ -126,39 +131,3 @@ def _has_value(mdp: MDP, criterion: Criterion) -> bool:
     if criterion.discount_rate is None:
         return criterion.kind == "total"
     return not mdp.averaged and (criterion.sojourn != "fixed" if mdp.continuous else criterion.sojourn is not None)
-
-
-def _allowance(solution: Solution) -> Floats:
-    """Return by how much each state's bounds may be out: half of `tol` at most.
-
-    One huge value can make `tol` huge, so a state that claims more is held to its own width, or to six digits.
-    """
-    size = np.where(np.isfinite(solution.value), abs(solution.value), 0.0)
-    own = np.maximum(interval_widths(solution.lower, solution.upper), 1e-6 * size)
-    return np.minimum(solution.tol / 2, own + 1e-13 * size.max() + 1e-9 * solution.tol)
-
-
-def _prove(mdp: MDP, solution: Solution, sign: int, policy: Policy | None) -> None:
-    """Prove the upper bound, or for `sign` -1 the lower, for `policy` or else for all policies."""
-    criterion = solution.criterion
-    if criterion.horizon is not None:
-        proofs.prove_finite(mdp, solution, sign, policy, _allowance(solution))
-        return
-    weights = None if policy is None else policy.pair_weights()
-    with suppress(proofs.Unproved):  # doubles are several times quicker, and usually enough
-        _prove_stationary(mdp, solution, sign, Constraints.of(mdp, criterion, sign, weights, np.float64))
-        return
-    _prove_stationary(mdp, solution, sign, Constraints.of(mdp, criterion, sign, weights, np.longdouble))
-
-
-def _prove_stationary(mdp: MDP, solution: Solution, sign: int, choices: Constraints) -> None:
-    criterion, allowance = solution.criterion, _allowance(solution)
-    bound = solution.upper if sign > 0 else -solution.lower
-    if criterion.kind == "discounted":
-        proofs.prove_discounted(choices, bound, allowance)
-    elif criterion.kind == "total":
-        endless = criterion.minimize and mdp.must_end  # then a free loop is no end, and costs without limit
-        proofs.prove_total(choices, bound, allowance, np.where(endless & ~mdp.space.terminal, sign * np.inf, 0.0))
-    else:
-        bias = np.zeros(mdp.n_states) if solution.bias is None else sign * solution.bias
-        proofs.prove_average(choices, bound, allowance, bias)

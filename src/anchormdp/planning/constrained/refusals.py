@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
-from anchormdp.core.constraints import Limit
+from anchormdp.core.constraints import Limit, start_words
 from anchormdp.core.errors import ModelError
 from anchormdp.planning.constrained.columns import Impossible
 from anchormdp.planning.constrained.master import Unbounded
@@ -26,7 +24,7 @@ def best_attainable(problem: ConstrainedProblem, limit: Limit, others: Sequence[
 
 def refusal(problem: ConstrainedProblem, search: SearchMaker) -> ModelError:
     """Return the error for limits that cannot be kept. It blames one alone if it can, and else the first too many."""
-    limits, start = problem.limits, start_words(problem)
+    limits, start = problem.limits, start_words(problem.space.states, problem.initial)
     trials = [(limit, limits[:0]) for limit in limits] + [(limits[k], limits[:k]) for k in range(1, len(limits))]
     for limit, others in trials:
         try:
@@ -51,8 +49,3 @@ def refusal(problem: ConstrainedProblem, search: SearchMaker) -> ModelError:
                 "no policy can be proved to keep it. Loosen it a little."
             )
     return ModelError(f"No policy could be proved to keep {' and '.join(map(str, limits))}, {start}. Loosen a limit.")
-
-
-def start_words(problem: ConstrainedProblem) -> str:
-    starts = np.flatnonzero(problem.initial)
-    return f"from state {problem.space.states[starts[0]]!r}" if len(starts) == 1 else "on average over the start states"

@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from anchormdp.core.arrays import Floats
-from anchormdp.core.constraints import Limit, PricedLimit
+from anchormdp.core.constraints import Limit, PricedLimit, start_words
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
@@ -25,7 +25,7 @@ from anchormdp.planning.constrained.columns import Column, ColumnPool, Impossibl
 from anchormdp.planning.constrained.evaluation import bound_measure, bound_policy
 from anchormdp.planning.constrained.master import Unbounded
 from anchormdp.planning.constrained.occupation import ConstrainedProblem
-from anchormdp.planning.constrained.refusals import refusal, start_words
+from anchormdp.planning.constrained.refusals import refusal
 from anchormdp.planning.constrained.search import ConstrainedSearch, Proposal
 from anchormdp.planning.planner import HasPlanner, Planner
 from anchormdp.planning.problem import build_problem
@@ -92,8 +92,8 @@ def plan_within(
             raise refusal(problem, search_of) from None
         except Unbounded:
             raise ModelError(
-                f"The {criterion} is infinite {start_words(problem)}: a policy can go on gaining for ever within the "
-                "limits. For the long-run average, leave out discount=1."
+                f"The {criterion} is infinite {start_words(mdp.states, initial)}: a policy can go on gaining for ever "
+                "within the limits. For the long-run average, leave out discount=1."
             ) from None
     lower, upper = from_start(initial, solution)
     last = monitor.record._replace(lower=lower, upper=upper, gap=solution.gap)
@@ -170,10 +170,8 @@ def _proved(search: ConstrainedSearch, proposal: Proposal, otherwise: Status) ->
     }
     if best is not None:
         relaxed = best.solution
-        details |= {
-            "lagrangian": relaxed.lower if criterion.minimize else relaxed.upper,
-            "lagrangian_bias": relaxed.bias,
-        }
+        details["lagrangian"] = relaxed.lower if criterion.minimize else relaxed.upper
+        details |= {} if relaxed.bias is None else {"lagrangian_bias": relaxed.bias}
     solution = replace(
         solution,
         tol=tol,
