@@ -23,6 +23,7 @@ from .formats import load_solution as load_solution
 from .formats import save as save
 from .learning.sources.simulator import Simulator as Simulator
 from .model.mdp import MDP as MDP
+from .model.system.stages import Stages as Stages
 from .model.system.system import System as System
 from .reports.figure import plot as plot
 from .reports.page import report as report

@@ -62,7 +62,8 @@ class TupleLabels(Sequence[tuple[int, ...]]):
         return len(self) == len(other) and all(a == b for a, b in zip(self, other, strict=True))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Ints:
-        return np.array(self.parts, dtype, copy=copy)
+        narrow = dtype is None and self.parts.itemsize < 4  # kept so to save memory, but arithmetic would overflow
+        return np.array(self.parts, np.int32 if narrow else dtype, copy=copy)
 
     def __repr__(self) -> str:
         return f"[{', '.join(map(repr, self[:4]))}{f', ... {len(self):,} in all' if len(self) > 4 else ''}]"
@@ -72,6 +73,17 @@ class TupleLabels(Sequence[tuple[int, ...]]):
         for number in self[start:stop]._matches(label):
             return start + int(number)
         raise ValueError(f"{label!r} is not among the labels")
+
+    def is_rising(self) -> bool:
+        """Return whether each tuple is less than the next."""
+        for start in range(0, len(self), _BLOCK):
+            block = self.parts[start : start + _BLOCK + 1]
+            rises = np.zeros(len(block) - 1, bool)
+            for part in block.T[::-1]:
+                rises = (part[1:] > part[:-1]) | (rises & (part[1:] == part[:-1]))
+            if not rises.all():
+                return False
+        return True
 
     def label(self, parts: Sequence[Any]) -> tuple[Any, ...]:
         """Return these parts as a tuple of the labels' own kind."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
@@ -12,11 +14,12 @@ import numpy as np
 
 from anchormdp.core.arrays import Flags, Ints, read_only
 from anchormdp.core.errors import ModelError, did_you_mean
-from anchormdp.core.labels import LabelIndex, same_labels
+from anchormdp.core.labels import LabelIndex, TupleLabels, same_labels
 
 END = "(end)"  # the one action of a terminal state: stay, and pay nothing
 
 _LARGEST_TEXT_NUMBER = 100_000
+_MOST_INDEXED = 500_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,6 +70,11 @@ class Space:
         return {label: number for number, label in enumerate(self.states)}
 
     @cached_property
+    def _is_searchable(self) -> bool:
+        """Whether the states are tuples in rising order, and so many that a dictionary of them would be a burden."""
+        return isinstance(self.states, TupleLabels) and len(self.states) > _MOST_INDEXED and self.states.is_rising()
+
+    @cached_property
     def _action_numbers(self) -> dict[Hashable, int]:
         return {self.actions[number]: number for number in np.unique(self.action).tolist()}
 
@@ -74,6 +82,11 @@ class Space:
         """Return the number of the state with this label, if there is one."""
         if isinstance(self.states, range) and isinstance(label, Integral):
             return self.states.index(int(label)) if int(label) in self.states else None
+        if self._is_searchable:
+            with suppress(TypeError):  # the label is no tuple of numbers
+                number = bisect_left(self.states, label)  # type: ignore[call-overload]
+                return number if number < len(self.states) and self.states[number] == label else None
+            return None
         return self._state_numbers.get(label) if isinstance(label, Hashable) else None
 
     def state_number(self, label: Hashable) -> int:

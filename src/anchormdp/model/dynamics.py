@@ -28,6 +28,10 @@ class Dynamics(Protocol):
     def work(self) -> int:
         """The multiplications in one backup."""
 
+    @property
+    def n_transitions(self) -> int:
+        """The number of nonzero probabilities, whether or not they are stored."""
+
     def expectations(self, vector: Floats) -> Floats:
         """Return each pair's expectation of `vector` at the next state."""
 
@@ -54,6 +58,10 @@ class SparseDynamics:
 
     @property
     def work(self) -> int:
+        return len(self.rows.data)
+
+    @property
+    def n_transitions(self) -> int:
         return len(self.rows.data)
 
     def expectations(self, vector: Floats) -> Floats:

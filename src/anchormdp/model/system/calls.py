@@ -28,6 +28,7 @@ from anchormdp.model.system.numbering import (
     subset,
     whole_parts,
 )
+from anchormdp.model.system.stages import Rule, Stages
 from anchormdp.model.terminal import Terminal, not_a_test
 from anchormdp.model.vectorized import per_state
 
@@ -40,7 +41,7 @@ RULE, DECIDE, CHANCE = ("state", "action", "outcome"), ("state", "action"), ("ex
 class Caller:
     """A system's functions. With `arrays` a batch is arrays, which plain functions get one state at a time."""
 
-    rule: Callable[..., Any]
+    rule: Rule | Stages
     outcomes: Sequence[Hashable]
     actions: Any  # labels, or a function from a state to labels
     available: Callable[..., Any] | None
@@ -71,7 +72,7 @@ class Caller:
                     kept = np.flatnonzero(offered)
                     places, batch = places[kept], subset(batch, kept)
             if len(places):
-                served[places] = True
+                served[slice(None) if len(places) == size else places] = True
                 yield action, places, batch
         if not served.all():
             raise no_action(label_at(states, int(served.argmin())))
@@ -116,7 +117,10 @@ class Caller:
                     f"The amount for {describe(names, label_at(batch, place), *fixed)} is {amounts[place]}. "
                     "It must be a finite number. To bar an action, use available=."
                 )
-        return list(returned[:-1]), paid
+        if names is RULE and not self.arrays:
+            return returned[:-1], paid
+        # Unpacking with a star gives lists, so parts may come as those.
+        return [_as_tuple(found) if self.arrays else list(map(_as_tuple, found)) for found in returned[:-1]], paid
 
     def _each(
         self, function: Callable[..., Any], batch: Batch, size: int, *fixed: Hashable, names: Sequence[str] = RULE
@@ -180,6 +184,10 @@ def malformed(names: Sequence[str], batch: Batch, fixed: Sequence[Hashable], err
 
 def _note(function: Callable[..., Any], names: Sequence[str], *values: object) -> str:
     return f"Raised by {getattr(function, '__name__', 'your function')} for {describe(names, *values)}."
+
+
+def _as_tuple(parts: Any) -> Any:
+    return tuple(parts) if isinstance(parts, list) else parts
 
 
 def _labels(batch: Batch) -> list[Any]:

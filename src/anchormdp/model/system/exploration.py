@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ from anchormdp.model.rules import too_many
 from anchormdp.model.system.calls import RULE, Caller, Paid, describe, malformed
 from anchormdp.model.system.layout import BATCH, pointers, store
 from anchormdp.model.system.numbering import Batch, Numbering, label_at, narrowed, subset
+from anchormdp.model.system.stages import Rule, Stages
+from anchormdp.model.system.staging import both_stages
 
 MOST_ENTRIES = 50_000_000  # pairs × outcomes in a table
 
@@ -81,29 +84,35 @@ def listed_space(caller: Caller, states: Sequence[Hashable]) -> Space:
             (met.setdefault(a, len(met)), at)
             for a, at, _ in caller.offers(caller.batch(states, start, start + size), size)
         ]
-        offered = np.zeros((size, len(offers)), bool)
-        for column, (_, places) in enumerate(offers):
-            offered[places, column] = True
+        offered = np.zeros((len(offers), size), bool)
+        for row, (_, places) in zip(offered, offers, strict=True):
+            row[slice(None) if len(places) == size else places] = True
         blocks.append((np.array([action for action, _ in offers]), np.packbits(offered), size))
     numbers, actions = numbered_actions(tuple(met))
-    numbers, counts, taken = narrowed(numbers), [], []
+    numbers, counts, taken = narrowed(numbers, len(states) * len(met)), [], []
     for present, bits, size in blocks:
         order = np.argsort(numbers[present])
-        offered = np.unpackbits(bits, count=size * len(present)).view(bool).reshape(size, -1)[:, order]
-        counts.append(narrowed(offered.sum(axis=1)))
+        offered = np.unpackbits(bits, count=size * len(present)).view(bool).reshape(-1, size)[order].T
+        counts.append(offered.sum(axis=1, dtype=np.int32))
         taken.append(np.broadcast_to(numbers[present][order], offered.shape)[offered])
     return Space(pointers(np.concatenate(counts)), np.concatenate(taken), states, actions)
 
 
-def by_action(caller: Caller, space: Space, start: int, stop: int) -> Iterator[tuple[Hashable, Ints, Ints, Batch]]:
-    """Yield each action of a range of states, with its pairs, their state numbers and those states' labels."""
+def by_action(
+    caller: Caller, space: Space, start: int, stop: int
+) -> Iterator[tuple[Hashable, Ints | slice, Ints, Batch]]:
+    """Yield each action of a range of states, with its pairs among theirs, and its states' numbers and labels."""
     pointer, states = space.state_ptr[start : stop + 1], caller.batch(space.states, start, stop)
-    action, owner = space.action[pointer[0] : pointer[-1]], np.repeat(np.arange(stop - start), np.diff(pointer))
-    order = np.argsort(action, kind="stable")
-    for group in np.split(order, np.flatnonzero(np.diff(action[order])) + 1):
-        places = owner[group]
-        batch = states if len(places) == stop - start else subset(states, places)
-        yield space.actions[int(action[group[0]])], pointer[0] + group, start + places, batch
+    action, counts, numbers = space.action[pointer[0] : pointer[-1]], np.diff(pointer), np.arange(start, stop)
+    if (counts == counts[0]).all() and (action.reshape(len(counts), -1) == action[: counts[0]]).all():
+        for k in range(counts[0]):
+            yield space.actions[int(action[k])], slice(k, None, counts[0]), numbers, states
+        return
+    owner, order = np.repeat(numbers - start, counts), np.argsort(action, kind="stable")
+    for pairs in np.split(order, np.flatnonzero(np.diff(action[order])) + 1):
+        places = owner[pairs]
+        batch = states if len(places) == len(numbers) else subset(states, places)
+        yield space.actions[int(action[pairs[0]])], pairs, start + places, batch
 
 
 def moves_of(caller: Caller, space: Space, states: Numbering, start: int, stop: int) -> Moves:
@@ -112,8 +121,8 @@ def moves_of(caller: Caller, space: Space, states: Numbering, start: int, stop: 
     moves = Moves(np.empty((space.state_ptr[stop] - first, len(caller.outcomes)), np.int32), {})
     for action, pairs, numbers, batch in by_action(caller, space, start, stop):
         block = _moves(caller, states, numbers, batch, action, space.states)
-        moves.successor[pairs - first] = block.successor
-        store(moves.paid, moves.successor.shape, pairs - first, block.paid)
+        moves.successor[pairs] = block.successor
+        store(moves.paid, moves.successor.shape, pairs, block.paid)
     return moves
 
 
@@ -125,8 +134,8 @@ def _moves(
     paid: Paid = {}
     if action == END:
         successor[:] = numbers
-    for k, outcome in enumerate(() if action == END else caller.outcomes):
-        (following,), amounts = caller.results(caller.rule, RULE, batch, size, action, outcome)
+    for k, (following, amounts) in enumerate(() if action == END else _steps(caller, batch, size, action)):
+        outcome = caller.outcomes[k]
         try:
             successor[k] = states.number(following, size, add=listed is None)
         except (TypeError, ValueError) as error:
@@ -136,6 +145,35 @@ def _moves(
             raise unlisted(label_at(batch, place), action, outcome, label_at(following, place), listed)
         store(paid, successor.shape, k, amounts)
     return Moves(successor.T, {name: amounts.T for name, amounts in paid.items()})
+
+
+def _steps(caller: Caller, states: Batch, size: int, action: Hashable) -> Iterator[tuple[Batch, Paid]]:
+    """Yield the next states and the amounts under each outcome."""
+    if isinstance(caller.rule, Stages):
+        yield from both_stages(caller, caller.rule, states, size, action)
+        return
+    for outcome in caller.outcomes:
+        (following,), amounts = caller.results(caller.rule, RULE, states, size, action, outcome)
+        yield following, amounts
+
+
+def check_same(caller: Caller, rule: Rule, space: Space) -> None:
+    """Refuse stages that differ from a rule in one step at any state, action and outcome."""
+    states, other = caller.numbering(space.states), replace(caller, rule=rule)
+    step = max(min(BATCH, MOST_ENTRIES // 10 * space.n_states // (space.n_pairs * len(caller.outcomes))), 1)
+    for start in range(0, space.n_states, step):
+        both = [moves_of(each, space, states, start, min(start + step, space.n_states)) for each in (caller, other)]
+        differs = both[0].successor != both[1].successor
+        for name in both[0].paid | both[1].paid:  # sums in another order may differ in their last digits
+            ours, theirs = (moves.paid.get(name, np.zeros(differs.shape)) for moves in both)
+            differs |= abs(ours - theirs) > 1e-12 * abs(theirs).max(axis=1, keepdims=True)
+        for pair, k in np.argwhere(differs)[:1].tolist():
+            call = describe(RULE, *space.labels(space.state_ptr[start] + pair), caller.outcomes[k])
+            found = [
+                (space.states[moves.successor[pair, k]], *(float(paid[pair, k]) for paid in moves.paid.values()))
+                for moves in both
+            ]
+            raise ModelError(f"For {call}, the stages give {found[0]}, but same_as gives {found[1]}. Correct one.")
 
 
 def unlisted(

@@ -26,6 +26,7 @@ class Layout:
     """The pairs of a system, its ends and its contexts."""
 
     space: Space
+    listed: bool  # whether the user listed the states, so that the rules may lead out of them
     minimize: bool
     starts: Ints | None
     terminal_value: Named | None
@@ -35,7 +36,7 @@ class Layout:
     def mdp(self, dynamics: Dynamics, paid: Paid, notes: tuple[str, ...]) -> MDP:
         """Return the model with these dynamics and these amounts by pair."""
         data = ModelData(space=self.space, dynamics=dynamics, minimize=self.minimize, initial=self.starts, notes=notes)
-        return as_mdp(checked(data, Payments(paid, terminal_value=self.terminal_value), self.space.describe))
+        return as_mdp(checked(data, Payments(paid or None, terminal_value=self.terminal_value), self.space.describe))
 
 
 def lay_out(caller: Caller, domain: Domain, space: Space, minimize: bool) -> Layout:
@@ -55,6 +56,7 @@ def lay_out(caller: Caller, domain: Domain, space: Space, minimize: bool) -> Lay
         context = inverse(order)[context]
     return Layout(
         space=space,
+        listed=domain.listed is not None,
         minimize=minimize,
         starts=domain.starts(states),
         terminal_value=domain.terminal_values(states),

@@ -15,6 +15,7 @@ from anchormdp.model.domain import native
 Batch: TypeAlias = Any  # a list of labels, an array of whole numbers, or a tuple of such arrays
 
 _BLOCK = 1 << 16
+_MANY = 2_000_000
 
 
 class Numbering(Protocol):
@@ -81,11 +82,13 @@ class ArrayNumbering:
         return self._table.count
 
     def take(self, numbers: Ints) -> Batch:
-        return as_batch(self._example, self._table.keys[numbers])
+        return as_batch(self._example, self._table.keys.take(numbers, axis=0))
 
     def number(self, batch: Batch, size: int, add: bool = True) -> Ints:
         if self._is_tuple and not (isinstance(batch, tuple | list) and len(batch) == len(self._example)):
             raise ValueError(f"it is not a tuple of {len(self._example)} parts")
+        if size > 1 and not any(map(np.ndim, batch if self._is_tuple else [batch])):  # one label for all
+            return np.repeat(self.number(batch, 1, add), size)
         keys = np.empty((self._table.keys.shape[1], size), np.int64)
         for part, values in enumerate((batch or [0]) if self._is_tuple else [batch]):
             np.copyto(keys[part], values)
@@ -100,11 +103,13 @@ class ArrayNumbering:
         keys = self._table.keys
         if not self._is_tuple:
             return tuple(keys[:, 0].tolist())
-        return TupleLabels.like(self._example, narrowed(keys[:, : len(self._example)]))
+        return TupleLabels.like(self._example, narrowed(keys[:, : len(self._example)], len(keys)))
 
 
 def whole_parts(labels: Sequence[Hashable]) -> Ints:
     """Return a row of whole numbers for each label, or raise `ValueError` if they are of another kind."""
+    if isinstance(labels, TupleLabels):
+        return labels.parts
     parts = np.arange(labels.start, labels.stop, labels.step) if isinstance(labels, range) else np.asarray(labels)
     if (parts.size and parts.dtype.kind not in "biu") or parts.ndim > 2:
         raise ValueError("the labels are not whole numbers")
@@ -135,6 +140,22 @@ def label_at(batch: Batch, place: int) -> Hashable:
     return native(batch[place] if isinstance(batch, list) or np.ndim(batch) else batch)
 
 
-def narrowed(numbers: Ints) -> Ints:
-    """Return a copy in the narrowest signed type that holds these numbers."""
-    return numbers.astype(np.min_scalar_type(-1 - max(int(numbers.max(initial=0)), -int(numbers.min(initial=0)))))
+def in_full(batch: Batch, size: int) -> Batch:
+    """Return a batch in which a part that is one number for all is an array too."""
+    if isinstance(batch, tuple):
+        return getattr(batch, "_make", tuple)([in_full(part, size) for part in batch])
+    return batch if isinstance(batch, list) or np.ndim(batch) else read_only(np.full(size, batch))
+
+
+def narrowed(numbers: Ints, count: int) -> Ints:
+    """Return the numbers in 32 bits if they fit, or in fewer where they are for a `count` of very many things."""
+    kind = np.min_scalar_type(-1 - max(int(numbers.max(initial=0)), -1 - int(numbers.min(initial=0))))
+    return numbers.astype(kind if count > _MANY else np.promote_types(kind, np.int32))
+
+
+def grown(table: np.ndarray, *least: int) -> np.ndarray:
+    """Return the table, or a copy padded with zeros that has at least this shape."""
+    more = [
+        (0, 0 if have >= need else max(need - have, have // 2)) for have, need in zip(table.shape, least, strict=True)
+    ]
+    return np.pad(table, more) if np.any(more) else table

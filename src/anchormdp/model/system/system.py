@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,18 +18,22 @@ from anchormdp.model import plain
 from anchormdp.model import vectorized as in_arrays
 from anchormdp.model.arguments import Actions, PairTest, Shape, States, labels
 from anchormdp.model.domain import Domain, checked_actions
+from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.mdp import MDP
 from anchormdp.model.system.calls import Caller
 from anchormdp.model.system.compiled import is_compiled
-from anchormdp.model.system.exploration import MOST_ENTRIES, Moves, explore, moves_of
+from anchormdp.model.system.exploration import MOST_ENTRIES, Moves, check_same, explore, listed_space, moves_of
+from anchormdp.model.system.factoring import factored
 from anchormdp.model.system.laws import Laws, Outside, read_laws
 from anchormdp.model.system.layout import Layout, lay_out
 from anchormdp.model.system.numbering import whole_parts
+from anchormdp.model.system.reachable import reachable_states
+from anchormdp.model.system.recomputed import from_blocks
+from anchormdp.model.system.stages import Rule, Stages
 from anchormdp.model.system.table import Table
 from anchormdp.model.terminal import Terminal, TerminalStates
 
-# (state, action, outcome) -> (next state, amount). It takes labels of the user's own types, or arrays: hence Any.
-Rule: TypeAlias = Callable[[Any, Any, Any], tuple[Any, Any]]
+_CHEAP_ROWS = 2_000_000  # transitions, up to which rows cost less than the methods that they allow gain
 
 
 class System(Labelled):
@@ -40,7 +44,8 @@ class System(Labelled):
     Parameters
     ----------
     rule
-        `rule(state, action, outcome)` gives (next state, amount). Numba may have compiled it.
+        `rule(state, action, outcome)` gives (next state, amount). Numba may have compiled it. For a large system, give
+        it as `Stages`.
     outcomes
         Every outcome that can occur: their number, or their labels, which may be tuples.
     actions
@@ -77,7 +82,7 @@ class System(Labelled):
 
     def __init__(
         self,
-        rule: Rule,
+        rule: Rule | Stages,
         *,
         outcomes: int | Iterable[Hashable],
         actions: Actions,
@@ -91,7 +96,8 @@ class System(Labelled):
         vectorized: bool = False,
         max_states: int | None = None,
     ) -> None:
-        for name, function in {"The rule": rule, "available": available, "context": context}.items():
+        functions = [f for f in vars(rule).values() if f is not None] if isinstance(rule, Stages) else [rule]
+        for name, function in {"The rule": functions[0], "available": available, "context": context}.items():
             if not (callable(function) or (function is None and name != "The rule")):
                 raise ModelError(f"{name} is a {type(function).__name__}. Give a function.")
         if isinstance(outcomes, Mapping | str) or hasattr(outcomes, "pmf"):
@@ -101,7 +107,7 @@ class System(Labelled):
         if not self.outcomes:
             raise ModelError("outcomes is empty. List every outcome that can occur.")
         actions = checked_actions(actions, vectorized)
-        arrays = vectorized or (is_compiled(rule) and not callable(actions))
+        arrays = vectorized or (all(map(is_compiled, functions)) and not callable(actions))
         usual = in_arrays.MAX_STATES if arrays else plain.MAX_STATES
         limit = usual if max_states is None else max_states
         self.minimize, self._domain = bool(minimize), Domain.of(start, states, shape, Terminal.of(terminal), limit)
@@ -156,7 +162,7 @@ class System(Labelled):
         Returns
         -------
         MDP
-            The model, on the system's own states.
+            The model, on the system's own states. A large one stores no rows.
 
         Examples
         --------
@@ -168,11 +174,25 @@ class System(Labelled):
         >>> am.solve(kiosk.with_law(stats.poisson(5), outside="nearest")).action(0)
         6
         """
-        return self.table.model(*read_laws(law, self.outcomes, self._explored[0].contexts, outside))
+        (layout, moves), caller = self._explored, self._caller
+        chances, notes = read_laws(law, self.outcomes, layout.contexts, outside)
+        if isinstance(caller.rule, Stages):
+            products, paid = factored(caller, caller.rule, layout, chances, self._domain.limit)
+            cheap = products.n_transitions <= _CHEAP_ROWS
+            return layout.mdp(SparseDynamics(products.build_rows()) if cheap else products, paid, notes)
+        if moves is not None or layout.space.n_pairs * len(self.outcomes) <= MOST_ENTRIES // 10:
+            return self.table.model(chances, notes)
+        return layout.mdp(*from_blocks(caller, layout, chances), notes)
 
     @cached_property
     def _explored(self) -> tuple[Layout, Moves | None]:
-        space, moves = explore(self._caller, self._domain)
+        caller, domain = self._caller, self._domain
+        if isinstance(stages := caller.rule, Stages):
+            space, moves = listed_space(caller, domain.listed or reachable_states(caller, stages, domain)), None
+            if stages.same_as is not None:
+                check_same(caller, stages.same_as, space)
+        else:
+            space, moves = explore(caller, domain)
         return lay_out(self._caller, self._domain, space, self.minimize), moves
 
 

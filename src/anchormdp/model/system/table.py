@@ -40,8 +40,12 @@ class Table(Layout):
 
     def model(self, law: Floats, notes: tuple[str, ...] = ()) -> MDP:
         """Return the model on the same space in which outcomes have the chances `law[context, outcome]`."""
-        chances = np.asarray(law, float)[self.context]
-        raw = RawRows.of(np.arange(0, chances.size + 1, len(self.outcomes)), self.successor.ravel(), chances.ravel())
+        raw = weighed(self.successor, np.asarray(law, float)[self.context])
         rows, _ = checked_probabilities(raw, self.space, True, self.space.describe)
         paid = {name: raw.means(amounts.ravel()) for name, amounts in self.amounts.items()}
         return self.mdp(SparseDynamics(rows), paid, notes)
+
+
+def weighed(successor: Ints, chances: Floats) -> RawRows:
+    """Return rows with a term for each outcome, from two arrays that are indexed [pair, outcome]."""
+    return RawRows.of(np.arange(0, chances.size + 1, chances.shape[1]), successor.ravel(), chances.ravel())
