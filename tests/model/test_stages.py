@@ -94,6 +94,7 @@ def test_planners_need_no_rows(kind, criterion, no_rows, monkeypatch):
     best = am.solve(stored, **criterion)
     assert_agree(found := am.solve(model, **criterion), best)
     assert_agree(am.evaluate(model, found, **criterion), best)
+    assert f"{stored.n_transitions:,} transitions" in repr(model)
     with pytest.raises(am.ModelError, match="transitions as rows"):
         am.solve(model, method="linear-program")
 

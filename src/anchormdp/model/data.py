@@ -124,7 +124,7 @@ class ModelData(Labelled):
     @property
     def n_transitions(self) -> int:
         """The number of nonzero transition probabilities."""
-        return len(self.rows.data)
+        return self.dynamics.n_transitions
 
     @property
     def P(self) -> csr_array:
