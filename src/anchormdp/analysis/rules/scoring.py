@@ -21,7 +21,8 @@ from anchormdp.model.structure import closed_components, strong_components
 _FOR_EVER = 1e12  # the steps that a run which never ends is charged for, under the total
 _FAR_SIGHT = 1e-6  # the least leak with which advantages are computed
 _SCORE_ERROR, _VALUE_ERROR = 1e-10, 1e-5  # residuals, as a share of the right-hand side
-_SETUPS = 3
+_SETUPS, _MOST_STALLS = 3, 4
+_SMALL = 2000  # nonzeros: so small a chain is best eliminated, however fast it mixes
 _CALL_WORK, _STATE_WORK, _NONZERO_WORK = 400.0, 2.0, 0.1  # of one solve, in units of about a microsecond
 
 
@@ -36,6 +37,8 @@ class Scorer:
         self._problem, self._rewards, self._final = goal.problems()
         self._known: dict[bytes, Floats] = {}
         self._latest: tuple[bytes, Floats] = b"", np.empty(0)
+        self._plain: ChainSolver | None = None  # the last solver, if it began without a preconditioner
+        self._stalls = 0  # of those, how many more needed one than did not
         self.work = 0.0
 
     @property
@@ -60,8 +63,7 @@ class Scorer:
         problem, state, horizon = self._problem, self._space.state, self._goal.criterion.horizon
         ending = _FAR_SIGHT * (problem.leak == 0) if horizon is None else (1 - problem.leak) / (horizon + 1)
         leak, chain = problem.leak + ending, take_rows(problem.rows, pairs)  # a horizon is taken for a random end
-        solver = ChainSolver(1 - leak, Blocks(np.array([0, len(pairs)])))
-        solver.factor(chain, hub_last(chain), leak)
+        solver = self._solver(chain, leak, Blocks(np.array([0, len(pairs)])))
         rewards = self._rewards + ending * self._final[:, state]
         if problem.paid_once is not None:
             rewards[:, pairs[problem.paid_once]] *= leak
@@ -86,9 +88,7 @@ class Scorer:
             elif criterion.kind == "total":
                 visits, extra = self._visits_in_all(chain, start, reached)
             else:
-                visits = (
-                    long_run_shares(chain, start) if criterion.kind == "average" else self._discounted(chain, start)
-                )
+                visits = self._shares_of_time(chain, start) / (self._problem.leak or 1)
         except ModelError:  # the chain is too slow to settle, so this rule cannot be judged
             visits, extra = start, -np.inf
         key, shares = _key(pairs), np.zeros(len(pairs))
@@ -96,15 +96,31 @@ class Scorer:
         shares[reached] = visits / visits.sum() + _FAR_SIGHT / len(reached)
         self._latest = key, shares
 
-    def _discounted(self, chain: Rows, start: Floats) -> Floats:
-        """Return the discounted number of visits to each state."""
-        leak, solver = self._problem.leak, ChainSolver(self._problem.discount)
-        solver.factor(chain, hub_last(chain), leak)
-        shares, _ = solver.converge(
-            chain, leak, leak * start, lambda _: _SCORE_ERROR, setups=_SETUPS, transposed=True, guess=start
+    def _solver(self, chain: Rows, leak: float, blocks: Blocks | None = None) -> ChainSolver:
+        """Return a solver for the chain. Large ones go without a preconditioner unless most come to need it."""
+        if self._plain is not None:
+            self._stalls += 1 if self._plain.preconditioner.setup_work else -1
+        solver, self._plain = ChainSolver(1 - leak, blocks), None
+        if len(chain.data) < _SMALL or self._stalls >= _MOST_STALLS:
+            solver.factor(chain, hub_last(chain), leak)
+        else:
+            self._plain = solver
+        return solver
+
+    def _shares_of_time(self, chain: Rows, start: Floats) -> Floats:
+        """Return the discounted share of time in each state, or under the average the long-run share."""
+        leak, guess = self._problem.leak, start
+        if np.count_nonzero(closed_components(chain, strong_components(chain))) == 1:
+            guess = np.full(len(start), 1 / len(start))  # with several classes, only the start weighs them rightly
+        if leak == 0 and (guess is start or len(chain.data) < _SMALL):
+            return long_run_shares(chain, start)
+        solver = self._solver(chain, rough := leak or 1 / _FOR_EVER)
+        shares, settled = solver.converge(
+            chain, rough, rough * start, lambda x: _SCORE_ERROR * abs(x.sum()), setups=_SETUPS, transposed=True, guess=guess
         )
-        shares = np.maximum(shares, 0)
-        return shares / (leak * shares.sum())
+        if not (settled and shares.sum()) and rough < _FAR_SIGHT:
+            return long_run_shares(chain, start)
+        return np.maximum(shares / shares.sum(), 0)  # with a tiny leak, the solve leaves their scale open
 
     def _visits_by_horizon(self, chain: Rows, start: Floats, horizon: int) -> tuple[Floats, Floats]:
         """Return the discounted visits to each state before the horizon, and the discounted chance of ending there."""
