@@ -8,7 +8,7 @@ from itertools import combinations, product
 
 import numpy as np
 
-from anchormdp.analysis.rules.ranking import Ranking
+from anchormdp.analysis.rules.ranking import Key, Ranking
 from anchormdp.core.arrays import Floats
 
 Point = tuple[int, ...]  # for each parameter, the place of its value in the list given
@@ -37,7 +37,7 @@ class ParameterSearch:
     ) -> None:
         self._sizes, self._score, self._work, self._ranking, self._effort = sizes, score, work, ranking, effort
         self._rng = np.random.default_rng(0)
-        self._keys: dict[Point, tuple[float, float]] = {}
+        self._keys: dict[Point, Key] = {}
         self.size = math.prod(sizes)
 
     @property
@@ -63,12 +63,12 @@ class ParameterSearch:
         """Climb again from the best point with a few parameters changed, or from anywhere, until that stops paying."""
         failures, rng = 0, self._rng
         while failures < _PATIENCE * self._effort:
-            best = self._ranking.best[0]
+            best = self._ranking.best
             anywhere = [int(rng.integers(size)) for size in self._sizes]
             changed = rng.random(len(best)) < (1.0 if failures % 3 == 2 else 2 / len(best))
             point = tuple(new if change else old for old, new, change in zip(best, anywhere, changed, strict=True))
             self._climb(point, max(self._sizes) // _SPREAD)
-            failures = (failures + 1) * (self._ranking.best[0] == best)
+            failures = (failures + 1) * (self._ranking.best == best)
 
     def _climb(self, point: Point, step: int) -> None:
         """Move to better points with ever smaller steps, until no neighbour and no far point of an axis is better."""
@@ -112,7 +112,7 @@ class ParameterSearch:
         """Return the step along an axis that matches `step` along the longest."""
         return max(step * self._sizes[axis] // max(self._sizes), 1)
 
-    def _key(self, point: Point) -> tuple[float, float]:
+    def _key(self, point: Point) -> Key:
         if point not in self._keys:
             enough = self.tried >= self._effort * _LEAST_POINTS * len(point) and self._work() > self._effort * _WORK
             if enough or self._ranking.is_optimal:

@@ -9,10 +9,12 @@ import numpy as np
 from anchormdp.core.arrays import Floats
 
 Candidate = TypeVar("Candidate")
+Key = tuple[float, float]
 
 # Heuristics. They decide which rule is found, never a bound.
 _TIE = 1e-9  # scores that differ by less than this share count as equal
 _KEPT = 8  # rules: where the best one's limits cannot be proved, the next is tried
+_ROOM = 1e-6  # a limit that is kept by this share can be proved
 _PRICE_STEP, _PRICE_RANGE = 1.15, 1e4
 
 
@@ -24,11 +26,17 @@ class Ranking(Generic[Candidate]):
 
     def __init__(self, optimum: float, floors: Floats, sizes: Floats) -> None:
         self._optimum, self._floors, self._sizes = optimum, floors, sizes
-        self._best: list[tuple[tuple[float, float], Candidate]] = []
+        self._best: list[tuple[Key, Candidate]] = []
+        self._safe: list[tuple[Key, Candidate]] = []  # the best with room to spare: a limit just met may elude proof
 
     @property
-    def best(self) -> list[Candidate]:
-        return [candidate for _, candidate in self._best]
+    def best(self) -> Candidate:
+        return self._best[0][1]
+
+    @property
+    def entries(self) -> list[tuple[Key, Candidate]]:
+        """The rules that are worth proving, best first, each with its key."""
+        return _leading([*self._best, *self._safe], _KEPT + 1)
 
     @property
     def shortfall(self) -> float:
@@ -38,27 +46,33 @@ class Ranking(Generic[Candidate]):
     @property
     def is_optimal(self) -> bool:
         """Whether the best rule keeps the limits and earns the optimum."""
-        return bool(self._best) and self._best[0][0] >= (0, self._optimum - _TIE * self._sizes[0])
+        return bool(self._safe) and self._safe[0][0] >= (0, self._optimum - _TIE * self._sizes[0])
 
-    def key(self, scores: Floats) -> tuple[float, float]:
+    def key(self, scores: Floats) -> Key:
         """Return what rules are sorted by: minus the summed shares by which limits are missed, then the objective."""
         missed = np.maximum((self._floors - scores[1:]) / self._sizes[1:] - _TIE, 0)
         return -float(missed.sum()), float(scores[0])
 
     def no_worse(self, scores: Floats, other: Floats) -> bool:
-        """Return whether `scores` are as good as `other`, up to rounding."""
-        kept, objective = self.key(other)
-        return self.key(scores) >= (kept, objective - _TIE * self._sizes[0])
+        """Return whether `scores` are as good as `other` up to rounding, and come no nearer to a tight limit."""
+        needed = np.concatenate([other[:1], np.minimum(other[1:], self._floors + _ROOM * self._sizes[1:])])
+        return bool((scores >= needed - _TIE * self._sizes).all())
 
     def offer(self, candidate: Candidate, scores: Floats) -> None:
         """Keep the rule if it is among the best. Of rules with the same scores, the first stays."""
-        key = self.key(scores)
-        if all(key != known for known, _ in self._best):
-            self._best = sorted([*self._best, (key, candidate)], key=lambda entry: entry[0], reverse=True)[:_KEPT]
+        entry = self.key(scores), candidate
+        self._best = _leading([*self._best, entry], _KEPT)
+        if (scores[1:] - self._floors >= _ROOM * self._sizes[1:]).all():
+            self._safe = _leading([*self._safe, entry], 1)
 
     def prices(self) -> Prices:
         """Return a first guess at the limits' prices."""
         return Prices(self._floors, self._sizes[0] / self._sizes[1:])
+
+
+def _leading(entries: list[tuple[Key, Candidate]], most: int) -> list[tuple[Key, Candidate]]:
+    """Return the entries with the greatest keys, and of each key the first."""
+    return sorted(dict(reversed(entries)).items(), key=lambda entry: entry[0], reverse=True)[:most]
 
 
 class Prices:

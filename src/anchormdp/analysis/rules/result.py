@@ -16,6 +16,7 @@ from anchormdp.core.policies import Policy
 from anchormdp.core.solution import Solution
 from anchormdp.core.space import Labelled, Space
 from anchormdp.core.wording import printable
+from anchormdp.planning.certificates.constrained import from_start
 from anchormdp.presentation.formatting import Digits, at_most
 from anchormdp.presentation.summary import Summary
 
@@ -36,9 +37,9 @@ class SimpleRule(Labelled):
         The best policy of any form, under the same criterion, objective and limits.
     loss : float
         The most by which the rule falls short of the optimum, in the units of the value. It holds from each of
-        `starts`.
+        `starts`; under limits, for the mean over them.
     starts : ndarray of int
-        The numbers of the model's start states, or of all its states if it names none.
+        The numbers of the start states. Where none are named, they are all states, or under limits the first.
     parameters : dict
         What `tune` chose, by name. For a tree, its `depth` and its number of `leaves`.
     exhaustive : bool
@@ -104,13 +105,14 @@ class SimpleRule(Labelled):
         Returns
         -------
         dict
-            What `json.dumps` accepts: the `rule` as text, its `parameters`, `loss`, `notes` and `solution`, and
-            whether the search was `exhaustive`. An infinite loss is None.
+            What `json.dumps` accepts: the `rule` as text, its `parameters`, `loss`, `limits`, `notes` and
+            `solution`, and whether the search was `exhaustive`. An infinite loss is None.
         """
         return {
             "rule": self.text,
             "parameters": {name: _plain(value) for name, value in self.parameters.items()},
             "loss": _plain(self.loss),
+            "limits": list(map(str, self.optimum.limits)),
             "exhaustive": self.exhaustive,
             "notes": list(self.notes),
             "solution": self.solution.to_dict(),
@@ -124,14 +126,19 @@ class SimpleRule(Labelled):
     @property
     def findings(self) -> list[str]:
         """The sentences that say what the rule earns and loses."""
-        starts, best = self.starts, self.optimum
-        least = float(np.minimum(abs(best.lower), abs(best.upper))[starts].min())
-        relative = 0 < self.loss < least < np.inf and (best.lower[starts] * best.upper[starts] > 0).all()
-        share = f" ({at_most(100 * self.loss / least)}%)" if relative else ""
-        return [
-            f"{Summary(self.solution).quantity}{self._origin}: {self._range(self.solution)}",
-            f"The best policy's is in {self._range(best)}, so the rule loses at most {at_most(self.loss)}{share}.",
+        lower, upper = self.optimum.from_start if self.optimum.limits else self._bounds(self.optimum)
+        least = min(abs(lower), abs(upper)) if lower * upper > 0 else 0.0
+        share = f" ({at_most(100 * self.loss / least)}%)" if 0 < self.loss < least < np.inf else ""
+        best = "The best policy within the limits has" if self.optimum.limits else "The best policy has"
+        lines = [
+            f"{Summary(self.solution).quantity}{self._origin}: {_shown(*self._bounds(self.solution))}",
+            f"{best} {_shown(lower, upper)}, so the rule loses at most {at_most(self.loss)}{share}.",
         ]
+        for name, measure in self.solution.measures.items() if len(self.solution.measures) > 1 else ():
+            limits = (limit for limit in self.optimum.limits if limit.measure == name)
+            kept = "".join(f", proved {limit.side} {limit.amount:.12g}" for limit in limits)
+            lines.append(f"{printable(name)}: {_shown(*self._bounds(measure))}{kept}")
+        return lines
 
     def __repr__(self) -> str:
         notes = (textwrap.fill(printable(note), _WIDTH, subsequent_indent="  ") for note in self.notes)
@@ -145,10 +152,17 @@ class SimpleRule(Labelled):
             return f", from state {printable(self.states[int(self.starts[0])], 48)}"
         return ", over all states" if len(self.starts) == self.n_states else ", over the start states"
 
-    def _range(self, solution: Solution) -> str:
-        lower, upper = solution.lower[self.starts].min(), solution.upper[self.starts].max()
-        scale = max((abs(end) for end in (lower, upper) if np.isfinite(end)), default=0.0)
-        return Digits.showing(0.0, scale).interval(lower, upper)
+    def _bounds(self, solution: Solution) -> tuple[float, float]:
+        """Return bounds on the value from any of the starts or, under limits, on its mean over them."""
+        if self.optimum.initial is not None:
+            return from_start(self.optimum.initial, solution)
+        return float(solution.lower[self.starts].min()), float(solution.upper[self.starts].max())
+
+
+def _shown(lower: float, upper: float) -> str:
+    """Return an interval to six digits."""
+    scale = max((abs(end) for end in (lower, upper) if np.isfinite(end)), default=0.0)
+    return Digits.showing(0.0, scale).interval(lower, upper)
 
 
 def _plain(value: object) -> object:

@@ -65,8 +65,8 @@ class Scorer:
         leak, chain = problem.leak + ending, take_rows(problem.rows, pairs)  # a horizon is taken for a random end
         solver = self._solver(chain, leak, Blocks(np.array([0, len(pairs)])))
         rewards = self._rewards + ending * self._final[:, state]
-        if problem.paid_once is not None:
-            rewards[:, pairs[problem.paid_once]] *= leak
+        if self._goal.criterion.kind == "total":  # a terminal state's amount is paid once
+            rewards[:, pairs[self._space.terminal]] *= leak
         for reward in rewards:
             size = abs(reward[pairs]).max() or 1.0
             values, _ = solver.converge(chain, leak, reward[pairs] / size, lambda _: _VALUE_ERROR, setups=_SETUPS)
@@ -101,22 +101,31 @@ class Scorer:
         if self._plain is not None:
             self._stalls += 1 if self._plain.preconditioner.setup_work else -1
         solver, self._plain = ChainSolver(1 - leak, blocks), None
-        if len(chain.data) < _SMALL or self._stalls >= _MOST_STALLS:
+        if self._eliminates(chain):
             solver.factor(chain, hub_last(chain), leak)
         else:
             self._plain = solver
         return solver
+
+    def _eliminates(self, chain: Rows) -> bool:
+        return len(chain.data) < _SMALL or self._stalls >= _MOST_STALLS
 
     def _shares_of_time(self, chain: Rows, start: Floats) -> Floats:
         """Return the discounted share of time in each state, or under the average the long-run share."""
         leak, guess = self._problem.leak, start
         if np.count_nonzero(closed_components(chain, strong_components(chain))) == 1:
             guess = np.full(len(start), 1 / len(start))  # with several classes, only the start weighs them rightly
-        if leak == 0 and (guess is start or len(chain.data) < _SMALL):
+        if leak == 0 and (guess is start or self._eliminates(chain)):
             return long_run_shares(chain, start)
         solver = self._solver(chain, rough := leak or 1 / _FOR_EVER)
         shares, settled = solver.converge(
-            chain, rough, rough * start, lambda x: _SCORE_ERROR * abs(x.sum()), setups=_SETUPS, transposed=True, guess=guess
+            chain,
+            rough,
+            rough * start,
+            lambda x: _SCORE_ERROR * abs(x.sum()),
+            setups=_SETUPS,
+            transposed=True,
+            guess=guess,
         )
         if not (settled and shares.sum()) and rough < _FAR_SIGHT:
             return long_run_shares(chain, start)

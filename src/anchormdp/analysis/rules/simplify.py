@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import numpy as np
 
 from anchormdp.analysis.rules import trees
@@ -12,13 +15,16 @@ from anchormdp.analysis.rules.goal import Goal
 from anchormdp.analysis.rules.result import SimpleRule
 from anchormdp.analysis.rules.scoring import Scorer
 from anchormdp.analysis.rules.tree_search import Choices, TreeSearch
+from anchormdp.analysis.starts import Start
 from anchormdp.core.arrays import Floats, Ints, index_type
 from anchormdp.core.checks import check_count, check_number
+from anchormdp.core.constraints import read_limits
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import chosen_pairs
 from anchormdp.core.solution import Solution, check_solution
 from anchormdp.core.wording import count
 from anchormdp.model.mdp import MDP
+from anchormdp.model.measures import Objective
 from anchormdp.presentation.progress import counter
 
 _DEEPEST = 10  # a thousand leaves are no simple rule
@@ -31,6 +37,11 @@ def simplify(
     *,
     depth: int = 3,
     features: Features | None = None,
+    objective: Objective | None = None,
+    at_most: Mapping[str, float] | None = None,
+    at_least: Mapping[str, float] | None = None,
+    initial: Start = None,
+    tol: float | None = None,
     effort: float = 1.0,
     progress: bool | None = None,
 ) -> SimpleRule:
@@ -51,6 +62,15 @@ def simplify(
     features : mapping, list or function, optional
         What the tree may test, in place of the parts of the state. Each is a function of the state, or the name of
         one of its parts. A mapping gives them names.
+    objective : str or mapping, optional
+        The measure to optimise, or weights by measure, in place of the solution's.
+    at_most, at_least : mapping, optional
+        Limits on measures, as for `solve`. The rule is proved to keep them. Either replaces the solution's limits of
+        that side.
+    initial : state, mapping or array, optional
+        Where runs start, in place of the model's own start states.
+    tol : float, optional
+        The widest interval that will do for the rule's value and for the optimum.
     effort : float, default 1
         The length of the search, as a multiple of the default.
     progress : bool, optional
@@ -85,13 +105,10 @@ def simplify(
     depth, effort = check_count("depth", depth, least=0), check_number("effort", effort)
     if depth > _DEEPEST:
         raise ModelError(f"depth is {depth}. It must be at most {_DEEPEST}; for the whole policy, use the solution.")
-    if (order := solution.space.match_states(mdp.states)).min() < 0:
-        raise ModelError(f"The solution has no state {mdp.states[int(order.argmin())]!r}. Pass this model's own.")
+    goal = replace(_goal_of(mdp, solution, objective, at_most, at_least, initial), tol=tol)
     space, labels = mdp.space, list(mdp.states)
     decided = decided_states(space, by_parts=features is None)
     tested = read_features([labels[state] for state in decided.tolist()], features)
-    terminal = solution.details["terminal"][order] if "terminal" in solution.details else None
-    goal = Goal(mdp, solution.criterion, solution.tol if solution.delta is None else None, terminal)
 
     scorer, ranking, nearest = Scorer(goal), goal.ranking(), NearestAction(space)
     best = chosen_pairs(space, goal.optimum.to_policy().pair_weights())
@@ -102,7 +119,9 @@ def simplify(
     search = TreeSearch(scorer, ranking, tested, Choices(decided, by_choice, best), depth)
     with counter("Simplifying", progress) as show:
         search.run(effort, lambda: show(f"{count(scorer.tried, 'rule')} tried"))
-    tree, proof = goal.first_proved(map(search.pruned, ranking.best), search.pairs)
+    remedy = "Allow more depth, other features or more effort, or loosen the limits."
+    tree, proof = goal.best_proved(ranking, lambda tree: search.pairs(search.pruned(tree)), remedy)
+    tree = search.pruned(tree)
 
     # A tree that names the actions taken reads better than a smaller one that leans on the nearest action.
     pairs = search.pairs(tree)
@@ -124,6 +143,32 @@ def simplify(
         notes=tuple(notes),
         _form=form,
         _decided=decided,
+    )
+
+
+def _goal_of(
+    mdp: MDP,
+    solution: Solution,
+    objective: Objective | None,
+    at_most: Mapping[str, float] | None,
+    at_least: Mapping[str, float] | None,
+    initial: Start,
+) -> Goal:
+    """Return the question that the solution answers, on this model, and with what is given in place of its own."""
+    if (order := solution.space.match_states(mdp.states)).min() < 0:
+        raise ModelError(f"The solution has no state {mdp.states[int(order.argmin())]!r}. Pass this model's own.")
+
+    if at_most is None:
+        at_most = {limit.measure: limit.amount for limit in solution.limits if limit.side == "at most"}
+    if at_least is None:
+        at_least = {limit.measure: limit.amount for limit in solution.limits if limit.side == "at least"}
+    return Goal(
+        mdp=mdp.with_objective(solution.objective if objective is None and mdp.measures else objective),
+        criterion=solution.criterion,
+        limits=read_limits(at_most, at_least, mdp.measures),
+        initial=solution.initial[order] if initial is None and solution.initial is not None else initial,
+        terminal=solution.details["terminal"][order] if "terminal" in solution.details else None,
+        optimum_tol=solution.tol if solution.delta is None and objective is None else None,
     )
 
 

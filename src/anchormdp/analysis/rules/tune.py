@@ -18,13 +18,16 @@ from anchormdp.analysis.rules.goal import Goal
 from anchormdp.analysis.rules.parameter_search import ParameterSearch, Point
 from anchormdp.analysis.rules.result import SimpleRule
 from anchormdp.analysis.rules.scoring import Scorer
+from anchormdp.analysis.starts import Start
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_number
+from anchormdp.core.constraints import read_limits
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Space
 from anchormdp.core.wording import count
 from anchormdp.model.mdp import MDP
+from anchormdp.model.measures import Objective
 from anchormdp.planning.vectors import StateValues
 from anchormdp.presentation.progress import counter
 
@@ -37,6 +40,10 @@ def tune(
     rule: Callable[..., Hashable],
     /,
     *,
+    objective: Objective | None = None,
+    at_most: Mapping[str, float] | None = None,
+    at_least: Mapping[str, float] | None = None,
+    initial: Start = None,
     discount: float | None = None,
     discount_rate: float | None = None,
     sojourn: Literal["exponential", "fixed"] | None = None,
@@ -59,6 +66,12 @@ def tune(
         The model.
     rule : function
         `rule(state, **parameters)` gives an action. A state that lacks it takes the nearest one that it has.
+    objective : str or mapping, optional
+        Where the model has several measures: the one to optimise, or weights by measure.
+    at_most, at_least : mapping, optional
+        Limits on measures, as for `solve`. The rule is proved to keep them.
+    initial : state, mapping or array, optional
+        Where runs start, in place of the model's own start states.
     discount, discount_rate, sojourn, horizon, terminal, minimize
         The criterion, as for `solve`. By default it is the long-run average.
     tol : float, optional
@@ -97,7 +110,8 @@ def tune(
     criterion = Criterion(
         discount, discount_rate, horizon, sojourn, mdp.minimize if minimize is None else bool(minimize)
     )
-    goal = Goal(mdp, criterion, tol, terminal)
+    mdp, limits = mdp.with_objective(objective), read_limits(at_most, at_least, mdp.measures)
+    goal = Goal(mdp=mdp, criterion=criterion, limits=limits, initial=initial, terminal=terminal, tol=tol)
     reader = _ActionReader(mdp.space, rule)
 
     def pairs(point: Point) -> Ints:
@@ -114,7 +128,7 @@ def tune(
 
         search = ParameterSearch(grid.sizes, score, lambda: scorer.work, ranking, effort)
         search.run()
-    point, proof = goal.first_proved(ranking.best, pairs)
+    point, proof = goal.best_proved(ranking, pairs, "Give the parameters other values, or loosen the limits.")
 
     parameters, exhaustive, among = grid.at(point), search.tried == search.size, count(search.size, "combination")
     notes = [
