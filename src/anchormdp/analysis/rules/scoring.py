@@ -6,7 +6,6 @@ from hashlib import blake2b
 
 import numpy as np
 
-from anchormdp.analysis.inspection import reachable
 from anchormdp.analysis.occupancy import long_run_shares
 from anchormdp.analysis.rules.goal import Goal
 from anchormdp.core.arrays import Floats, Ints
@@ -15,7 +14,7 @@ from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import Rows, as_rows, signed, to_csr
 from anchormdp.linalg.chain_solver import Blocks, ChainSolver, hub_last
 from anchormdp.linalg.stationary import visits_before
-from anchormdp.model.structure import closed_components, strong_components
+from anchormdp.model.structure import closed_components, reachable, strong_components
 
 # Heuristics. They decide which rule is found, and at what cost.
 _FOR_EVER = 1e12  # the steps that a run which never ends is charged for, under the total
@@ -61,8 +60,9 @@ class Scorer:
     def advantages(self, pairs: Ints) -> Floats:
         """Return, by score and pair, roughly what is gained by taking the pair once before following the policy."""
         problem, state, horizon = self._problem, self._space.state, self._goal.criterion.horizon
+        # A horizon is taken for an end at a random step, with the same mean.
         ending = _FAR_SIGHT * (problem.leak == 0) if horizon is None else (1 - problem.leak) / (horizon + 1)
-        leak, chain = problem.leak + ending, take_rows(problem.rows, pairs)  # a horizon is taken for a random end
+        leak, chain = problem.leak + ending, problem.dynamics.chain(pairs).to_rows()
         solver = self._solver(chain, leak, Blocks(np.array([0, len(pairs)])))
         rewards = self._rewards + ending * self._final[:, state]
         if self._goal.criterion.kind == "total":  # a terminal state's amount is paid once
@@ -70,14 +70,14 @@ class Scorer:
         for reward in rewards:
             size = abs(reward[pairs]).max() or 1.0
             values, _ = solver.converge(chain, leak, reward[pairs] / size, lambda _: _VALUE_ERROR, setups=_SETUPS)
-            reward += (1 - leak) * size * (to_csr(problem.rows) @ values)
+            reward += (1 - leak) * size * problem.dynamics.expectations(values)
             reward -= reward[pairs][state]
             self._count(chain)
         return np.nan_to_num(rewards)
 
     def _score(self, pairs: Ints) -> None:
         start, criterion = self._goal.start, self._goal.criterion
-        chain = take_rows(self._problem.rows, pairs)
+        chain = self._problem.dynamics.chain(pairs).to_rows()
         reached = np.flatnonzero(reachable(chain, start > 0))
         chain, start, extra = _restricted(chain, reached), start[reached], 0.0
         self._count(chain)
