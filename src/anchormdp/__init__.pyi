@@ -14,6 +14,8 @@ from .api.evaluation import compare as compare
 from .api.evaluation import evaluate as evaluate
 from .api.learning import learn as learn
 from .api.solving import solve as solve
+from .api.tradeoffs import Tradeoff as Tradeoff
+from .api.tradeoffs import tradeoff as tradeoff
 from .core.errors import ModelError as ModelError
 from .core.policies import Policy as Policy
 from .core.solution import NotConverged as NotConverged

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from anchormdp import __version__
-from anchormdp.cli import rules, runs, tools
+from anchormdp.cli import limits, rules, runs, tools
 from anchormdp.cli.failures import reported
 from anchormdp.cli.options import with_groups
 
@@ -21,7 +21,7 @@ app = typer.Typer(
 )
 for _command in (
     *(runs.solve, runs.learn, runs.evaluate, runs.compare),
-    *(rules.simplify, rules.tune),
+    *(limits.tradeoff, rules.simplify, rules.tune),
     *(tools.inspect, tools.verify, tools.convert, tools.reproduce),
 ):
     app.command()(with_groups(reported(_command)))

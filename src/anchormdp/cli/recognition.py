@@ -11,9 +11,12 @@ from pathlib import Path
 from typing import Literal
 from zipfile import ZipFile, is_zipfile
 
-Kind = Literal["solution", "plan", "model", "report", "figure"]  # a plan is a solution that holds no samples
+Kind = Literal[
+    "solution", "plan", "model", "report", "figure", "tradeoff"
+]  # a plan is a solution that holds no samples
 _Rows = Sequence[Sequence[object]]  # a table's header, and its first rows
 
+TRADEOFF_TITLE = "A trade-off from anchormdp"
 _OPENING_BYTES, _ROWS = 2**14, 200
 _PLAIN_WORKBOOK = re.compile(r".*\.rels|\[Content_Types].xml|docProps/.*|xl/(\w+|theme/\w+|worksheets/sheet1).xml")
 _MODEL_REALS = {"probability", "rate", "reward", "cost", "duration", "reward_rate", "cost_rate"}
@@ -76,12 +79,21 @@ def _is_figure(path: Path) -> bool:
     return "method" in header and bool(header & {"k", "iteration", "epsilon"})
 
 
+def _is_tradeoff(path: Path) -> bool:
+    if path.suffix.lower() == ".png":
+        return TRADEOFF_TITLE.encode() in _opening(path)
+    header, first, *_ = _first_rows(path)
+    ours = ["limit", "value", "lower", "upper", "measure_lower", "measure_upper", "price", "converged"]
+    return list(header) == ours and all(map(_is_number, first))
+
+
 _TESTS: dict[Kind, Callable[[Path], bool]] = {
     "solution": _is_solution,
     "plan": lambda path: _is_solution(path) and not _has_member(path, "memory.npy"),
     "model": _is_model,
     "report": _is_report,
     "figure": _is_figure,
+    "tradeoff": _is_tradeoff,
 }
 
 

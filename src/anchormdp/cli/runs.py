@@ -10,6 +10,7 @@ from typer import Argument, Option
 import anchormdp as am
 from anchormdp.cli.delivery import Delivery
 from anchormdp.cli.failures import Outcome
+from anchormdp.cli.limits import Limiting, limit_keywords
 from anchormdp.cli.options import (
     POLICY_HELP,
     AsJson,
@@ -37,6 +38,7 @@ def solve(
     file: File,
     goal: Goal,
     planning: Planning,
+    limiting: Limiting,
     reading: Reading,
     results: Results,
     method: Annotated[str, Option(metavar="NAME", help=_PLANNERS)] = "auto",
@@ -45,9 +47,8 @@ def solve(
     delivery = Delivery(results, [file], kind="plan")
     source = Source(file, reading)
     model = source.model()
-    return delivery.deliver(
-        lambda: am.solve(model, method=method, **given(goal, planning)), source, model, {}, planning.horizon
-    )
+    keywords = given(goal, planning) | limit_keywords(limiting, model)
+    return delivery.deliver(lambda: am.solve(model, method=method, **keywords), source, model, {}, planning.horizon)
 
 
 def learn(

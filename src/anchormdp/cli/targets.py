@@ -18,6 +18,7 @@ _EARLIER: dict[Kind, str] = {
     "model": "a model that convert wrote",
     "report": "a page that --report wrote",
     "figure": "a result of reproduce",
+    "tradeoff": "a table or plot that tradeoff wrote",
 }
 
 

@@ -20,6 +20,12 @@ def origin(solution: Solution) -> str:
     return printable(start_words(solution.states, solution.initial), 80)
 
 
+def start_value(solution: Solution) -> float:
+    """Return the policy's value from the start."""
+    assert solution.initial is not None
+    return float(solution.initial[solution.initial > 0] @ solution.value[solution.initial > 0])
+
+
 def limit_lines(solution: Solution) -> list[str]:
     """Return a heading and a line for each limit, or nothing if there are none."""
     if not solution.limits:

@@ -14,7 +14,7 @@ from anchormdp.core.solution import Solution
 from anchormdp.core.wording import count, printable
 from anchormdp.presentation.export import per_state
 from anchormdp.presentation.formatting import Digits, aligned, at_most, confidence
-from anchormdp.presentation.limits import limit_lines, origin, random_choice_lines
+from anchormdp.presentation.limits import limit_lines, origin, random_choice_lines, start_value
 from anchormdp.presentation.measures import has_one_gain, measure_lines, objective_words
 
 _LONGEST_LABEL = 48
@@ -89,9 +89,8 @@ class Summary:
         return f"{self.quantity}: {'; '.join(parts)}"
 
     def _limited_headline(self, lower: float, upper: float) -> str:
-        initial, digits = self.solution.initial, Digits.brief(lower, upper, most=7)
-        assert initial is not None
-        value = digits.near(initial[initial > 0] @ self.solution.value[initial > 0])
+        digits = Digits.brief(lower, upper, most=7)
+        value = digits.near(start_value(self.solution))
         return f"{self.quantity}, {origin(self.solution)}: {value} in {digits.interval(lower, upper)}"
 
     @property
