@@ -112,7 +112,9 @@ def test_discrete_and_continuous_queues_have_one_gain(queue):
 @pytest.mark.parametrize("name", sorted(set(gallery.__all__) - {"perishable_simulator"}))
 def test_every_model_serves_as_a_simulator(name):
     mdp = getattr(gallery, name)(
-        *{"perishable": [2], "grid": [4], "tandem": [3], "two_perishables": [2, (1, 1), (2, 1)]}.get(name, [])
+        *{"perishable": [2], "grid": [4], "tandem": [3], "platelets": [2], "two_perishables": [2, (1, 1), (2, 1)]}.get(
+            name, []
+        )
     )
     gain = am.solve(mdp).value[0]
     learned = am.learn(am.Simulator.from_model(mdp), max_samples=200_000, seed=0)
