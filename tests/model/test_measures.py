@@ -119,6 +119,21 @@ def test_the_error_of_a_weighted_sum_is_bounded_and_is_zero_where_it_is_exact():
     assert weighted_sum({"a": np.arange(9.0), "b": np.arange(9.0)}, {"a": 5, "b": -5})[1] is None
 
 
+@pytest.mark.parametrize("criterion", [{}, {"discount": 0.5}, {"horizon": 2}])
+def test_weights_that_cancel_leave_the_bounds_true(criterion):
+    mdp = am.MDP.from_pairs([0], [[1]], reward={"a": [1e17], "b": [1.0], "c": [1e17]})
+    try:
+        found = am.solve(mdp, objective={"a": 1, "b": 1, "c": -1}, **criterion)
+    except am.NotConverged as short:
+        found = short.solution
+    assert holds(found, 2 if criterion else 1, slack=0)
+
+
+def test_terminal_amounts_that_cancel_leave_the_bounds_true():
+    mdp = am.MDP.from_pairs([0, 1], [[0, 1], [0, 1]], terminal={1: {"a": 1e17, "b": 1, "c": 1e17}})
+    assert holds(am.solve(mdp, objective={"a": 1, "b": 1, "c": -1}, discount=1, tol=10), 1, slack=0)
+
+
 def test_a_measure_without_a_total_does_not_hide_the_others():
     mdp = am.MDP.from_pairs([0], [[1]], reward={"free": [0], "steps": [1]})
     found = am.solve(mdp, objective="free", discount=1)
@@ -144,3 +159,4 @@ def test_analyses_take_the_objective_from_the_solution():
     shares = am.occupancy(mdp, best)
     assert holds(best.measures["waste"], shares @ tables()[1]["waste"][range(5), best.policy], slack=1e-9)
     assert {*NAMES} <= {*am.simulate(mdp, best, 5).columns} and am.inspect(mdp).n_states == 5
+    assert am.verify(mdp, best)

@@ -50,18 +50,33 @@ class Delivery:
         system: am.MDP | am.Simulator,
         settings: dict[str, Any],
         horizon: int | None = None,
+        rule: am.SimpleRule | None = None,
     ) -> Outcome:
         """Run, write the files, and describe the result. `settings` also serve for a baseline's samples."""
+        from anchormdp.model.measures import check_measure
         from anchormdp.reports.findings import Saving, saving_over
+        from anchormdp.reports.units import OBJECTIVE
 
         results = self._results
         baseline = None if results.baseline is None else source.policy(results.baseline, system, horizon)
         self._targets.check_unread(source.files_read)
+        units = {name or OBJECTIVE: unit for name, _, unit in (text.rpartition("=") for text in results.unit or ())}
+        for name in units.keys() - {OBJECTIVE} if isinstance(system, am.MDP) else ():
+            check_measure(name, system.measures, "--unit")
 
         def write_report(solution: am.Solution, saving: Saving | None = None) -> None:
             if results.report:
                 title = f"Policy for {source.path.stem.replace('_', ' ')}"
-                am.report(solution, results.report, model=system, baseline=saving, title=title)
+                am.report(
+                    solution,
+                    results.report,
+                    model=system,
+                    baseline=saving,
+                    rule=rule,
+                    units=units,
+                    period=results.period,
+                    title=title,
+                )
 
         solution, saving = self._run(run, write_report), None
         try:

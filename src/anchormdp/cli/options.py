@@ -26,6 +26,12 @@ def _valued(metavar: str, text: str, *flags: str) -> Any:
     return Option(*flags, help=text, metavar=metavar)
 
 
+UnitOption = Annotated[
+    list[str] | None, _valued("[MEASURE=]UNIT", "The report's unit, such as EUR or waste=kg. May be repeated.")
+]
+PeriodOption = Annotated[str | None, _valued("NAME", "What the report calls one step or unit of time, such as day.")]
+
+
 @dataclass
 class Reading:
     minimize: Annotated[
@@ -92,6 +98,8 @@ class Results:
         _valued("PATH", "Write the policy as a table, or the solution as .npz. May be repeated.", "--output", "-o"),
     ] = None
     report: Annotated[Path | None, _valued("PATH", "Write a self-contained HTML report.")] = None
+    unit: UnitOption = None
+    period: PeriodOption = None
     force: Force = False
     baseline: Annotated[str | None, _valued("POLICY", f"Certify the saving over this rule: {POLICY_HELP}")] = None
 

@@ -14,7 +14,7 @@ from typer import Argument, Option
 import anchormdp as am
 from anchormdp.cli.delivery import Delivery
 from anchormdp.cli.failures import Outcome
-from anchormdp.cli.options import AsJson, File, Force, Planning, Reading, Results, given
+from anchormdp.cli.options import AsJson, File, Force, PeriodOption, Planning, Reading, Results, UnitOption, given
 from anchormdp.cli.sources import Source
 from anchormdp.core.errors import ModelError
 
@@ -47,6 +47,8 @@ class RuleResults:
         Option("--output", "-o", metavar="PATH", help="Write the rule's policy as a table, or its solution as .npz."),
     ] = None
     report: Annotated[Path | None, Option(metavar="PATH", help="Write a self-contained HTML report.")] = None
+    unit: UnitOption = None
+    period: PeriodOption = None
     force: Force = False
 
 
@@ -116,11 +118,17 @@ def _delivered(
     """Find the rule, write the files, and return the text to print."""
     if results.as_json and results.python:
         raise ModelError("--json and --python both take the place of the summary. Give one of them.")
-    delivery = Delivery(Results(output=results.output, report=results.report, force=results.force), [file], kind="plan")
+    delivery = Delivery(
+        Results(
+            output=results.output, report=results.report, unit=results.unit, period=results.period, force=results.force
+        ),
+        [file],
+        kind="plan",
+    )
     source = Source(file, reading)
     model = source.model()
     rule = find(source, model)
-    written = delivery.deliver(lambda: rule.solution, source, model, {})
+    written = delivery.deliver(lambda: rule.solution, source, model, {}, rule=rule)
     text = (
         rule.to_python().rstrip() if results.python else json.dumps(rule.to_dict()) if results.as_json else repr(rule)
     )

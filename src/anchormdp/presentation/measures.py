@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from anchormdp.core.arrays import EPS, Floats
 from anchormdp.core.solution import Solution
 from anchormdp.core.wording import printable
 from anchormdp.presentation.formatting import Digits, aligned
@@ -27,6 +28,23 @@ class Estimate(NamedTuple):
         if has_one_gain(solution):
             return cls(float(solution.value[state]), float(solution.lower.min()), float(solution.upper.max()))
         return cls(*(float(getattr(solution, name)[state]) for name in FIGURES))
+
+    @classmethod
+    def mean(cls, solution: Solution, weights: Floats) -> Estimate:
+        """Return the mean over start states that have these probabilities. Its bounds allow for rounding."""
+        states = np.flatnonzero(weights)
+        if len(states) == 1:
+            return cls.of(solution, int(states[0]))
+        value, lower, upper = (getattr(solution, name)[states] * weights[states] for name in FIGURES)
+        with np.errstate(invalid="ignore"):
+            least, most = (
+                ends.sum() + side * 2 * len(states) * EPS * abs(ends).sum() for ends, side in ((lower, -1), (upper, 1))
+            )
+            return cls(
+                float(value.sum()),
+                float(np.fmax(least, solution.lower[states].min())),
+                float(np.fmin(most, solution.upper[states].max())),
+            )
 
 
 def has_one_gain(solution: Solution) -> bool:
@@ -56,7 +74,7 @@ def objective_words(solution: Solution) -> str:
 
 def first_start(solution: Solution) -> int:
     """Return the state from which a measure is quoted, where its value differs by state."""
-    return int(solution.details.get("first_start", 0))
+    return int(solution.details.get("first_start", 0) if solution.initial is None else solution.initial.argmax())
 
 
 def measure_lines(solution: Solution) -> list[str]:

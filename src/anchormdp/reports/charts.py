@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -14,33 +16,44 @@ from anchormdp.reports.canvas import Canvas, Scale, Style
 from anchormdp.reports.view import View
 
 
-def draw_policy(canvas: Canvas, view: View) -> None:
-    """Draw each state's action; for a plan over a line of states, at every step."""
+def policy_title(solution: Solution) -> str:
+    policy = solution.to_policy()
+    title = "Likeliest action in each state" if policy.is_random else "Action in each state"
+    return title if policy.steps is None else f"{title}, at the first step"
+
+
+def draw_policy(canvas: Canvas, view: View, beside: Mapping[Hashable, View] | None = None) -> None:
+    """Draw each state's action; for a plan over a line of states, at every step. Views `beside` it share colours."""
     solution = view.solution
     policy = solution.to_policy()
-    used, places = np.unique(policy.numbers, return_inverse=True)
+    by_step = policy.steps is not None and len(view.axes) == 1
+    numbers = policy.numbers if by_step else policy.at(0).numbers
+    shown = np.array([panel.cut(numbers) for panel in (beside.values() if beside else [view])])
+    used = np.unique(shown[~np.isnan(shown)]).astype(int)
+    used = used if len(used) else np.unique(numbers)
     labels: list[Any] = [solution.actions[number] for number in used.tolist()]
-    scale, amounts = Scale("action", labels), places.astype(float)
+    scale, amounts = Scale("action", labels), np.arange(len(used), dtype=float)
     if len(used) > 2 and all(isinstance(label, int | float) for label in labels):
         scale = Scale("action", kind="whole" if all(label % 1 == 0 for label in labels) else "real")
-        amounts = np.array(labels, float)[places]
+        amounts = np.array(labels, float)
+    scale = replace(scale, limits=(amounts.min(), amounts.max()))
+    entries = view.cut(amounts[np.searchsorted(used[:-1], numbers)])
     supported = solution.columns.get("supported")
     doubtful = None if supported is None or supported.all() else view.cut(~supported.astype(bool)) == 1
-    title = view.titled("Likeliest action in each state" if policy.is_random else "Action in each state")
-    if policy.steps is None:
-        _over_states(canvas, view, title, scale, view.cut(amounts), "steps", doubtful)
-    elif len(view.axes) == 1:
-        canvas.heat_map(view.cut(amounts), scale)
-        canvas.frame(title, Scale("step", kind="whole"), *_scales(view))
+    if by_step:
+        canvas.heat_map(entries, scale)
+        title = policy_title(solution).removesuffix(", at the first step")
+        canvas.frame(view.titled(title), Scale("step", kind="whole"), *_scales(view))
     else:
-        _over_states(canvas, view, f"{title}, at the first step", scale, view.cut(amounts[0]), "steps", doubtful)
+        _over_states(canvas, view, view.titled(policy_title(solution)), scale, entries, "steps", doubtful)
 
 
-def draw_values(canvas: Canvas, view: View, name: Literal["value", "bias"]) -> None:
+def draw_values(canvas: Canvas, view: View, name: Literal["value", "bias"], unit: str = "") -> None:
     """Draw each state's value or bias."""
     summary = Summary(view.solution)
     title = summary.quantity if name == "value" else f"Relative {summary.amount} of starting in each state"
     scale = Scale(summary.amount if name == "value" else f"relative {summary.amount} (bias)")
+    title += f", in{unit}" if unit else ""
     entries, title = view.cut(summary.numbers[name]), view.titled(title)
     if (infinite := np.isinf(entries)).any():
         entries, title = np.where(infinite, np.nan, entries), f"{title} (blank where infinite)"
@@ -50,7 +63,8 @@ def draw_values(canvas: Canvas, view: View, name: Literal["value", "bias"]) -> N
 def draw_occupancy(canvas: Canvas, view: View, shares: Floats) -> None:
     """Draw the long-run share of time, summed over the parts of the state that are not shown."""
     scale = Scale("share of time", kind="percent")
-    _over_states(canvas, view, "Where the time is spent in the long run", scale, view.total(shares), "bars")
+    title = "Where the time is spent in the long run" + " (percent)" * (len(view.axes) == 2)
+    _over_states(canvas, view, title, scale, view.total(shares), "bars")
 
 
 def bounded_records(solution: Solution) -> list[Record]:

@@ -22,7 +22,9 @@ from anchormdp.learning.options import DELTA
 from anchormdp.model.mdp import MDP
 from anchormdp.presentation.export import plain
 from anchormdp.presentation.formatting import Digits, confidence, infinity
+from anchormdp.presentation.measures import first_start
 from anchormdp.presentation.summary import Summary
+from anchormdp.reports.units import Units
 
 if TYPE_CHECKING:
     from anchormdp.learning.sources.simulator import Simulator
@@ -33,13 +35,13 @@ _LEAST_SAMPLES = 100_000
 def time_shares(solution: Solution, model: MDP | Simulator | None) -> Floats | None:
     """Return the policy's long-run occupancy: exact on a known model, or else the learner's estimate, if any."""
     if isinstance(model, MDP) and solution.to_policy().steps is None:
-        return occupancy(model, solution)
+        return occupancy(model, solution, start=solution.initial)
     return solution.columns.get("occupancy")
 
 
-def start_state(model: MDP | Simulator | None) -> int:
+def start_state(model: MDP | Simulator | None, solution: Solution) -> int:
     """Return the state for which a value is quoted, where values differ by state."""
-    return 0 if model is None else int(start_weights(model).argmax())
+    return first_start(solution) if model is None or solution.limits else int(start_weights(model).argmax())
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,10 @@ class Saving:
         return plain({"state": baseline.states[state], **own, "saving": {"lower": self.lower, "upper": self.upper}})
 
     def __str__(self) -> str:
+        return self.words(Units.of(self.solution))
+
+    def words(self, units: Units) -> str:
+        """Return the sentences that say what the baseline earns, and how much better the policy does."""
         summary, baseline = Summary(self.solution), self.baseline
         least, most = float(baseline.lower[self.state]), float(baseline.upper[self.state])
         same_everywhere = summary.has_one_gain and Summary(baseline).has_one_gain
@@ -87,11 +93,11 @@ class Saving:
         bounds = (
             infinity(least) if math.isinf(least) and least == most else Digits.brief(least, most).between(least, most)
         )
-        own = f"The baseline's {summary.amount}{summary.unit}{origin} is {bounds}."
+        own = f"The baseline's {summary.amount}{origin} is {bounds}{units.after()}."
         odds = "" if self.delta is None else f" This holds with probability {confidence(self.delta)}."
-        return f"{own} {self._verdict(least, most)}{odds}"
+        return f"{own} {self._verdict(least, most, units.after() if units.amount() else '')}{odds}"
 
-    def _verdict(self, least: float, most: float) -> str:
+    def _verdict(self, least: float, most: float, unit: str) -> str:
         digits, minimize = Digits.brief(self.lower, self.upper), self.solution.criterion.minimize
         if self.both_infinite:
             return "So is this policy's."
@@ -101,11 +107,11 @@ class Saving:
             share = ""
             if least > 0 and math.isfinite(most):  # the quotient too is rounded down
                 share = f", or {Digits(-1).down(100 * self.lower / most * (1 - 4 * EPS))}%"
-            amount = digits.down(self.lower)
+            amount = digits.down(self.lower) + unit
             return f"This policy {f'saves at least {amount}' if minimize else f'earns at least {amount} more'}{share}."
         if self.upper < 0:
-            return f"This policy does worse, by at least {digits.down(-self.upper)}."
-        return f"Neither is shown to be better: the {self.noun} is {digits.between(self.lower, self.upper)}."
+            return f"This policy does worse, by at least {digits.down(-self.upper)}{unit}."
+        return f"Neither is shown to be better: the {self.noun} is {digits.between(self.lower, self.upper)}{unit}."
 
 
 def saving_over(
@@ -125,7 +131,7 @@ def saving_over(
     ours, theirs = (despite_shortfall(partial(evaluate, model, rule, **settings)) for rule in (solution, baseline))
     if not agree(ours, solution):  # which is how a simulator shows that it is not the one that was learned from
         solution = from_elsewhere(ours)
-    state = start_state(model)
+    state = start_state(model, solution)
     more, less = (theirs, ours) if solution.criterion.minimize else (ours, theirs)
     lower = _least_difference(float(more.lower[state]), float(less.upper[state]))
     upper = -_least_difference(float(less.lower[state]), float(more.upper[state]))

@@ -4,15 +4,18 @@ import io
 import re
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from html import escape
 
+import numpy as np
 from matplotlib import style
 from matplotlib.figure import Figure
 
 from anchormdp.reports.canvas import Canvas
 
-_WIDTH = 5.8  # inches: narrow, so that the text can still be read at a phone's width
+_WIDTH = 3.7  # inches. Scaled to a phone's 350 pixels, the text is still 11 pixels high
+_CELL = 0.2  # inches, of a map that has numbers in its cells
+_PIXELS_PER_INCH = 96
 _STYLE = {
     "svg.fonttype": "none",  # text stays text, in the browser's fonts
     "svg.hashsalt": "anchormdp",  # the same result gives the same page
@@ -26,19 +29,40 @@ _one_at_a_time = threading.Lock()  # Matplotlib's settings are global, so overla
 
 
 def inline_figure(draw: Callable[[Canvas], None]) -> str:
-    """Return a chart as inline SVG under its caption. The user's Matplotlib settings are neither used nor changed."""
+    """Return a chart as inline SVG under its caption."""
+    title, drawing = _drawn(draw, _WIDTH)
+    return f"<figure><figcaption>{title}</figcaption>{drawing}</figure>"
+
+
+def inline_panels(title: str, draws: Mapping[str, Callable[[Canvas], None]], columns: int) -> str:
+    """Return small maps of this many columns under one caption, each with its name. They wrap to fit the page."""
+    width = min(max(0.6 + _CELL * columns, 1.7), _WIDTH)
+    panels = "".join(
+        f"<figure><figcaption>{escape(name)}</figcaption>{_drawn(draw, width)[1]}</figure>"
+        for name, draw in draws.items()
+    )
+    return (
+        f'<h3>{escape(title)}</h3><div class="panels" style="--least: {width * _PIXELS_PER_INCH:.0f}px">{panels}</div>'
+    )
+
+
+def _drawn(draw: Callable[[Canvas], None], width: float) -> tuple[str, str]:
+    """Return a chart's title and its SVG, as HTML. The user's Matplotlib settings are neither used nor changed."""
     with _one_at_a_time, style.context(["default", _STYLE]), warnings.catch_warnings():
         # Matplotlib only measures the text, so it need not have every script's glyphs.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(layout="constrained")
-        draw(canvas := Canvas(figure.add_subplot(), coarse=True))
+        draw(canvas := Canvas(figure.add_subplot(), coarse=True, width=width))
         title = escape(canvas.axes.get_title("left"))
         canvas.axes.set_title("", loc="left")  # a caption wraps, where a title would be cut off
         below = sum(legend.get_window_extent().height for legend in figure.legends) / figure.dpi
-        figure.set_size_inches(_WIDTH, below + (2.9 if canvas.axes.images else 2.3))
+        height = 2.4 if canvas.axes.images else 2.0
+        if canvas.axes.texts:  # a map with numbers in its cells
+            height = 0.6 + _CELL * max(float(np.ptp(canvas.axes.get_ylim())), 3)
+        figure.set_size_inches(width, below + height)
         file = io.StringIO()
         figure.savefig(file, format="svg", dpi=150, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     # HTML needs no XML prologue or namespaces, and the groups' ids would repeat from one chart to the next.
     opening, drawing = file.getvalue().partition("<svg")[2].split(">", 1)
     drawing = re.sub(r' xmlns(:xlink)?="[^"]*"', "", opening) + ">" + re.sub(r'<g id="[^"]*"', "<g", drawing)
-    return f'<figure><figcaption>{title}</figcaption><svg role="img" aria-label="{title}"{drawing}</figure>'
+    return title, f'<svg role="img" aria-label="{title}"{drawing}'
