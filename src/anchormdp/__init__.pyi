@@ -14,6 +14,8 @@ from .api.evaluation import compare as compare
 from .api.evaluation import evaluate as evaluate
 from .api.learning import learn as learn
 from .api.solving import solve as solve
+from .api.tradeoffs import Tradeoff as Tradeoff
+from .api.tradeoffs import tradeoff as tradeoff
 from .core.errors import ModelError as ModelError
 from .core.policies import Policy as Policy
 from .core.solution import NotConverged as NotConverged
@@ -23,6 +25,7 @@ from .formats import load_solution as load_solution
 from .formats import save as save
 from .learning.sources.simulator import Simulator as Simulator
 from .model.mdp import MDP as MDP
+from .model.system.stages import Stages as Stages
 from .model.system.system import System as System
 from .reports.figure import plot as plot
 from .reports.page import report as report

@@ -15,6 +15,7 @@ from weakref import WeakKeyDictionary, WeakSet
 import numpy as np
 
 from anchormdp.analysis.lookahead import look_ahead, policy_mean
+from anchormdp.analysis.measures import as_solved, remeasured
 from anchormdp.analysis.verification import verify
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import same_labels
@@ -27,7 +28,8 @@ from anchormdp.model.mdp import MDP
 from anchormdp.planning.solve import plan
 
 _ELSEWHERE = "This policy was found for another model. The figures are what it achieves on the one given here."
-_BY_STATE = {"terminal", "step_values"}  # the details whose last axis runs over the states
+_BY_STATE = {"terminal", "step_values", "initial", "lagrangian", "lagrangian_bias"}  # details, on their last axis
+_NOT_BY_STATE = {"step_errors", "limits", "from_start"}
 
 # Both are immutable, so a plan that is looked at step by step need be checked only once.
 _confirmed: WeakKeyDictionary[MDP, WeakSet[Solution]] = WeakKeyDictionary()
@@ -46,7 +48,12 @@ def on_model(solution: Solution, system: Labelled | None) -> Solution:
         solution = _renumbered(solution, system)
     if not isinstance(system, MDP):
         return solution
-    confirmed = _is_confirmed(solution, system)
+    solved = as_solved(system, solution)
+    return remeasured(solved, _tested(solution, solved, _is_confirmed(solution, system)))
+
+
+def _tested(solution: Solution, system: MDP, confirmed: bool) -> Solution:
+    """Return the solution if its bounds hold on the model, and otherwise its policy's evaluation there."""
     if confirmed and _bias_fits(solution, system):
         return solution
     # A true solution too can fail a check of one step, and one from samples has none. Fresh bounds settle it.
@@ -54,7 +61,11 @@ def on_model(solution: Solution, system: Labelled | None) -> Solution:
     own = _fresh_bounds(system, solution, tol, solution)
     holds = confirmed or agree(own, solution)
     if holds and not (confirmed or solution.evaluated):
-        holds = agree(_fresh_bounds(system, solution, tol, None), solution)
+        holds = (
+            _limits_agree(system, solution)
+            if solution.limits
+            else agree(_fresh_bounds(system, solution, tol, None), solution)
+        )
     if holds:
         return solution if _bias_fits(solution, system) else replace(solution, bias=own.bias)
     if solution.criterion.minimize != system.minimize:
@@ -67,8 +78,9 @@ def on_model(solution: Solution, system: Labelled | None) -> Solution:
 
 
 def criterion_settings(solution: Solution) -> dict[str, Any]:
-    """Return the keywords that make `solve` or `evaluate` use a solution's criterion."""
+    """Return the keywords that make `solve` or `evaluate` use a solution's criterion and objective."""
     settings = {name: value for name, value in asdict(solution.criterion).items() if value is not None}
+    settings |= {} if solution.objective is None else {"objective": solution.objective}
     return settings | ({"terminal": solution.details["terminal"]} if "terminal" in solution.details else {})
 
 
@@ -98,11 +110,28 @@ def _fresh_bounds(mdp: MDP, solution: Solution, tol: float | None, policy: Solut
     return despite_shortfall(partial(plan, mdp, solution.criterion, Limits(tol=tol), policy=policy, terminal=terminal))
 
 
+def _limits_agree(mdp: MDP, solution: Solution) -> bool:
+    """Return whether fresh bounds on the limited measures, and on the optimum under the limits, meet the solution's."""
+    from anchormdp.planning.constrained.solve import plan_within
+
+    initial, ours, names = solution.initial, solution.from_start, {limit.measure for limit in solution.limits}
+    assert initial is not None and ours is not None
+    if not names <= mdp.measures.keys():
+        return False
+    try:
+        fresh = {name: _fresh_bounds(mdp.with_objective(name), solution, None, solution) for name in names}
+        best = despite_shortfall(partial(plan_within, mdp, solution.criterion, Limits(), solution.limits, initial))
+    except ModelError:
+        return False
+    lower, upper = best.details["from_start"]
+    return lower <= ours[1] and ours[0] <= upper and all(agree(fresh[name], solution.measures[name]) for name in names)
+
+
 def _is_confirmed(solution: Solution, mdp: MDP) -> bool:
     """Return whether `verify` proves the solution's bounds on this model."""
     if solution.delta is None and solution not in _confirmed.get(mdp, ()):
         with suppress(ModelError):
-            if verify(mdp, solution):
+            if verify(as_solved(mdp, solution), solution):
                 _confirmed.setdefault(mdp, WeakSet()).add(solution)
     return solution in _confirmed.get(mdp, ())
 
@@ -125,7 +154,8 @@ def _renumbered(solution: Solution, system: Labelled) -> Solution:
             f"{system.n_states:,}. Pass the model that was solved, or evaluate(model, solution) in its place."
         )
     policy = Policy.of(system, solution)
-    details = {name: entry for name, entry in solution.details.items() if np.ndim(entry) == 0 or name == "step_errors"}
+    details = {name: entry for name, entry in solution.details.items() if np.ndim(entry) == 0 or name in _NOT_BY_STATE}
+    details.pop("first_start", None)
     details |= {name: solution.details[name][..., order] for name in solution.details.keys() & _BY_STATE}
     return replace(
         solution,
@@ -138,5 +168,6 @@ def _renumbered(solution: Solution, system: Labelled) -> Solution:
         columns={name: column[..., order] for name, column in solution.columns.items()},
         details=details,
         pair_probabilities=policy.weights,
+        measures={name: _renumbered(measure, system) for name, measure in solution.measures.items()},
         memory=None,
     )

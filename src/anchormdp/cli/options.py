@@ -29,13 +29,23 @@ def _valued(metavar: str, text: str, *flags: str) -> Any:
     return Option(*flags, help=text, metavar=metavar)
 
 
+UnitOption = Annotated[
+    list[str] | None, _valued("[MEASURE=]UNIT", "The report's unit, such as EUR or waste=kg. May be repeated.")
+]
+PeriodOption = Annotated[str | None, _valued("NAME", "What the report calls one step or unit of time, such as day.")]
+
+
 @dataclass
 class Reading:
     minimize: Annotated[
         bool | None,
         Option("--minimize/--maximize", help="Treat amounts as costs, or as rewards. [default: as FILE says]"),
     ] = None
-    reward: Annotated[str | None, _valued("NAME", "The reward structure, where FILE has several.", "--reward")] = None
+    objective: Annotated[
+        list[str] | None,
+        _valued("NAME[=WEIGHT]", "The measure to optimise, where FILE has several. Repeat it to weigh them."),
+    ] = None
+    reward: Annotated[str | None, _valued("NAME", "The structure or column that holds the amounts.", "--reward")] = None
     terminal: Annotated[
         list[str] | None,
         _valued("LABEL[=AMOUNT]", "End at this label or state, which is worth AMOUNT. May be repeated."),
@@ -91,6 +101,8 @@ class Results:
         _valued("PATH", "Write the policy as a table, or the solution as .npz. May be repeated.", "--output", "-o"),
     ] = None
     report: Annotated[Path | None, _valued("PATH", "Write a self-contained HTML report.")] = None
+    unit: UnitOption = None
+    period: PeriodOption = None
     force: Force = False
     baseline: Annotated[str | None, _valued("POLICY", f"Certify the saving over this rule: {POLICY_HELP}")] = None
 
@@ -108,7 +120,12 @@ def in_flags(message: str) -> str:
     """Return a library message with each keyword written as its option: `normalize=True` becomes `--normalize`."""
     names = [field.name for group in (Reading, Goal, Planning, Sampling, Resuming) for field in fields(group)]
     keyword = rf"(?<![^ ])({'|'.join(names)}|method|max_loss)=(?!False|None)(?:True|'([^' ]*)'|([\w.+-]*\w))?"
+    message = re.sub(r"objective=\{(.+?)\}\. A model's with_objective.*", _weights_as_flags, message)
     return re.sub(keyword, lambda found: f"{flag(found[1])} {found[2] or found[3] or ''}".strip(), message)
+
+
+def _weights_as_flags(found: re.Match[str]) -> str:
+    return " ".join(f"--objective {name}={weight}" for name, weight in re.findall(r"'(.+?)': (\d+)", found[1])) + "."
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -10,6 +10,7 @@ from typer import Argument, Option
 import anchormdp as am
 from anchormdp.cli.delivery import Delivery
 from anchormdp.cli.failures import Outcome
+from anchormdp.cli.limits import Limiting, limit_keywords
 from anchormdp.cli.options import (
     POLICY_HELP,
     AsJson,
@@ -38,6 +39,7 @@ def solve(
     file: File,
     goal: Goal,
     planning: Planning,
+    limiting: Limiting,
     reading: Reading,
     results: Results,
     max_loss: MaxLoss = None,
@@ -47,13 +49,8 @@ def solve(
     delivery = Delivery(results, [file], kind="plan")
     source = Source(file, reading)
     model = source.model()
-    return delivery.deliver(
-        lambda: am.solve(model, max_loss=max_loss, method=method, **given(goal, planning)),
-        source,
-        model,
-        {},
-        goal.horizon,
-    )
+    keywords = given(goal, planning) | limit_keywords(limiting, model) | {"max_loss": max_loss}
+    return delivery.deliver(lambda: am.solve(model, method=method, **keywords), source, model, {}, goal.horizon)
 
 
 def learn(

@@ -14,6 +14,8 @@ from anchormdp.core.solution import Solution
 from anchormdp.core.wording import count, printable
 from anchormdp.presentation.export import per_state
 from anchormdp.presentation.formatting import Digits, aligned, at_most, confidence
+from anchormdp.presentation.limits import limit_lines, origin, random_choice_lines, start_value
+from anchormdp.presentation.measures import has_one_gain, measure_lines, objective_words
 
 _LONGEST_LABEL = 48
 _WIDTH = 100
@@ -52,8 +54,7 @@ class Summary:
     @cached_property
     def has_one_gain(self) -> bool:
         """Whether one interval describes every state as well as its own does."""
-        solution = self.solution
-        return solution.criterion.kind == "average" and solution.upper.max() - solution.lower.min() <= 2 * solution.gap
+        return has_one_gain(self.solution)
 
     @property
     def amount(self) -> str:
@@ -69,11 +70,14 @@ class Summary:
     @property
     def quantity(self) -> str:
         text = str(self.solution.criterion) + self.unit
-        return text[0].upper() + text[1:]
+        objective = objective_words(self.solution)
+        return text[0].upper() + text[1:] + (f" ({objective})" if objective else "")
 
     @property
     def headline(self) -> str:
         lower, upper, value = self.solution.lower, self.solution.upper, self.numbers["value"]
+        if (interval := self.solution.from_start) is not None:
+            return self._limited_headline(*interval)
         if self.solution.gap == np.inf and (self.has_one_gain or not (np.isfinite(lower) & np.isfinite(upper)).any()):
             return f"{self.quantity}: not bounded yet, {self.digits.interval(lower.min(), upper.max())}"
         if self.has_one_gain:
@@ -88,9 +92,18 @@ class Summary:
             parts.insert(0, least if least == most else f"{least} to {most}, by starting state")
         return f"{self.quantity}: {'; '.join(parts)}"
 
+    def _limited_headline(self, lower: float, upper: float) -> str:
+        digits = Digits.brief(lower, upper, most=7)
+        value = digits.near(start_value(self.solution))
+        return f"{self.quantity}, {origin(self.solution)}: {value} in {digits.interval(lower, upper)}"
+
     @property
     def loss(self) -> str | None:
         """The sentence on the most that a learned policy can lose. None for other results, where the gap says it."""
+        return self.loss_in(self.unit)
+
+    def loss_in(self, unit: str) -> str | None:
+        """Return the same sentence, with this after its figure."""
         solution = self.solution
         if solution.delta is None or solution.loss is None or solution.loss == np.inf:
             return None
@@ -98,13 +111,15 @@ class Summary:
         if solution.loss == 0:
             return f"No policy does better than this one{origin}."
         verb, side = ("costs", "more") if solution.criterion.minimize else ("earns", "less")
-        return f"This policy {verb} at most {at_most(solution.loss)}{self.unit} {side} than the best possible{origin}."
+        return f"This policy {verb} at most {at_most(solution.loss)}{unit} {side} than the best possible{origin}."
 
     @property
     def guarantee(self) -> str:
         """The sentence that says what the intervals hold, and with what probability."""
         solution = self.solution
         held = f"this policy's {self.amount}"
+        if solution.limits:
+            return f"That interval holds both {held} and the best of any policy that keeps the limits."
         held = held if solution.evaluated else f"both {held} and the best possible"
         odds = "" if solution.delta is None else f", with probability {confidence(solution.delta)}"
         if self.loss:
@@ -140,6 +155,11 @@ class Summary:
         return [self.guarantee] * self.solution.has_policy + [self.outcome, self.effort]
 
     @property
+    def sections(self) -> list[list[str]]:
+        """The blocks of lines between those and the table."""
+        return [lines for show in (limit_lines, measure_lines, random_choice_lines) if (lines := show(self.solution))]
+
+    @property
     def notes(self) -> list[str]:
         return [*self.footnotes, *map(printable, self.solution.notes)]
 
@@ -151,6 +171,8 @@ class Summary:
         notes, policy = [], self.solution.to_policy()
         if policy.steps is not None:
             notes.append("The table shows the first step. The policy has an action for every step.")
+        if self.solution.limits and not self.has_one_gain:
+            notes.append(f"A state's interval holds this policy's {self.amount}. The limits may not hold from there.")
         if policy.is_random:
             notes.append("The policy chooses at random. The table shows its likeliest action in each state.")
         if "supported" in self.numbers and (doubtful := int((~self.numbers["supported"].astype(bool)).sum())):
@@ -201,6 +223,7 @@ class Summary:
 
     def text(self) -> str:
         lines = [*self.leading, *self.about]
+        lines += [line for section in self.sections for line in ("", *section)]
         lines += ["", *aligned(self.table(), left=2)] if self.solution.has_policy else []
         notes = [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in self.notes]
         return "\n".join(lines + ([""] if notes else []) + notes)
@@ -211,7 +234,9 @@ class Summary:
         # The class keeps a notebook from reading a label with two dollar signs as mathematics.
         opening = '<div class="tex2jax_ignore mathjax_ignore">'
         table = html_table(self.table()) if self.solution.has_policy else ""
-        return f"{opening}<p><b>{leading}</b><br>{about}</p>{table}{notes}</div>"
+        measures = escape("\n\n".join(map("\n".join, self.sections)))
+        measures = measures and f"<pre>{measures}</pre>"
+        return f"{opening}<p><b>{leading}</b><br>{about}</p>{measures}{table}{notes}</div>"
 
 
 def html_table(rows: list[list[str]]) -> str:

@@ -22,6 +22,7 @@ from anchormdp.learning.methods.planning import solve_as_far_as_possible
 from anchormdp.linalg.chain import Chain, Edges
 from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.mdp import MDP
+from anchormdp.model.measures import Measure
 from anchormdp.model.structure import strong_components
 
 _MOST_ITERATIONS = 300
@@ -104,9 +105,8 @@ class EmpiricalModel:
         return MDP(
             space=space,
             dynamics=SparseDynamics(as_rows(space.state_ptr, ptr, successors, chances)),
-            reward=read_only(reward[pairs]),
+            amounts=Measure(read_only(reward[pairs]), terminal_value=declared.terminal_value),
             duration=None if self.duration is None else read_only(self.duration[pairs]),
-            terminal_value=declared.terminal_value,
         )
 
     def _solve(self, model: MDP, policy: Policy | None) -> Solution:
