@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
-from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.errors import ModelError
+from anchormdp.core.lazy_measures import LazyMeasures
 from anchormdp.core.limits import Limits
 from anchormdp.core.solution import NotConverged, Solution
 from anchormdp.model.mdp import MDP
@@ -31,7 +32,11 @@ def with_measures(
     if not solution.has_policy:
         return solution
     limits = Limits(max_seconds=_AFTER_AN_INTERRUPT if solution.status == "interrupted" else max_seconds)
-    return replace(solution, measures=_Evaluations(mdp, solution, known or {}, limits))
+
+    def find(name: str) -> Solution:
+        return known[name] if known and name in known else _evaluated(mdp.with_objective(name), solution, limits)
+
+    return replace(solution, measures=LazyMeasures(mdp.measures, find, (mdp.dynamics, mdp.measures)))
 
 
 def measured(mdp: MDP, run: Callable[[], Solution], max_seconds: float | None = None) -> Solution:
@@ -51,42 +56,10 @@ def as_solved(mdp: MDP, solution: Solution) -> MDP:
 
 def remeasured(mdp: MDP, solution: Solution) -> Solution:
     """Return the solution with this model's measures, in place of any that may come from another."""
-    if isinstance(solution.measures, _Evaluations) and solution.measures.are_of(mdp):
+    origin = solution.measures.origin if isinstance(solution.measures, LazyMeasures) else ()
+    if origin and origin[0] is mdp.dynamics and origin[1] is mdp.measures:
         return solution
     return with_measures(mdp, replace(solution, measures={}) if solution.measures else solution)
-
-
-class _Evaluations(Mapping[str, Solution]):
-    """The evaluation of each measure, made on first use so that a solve does not pay for those that nobody reads."""
-
-    def __init__(self, mdp: MDP, solution: Solution, known: Mapping[str, Solution], limits: Limits) -> None:
-        self._mdp, self._solution, self._known, self._limits = mdp, solution, dict(known), limits
-
-    def __getitem__(self, name: str) -> Solution:
-        if name not in self:
-            raise KeyError(f"No measure is named {name!r}.{did_you_mean(name, self)}")
-        if name not in self._known:
-            self._known[name] = _evaluated(self._mdp.with_objective(name), self._solution, self._limits)
-        return self._known[name]
-
-    def are_of(self, mdp: MDP) -> bool:
-        """Return whether these are of the very transitions and measures that a model has."""
-        return self._mdp.dynamics is mdp.dynamics and self._mdp.measures is mdp.measures
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._mdp.measures
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._mdp.measures)
-
-    def __len__(self) -> int:
-        return len(self._mdp.measures)
-
-    def __repr__(self) -> str:
-        return repr(dict(self))
-
-    def __reduce__(self) -> tuple[type, tuple[dict[str, Solution]]]:
-        return dict, (dict(self),)  # so that a pickled solution does not carry the model
 
 
 def _evaluated(mdp: MDP, solution: Solution, limits: Limits) -> Solution:

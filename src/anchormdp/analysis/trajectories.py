@@ -70,6 +70,8 @@ def simulate(
         raise ModelError(f"simulate takes an MDP or a Simulator first, and was given a {type(source).__name__}.")
     if isinstance(source, Simulator) and isinstance(policy, Solution):
         source = source.under(policy.criterion)  # which decides whether one episode follows another
+    if isinstance(source, Simulator) and source.measures:
+        source = source.with_objective(policy.objective if isinstance(policy, Solution) else None)
     steps, runs, space = check_count("steps", steps), check_count("runs", runs), source.space
     if steps * runs > _MOST_ROWS:
         raise ModelError(f"{runs:,} runs of {steps:,} steps pass the limit of {_MOST_ROWS:,} rows. Ask for fewer.")

@@ -99,8 +99,10 @@ def evaluate(
             )
         from anchormdp.learning.evaluation import evaluate_policy
 
-        refuse(ON_SAMPLES, objective=objective, discount_rate=discount_rate, sojourn=sojourn, **model)
-        options = RunOptions(discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling)
+        refuse(ON_SAMPLES, discount_rate=discount_rate, sojourn=sojourn, **model)
+        options = RunOptions(
+            objective=objective, discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling
+        )
         return evaluate_policy(source, policy, cast("LearnMethod | None", method), limits, options)
 
 
@@ -181,8 +183,10 @@ def compare(
             return Comparison(solutions, start=0 if source.initial is None else int(source.initial[0]))
         from anchormdp.learning.evaluation import compare_policies
 
-        refuse(ON_SAMPLES, objective=objective, discount_rate=discount_rate, sojourn=sojourn, **model)
-        options = RunOptions(discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling)
+        refuse(ON_SAMPLES, discount_rate=discount_rate, sojourn=sojourn, **model)
+        options = RunOptions(
+            objective=objective, discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling
+        )
         return compare_policies(source, policies, cast("LearnMethod | None", method), limits, options)
 
 

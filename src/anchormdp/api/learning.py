@@ -13,12 +13,14 @@ from anchormdp.learning.methods.task import LearnMethod
 from anchormdp.learning.options import ExecutorLike, RunOptions
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.model.mdp import MDP
+from anchormdp.model.measures import Objective
 from anchormdp.presentation.progress import reporter
 
 
 def learn(
     source: Simulator | MDP,
     *,
+    objective: Objective | None = None,
     tol: float | None = None,
     max_loss: float | None = None,
     delta: float | None = None,
@@ -45,6 +47,8 @@ def learn(
     ----------
     source
         A simulator, or a model that stands in for one.
+    objective
+        Where the source has several measures: the name of the one to optimise, or a mapping from names to weights.
     tol
         The widest interval to accept. By default, 1% of each state's value, unless `max_loss` is given.
     max_loss
@@ -106,5 +110,7 @@ def learn(
     sampling: dict[str, Any] = {"delta": delta, "seed": seed, "workers": workers, "executor": executor}
     sampling |= {"resume": resume, "checkpoint": checkpoint}
     with reporter(progress) as show:
-        options = RunOptions(discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling)
+        options = RunOptions(
+            objective=objective, discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling
+        )
         return learn_policy(source, method, limits, options)

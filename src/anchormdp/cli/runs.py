@@ -26,7 +26,7 @@ from anchormdp.cli.options import (
     given,
 )
 from anchormdp.cli.recognition import is_checkpoint
-from anchormdp.cli.sources import Source
+from anchormdp.cli.sources import Source, objective_of
 from anchormdp.core.errors import ModelError
 
 _PLANNERS = (
@@ -49,7 +49,7 @@ def solve(
     delivery = Delivery(results, [file], kind="plan")
     source = Source(file, reading)
     model = source.model()
-    keywords = given(goal, planning) | limit_keywords(limiting, model) | {"max_loss": max_loss}
+    keywords: dict[str, Any] = given(goal, planning) | limit_keywords(limiting, model) | {"max_loss": max_loss}
     return delivery.deliver(lambda: am.solve(model, method=method, **keywords), source, model, {}, goal.horizon)
 
 
@@ -123,6 +123,8 @@ def _system_for(source: Source, planning: dict[str, Any], sampling: dict[str, An
 def _run_settings(goal: Goal, sampling: Sampling, reading: Reading) -> Iterator[dict[str, Any]]:
     """Yield the library's keywords, with a cluster joined for as long as they are in use."""
     keywords = given(goal, sampling, Reading(minimize=reading.minimize))
+    if reading.objective:
+        keywords["objective"] = objective_of(reading.objective)
     if (address := keywords.pop("scheduler", None)) is None:
         yield keywords
     else:

@@ -13,6 +13,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.criterion import Criterion
+from anchormdp.core.lazy_measures import LazyMeasures
 from anchormdp.core.limits import Limits
 from anchormdp.core.monitor import Monitor, ProgressCallback
 from anchormdp.core.solution import NotConverged, Solution, Status
@@ -32,6 +33,7 @@ class Question:
     delta: float | None = None  # None where the bounds are certain
     evaluated: bool = False  # whether the policy is given
     value_range: tuple[float, float] = (-math.inf, math.inf)  # what the rewards allow, if the bounds may pass it
+    objective: Mapping[str, float] | None = None  # the weights of the measures, where the amounts have names
     notes: tuple[str, ...] = ()
     details: Mapping[str, Any] = field(default_factory=dict)
     pair_probabilities: Floats | None = None  # of a given policy that is random
@@ -73,7 +75,7 @@ def solution_so_far(question: Question, monitor: Monitor, status: Status, advice
     answer, converged = step.answer(), step.converged and status != "failed"
     status = "finished" if status == "converged" else status  # only the gap can say that, never a method
     space = answer.space or question.space
-    return Solution(
+    solution = Solution(
         space=space,
         criterion=question.criterion,
         **_results(answer, space, question),
@@ -88,14 +90,31 @@ def solution_so_far(question: Question, monitor: Monitor, status: Status, advice
         history=(*monitor.history, *([] if monitor.history[-1:] == [record] else [record])),
         notes=(*question.notes, *answer.notes, *([advice] if advice and not converged else [])),
         details={**question.details, **answer.details},
+        objective=question.objective,
     )
+    return _with_measures(solution, answer)
 
 
 def restated(solution: Solution, answer: Answer) -> Solution:
     """Return the solution of the same run for another policy that it bounded."""
     question = Question(space=solution.space, criterion=solution.criterion, method=solution.method)
     details = {name: entry for name, entry in solution.details.items() if name != "pair_probabilities"}
-    return replace(solution, **_results(answer, solution.space, question), notes=answer.notes, details=details)
+    results = _results(answer, solution.space, question)
+    return _with_measures(replace(solution, **results, notes=answer.notes, details=details, measures={}), answer)
+
+
+def _with_measures(solution: Solution, answer: Answer) -> Solution:
+    """Return the solution with the measures that its answer has. No accuracy was asked of those."""
+
+    def find(name: str) -> Solution:
+        given = replace(solution, evaluated=True, objective={name: 1.0}, max_loss=None, history=())
+        return (
+            given
+            if solution.objective == given.objective
+            else restated(replace(given, tol=math.inf), answer.measures[name])
+        )
+
+    return replace(solution, measures=LazyMeasures(answer.measures, find)) if answer.measures else solution
 
 
 def _results(answer: Answer, space: Space, question: Question) -> dict[str, Any]:

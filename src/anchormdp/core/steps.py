@@ -30,6 +30,7 @@ class Answer:
     notes: tuple[str, ...] = ()
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # passed on as they are, as is `details`
     details: Mapping[str, Any] = field(default_factory=dict)
+    measures: Mapping[str, Answer] = field(default_factory=dict)  # bounds on each, under the same policy
 
     def knowing(self, known: Flags, values: Floats | float) -> Answer:
         """Return this answer with the value and both bounds of each `known` state set to its entry of `values`."""

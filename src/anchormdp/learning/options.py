@@ -10,6 +10,7 @@ from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.files import PathLike
 from anchormdp.core.monitor import ProgressCallback
 from anchormdp.core.solution import Solution
+from anchormdp.model.measures import Objective
 
 DELTA = 0.05
 
@@ -27,6 +28,7 @@ ExecutorLike: TypeAlias = Executor | DaskClient
 class RunOptions:
     """The keywords of `learn` of the same names. None leaves each to a resumed run, or else to its default."""
 
+    objective: Objective | None = None
     delta: float | None = None
     seed: int | None = None
     discount: float | None = None

@@ -45,6 +45,8 @@ def train(
     `purpose` keys the random streams together with the seed. A resumed run keeps both.
     """
     check_source(given)
+    earlier_objective = options.resume.objective if isinstance(options.resume, Solution) and given.measures else None
+    given = given.with_objective(earlier_objective if options.objective is None else options.objective)
     earlier = earlier_runs(options.resume, options.checkpoint)
     options = inherited(options, earlier)
     minimize, delta = given.minimize if options.minimize is None else options.minimize, options.delta or DELTA
@@ -61,6 +63,7 @@ def train(
         question = replace(
             question,
             space=source.declared.space,
+            objective=given.objective,
             value_range=value_range(source.declared, criterion),
             notes=() if options.seed in (None, start.seed) else (f"A resumed run keeps its seed, {start.seed}.",),
             details={} if source.declared.duration_range is None else {"timed": True},

@@ -13,7 +13,7 @@ from anchormdp.core.space import Labelled, Space
 from anchormdp.kernels.rows import Rows, signed, to_csr
 from anchormdp.model.arguments import StateSets
 from anchormdp.model.dynamics import Dynamics
-from anchormdp.model.measures import Measure, Measures, Objective, no_objective, weighted, weights_of
+from anchormdp.model.measures import Measure, Measures, Objective, leading_measure, no_objective, weighted, weights_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -48,7 +48,7 @@ class ModelData(Labelled):
     @property
     def all_amounts(self) -> Mapping[str | None, Measure]:
         """The measures by name or, under the key None, the amounts that have no name."""
-        return {**self.measures} if self.measures else {None: self.paid}
+        return dict(self.measures.items()) if self.measures else {None: self.paid}
 
     @property
     def reward(self) -> Floats:
@@ -90,8 +90,7 @@ class ModelData(Labelled):
             return self
         weights = weights_of(objective, self.measures)
         assert weights is not None
-        leading = next((name for name, weight in weights.items() if weight > 0), next(iter(weights)))
-        minimize = self.minimize if self.costs is None else leading in self.costs
+        minimize = self.minimize if self.costs is None else leading_measure(weights) in self.costs
         return replace(self, objective=weights, amounts=weighted(self.measures, weights), minimize=minimize)
 
     def directed(self, costs: Collection[str | None]) -> Self:

@@ -100,6 +100,11 @@ def sole_measure(weights: Mapping[str, float] | None) -> str | None:
     return next(iter(weights)) if weights and list(weights.values()) == [1] else None
 
 
+def leading_measure(weights: Mapping[str, float]) -> str:
+    """Return the measure whose direction an objective takes: the first that has a positive weight, if any has."""
+    return next((name for name, weight in weights.items() if weight > 0), next(iter(weights)))
+
+
 def weighted(measures: Mapping[str, Measure], weights: Mapping[str, float]) -> Measure:
     """Return the weighted sum of some measures, with bounds on its rounding."""
     if (name := sole_measure(weights)) is not None:

@@ -47,7 +47,7 @@ def random_choice_lines(solution: Solution) -> list[str]:
     states = np.flatnonzero(np.add.reduceat(solution.pair_probabilities > 0, space.state_ptr[:-1], dtype=int) > 1)
     rows = []
     for label in (space.states[state] for state in states[:_MOST_RANDOM_STATES].tolist()):
-        chances = (f"{printable(action, 30)} {_percent(p)}" for action, p in policy.probabilities(label).items() if p)
+        chances = (f"{printable(action, 30)} ({_percent(p)})" for action, p in policy.probabilities(label).items() if p)
         rows.append([f"  state {printable(label, 40)}:", ", ".join(chances)])
     more = [f"  and {len(states) - len(rows):,} more states"] * (len(states) > len(rows))
     return ["Chosen at random:", *aligned(rows, left=2), *more]

@@ -119,7 +119,7 @@ class Summary:
         solution = self.solution
         held = f"this policy's {self.amount}"
         if solution.limits:
-            return f"That interval holds both {held} and the best of any policy that keeps the limits."
+            return f"The objective's interval holds both {held} and the best of any policy that keeps the limits."
         held = held if solution.evaluated else f"both {held} and the best possible"
         odds = "" if solution.delta is None else f", with probability {confidence(solution.delta)}"
         if self.loss:

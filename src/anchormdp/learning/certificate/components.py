@@ -48,7 +48,9 @@ class Components:
     def free(cls, bellman: RobustBellman) -> Components:
         """Return the end components of the rows whose successors are all known, and that are known to pay nothing."""
         declared = bellman.declared
-        unpaid = declared.reward is not None and declared.reward[bellman.pairs] == 0
+        unpaid = (
+            declared.reward is not None and abs(declared.reward[bellman.pairs]) + declared.rounding(bellman.pairs) == 0
+        )
         return cls.among(bellman, bellman.sets.complete & unpaid & ~declared.terminal[bellman.state])
 
     def leaky(self, bellman: RobustBellman) -> Flags:

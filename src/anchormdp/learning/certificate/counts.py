@@ -40,12 +40,14 @@ class TransitionCounts:
     counts: Floats
     reward: Moments  # a known reward has no scatter
     duration: Moments
+    measures: tuple[Moments, ...] | None = None  # of each random measure, in the order declared
 
     @classmethod
     def empty(cls, declared: Declarations) -> TransitionCounts:
         """Return the counts before any draw."""
         nothing = Moments(np.zeros(0), np.zeros(0))
-        return cls(np.zeros(0, np.int64), np.zeros(0), nothing, nothing).grown(declared, np.zeros(0, np.int64))
+        counts = cls(np.zeros(0, np.int64), np.zeros(0), nothing, nothing, (nothing,) * declared.random_measures)
+        return counts.grown(declared, np.zeros(0, np.int64))
 
     def grown(self, declared: Declarations, places: Ints) -> TransitionCounts:
         """Return the counts over more states and pairs. `places` gives the new number of each old pair, rising."""
@@ -60,7 +62,8 @@ class TransitionCounts:
         reward, duration = (moments.grown(places, space.n_pairs) for moments in (self.reward, self.duration))
         if declared.reward is not None:
             reward = Moments(declared.reward, reward.scatter)
-        return TransitionCounts(keys, counts, reward, duration)
+        measures = tuple(moments.grown(places, space.n_pairs) for moments in self.measures or ())
+        return TransitionCounts(keys, counts, reward, duration, measures)
 
     def add(self, pairs: Ints, draws: Draws) -> TransitionCounts:
         """Return the counts with a batch added, whose rows belong to `pairs`."""
@@ -70,7 +73,11 @@ class TransitionCounts:
             reward = reward.add(pairs, before, *draws.row_moments(draws.reward_mean, draws.reward_scatter))
         if draws.duration_mean is not None:
             duration = duration.add(pairs, before, *draws.row_moments(draws.duration_mean, draws.duration_scatter))
-        return TransitionCounts(*_merged(self.keys, self.counts, fresh, draws.counts), reward, duration)
+        measures = tuple(
+            moments.add(pairs, before, *draws.row_moments(*drawn))
+            for moments, drawn in zip(self.measures or (), draws.measures, strict=True)
+        )
+        return TransitionCounts(*_merged(self.keys, self.counts, fresh, draws.counts), reward, duration, measures)
 
     @property
     def n_pairs(self) -> int:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +28,11 @@ class Declarations:
     starts: Ints | None = None  # the states that accuracy is owed from; all, if None
     discovery: Ints | None = None  # by pair: its place in the order found; None where all were listed beforehand
     unseen_ends: Range | None = None  # what a terminal state not found yet may be worth, if there can be one
+    # Each measure's declarations, as if it were the objective. Measures are all known, or all random.
+    measures: Mapping[str, Declarations] = field(default_factory=dict)
+    # An objective that weighs measures is rounded: by this much at most in a pair's reward, and in a terminal amount.
+    reward_error: Floats | float = 0.0
+    terminal_error: float = 0.0
 
     def __post_init__(self) -> None:
         assert (self.reward is None) != (self.reward_range is None), "rewards are either known or random"
@@ -58,12 +64,22 @@ class Declarations:
         return self.discovery is None
 
     def end_values(self, sign: float) -> Floats:
-        """Return what ending in each state is worth, times `sign`."""
-        return np.zeros(self.space.n_states) if self.terminal_value is None else sign * self.terminal_value
+        """Return at least what ending in each state is worth, times `sign`."""
+        worth = np.zeros(self.space.n_states) if self.terminal_value is None else sign * self.terminal_value
+        return worth + self.terminal_error * self.terminal if self.terminal_error else worth
+
+    def rounding(self, pairs: Ints) -> Floats | float:
+        """Return the most by which the true rewards of these pairs differ from those that are declared or drawn."""
+        return self.reward_error[pairs] if isinstance(self.reward_error, np.ndarray) else self.reward_error
+
+    @property
+    def random_measures(self) -> int:
+        """The number of measures whose amounts are drawn beside the objective's."""
+        return 0 if self.reward_range is None else len(self.measures)
 
     def best_end(self, sign: float) -> float:
         """Return the most that ending anywhere can be worth, times `sign`; -inf if no run can end."""
-        unseen = -np.inf if self.unseen_ends is None else most(self.unseen_ends, sign)
+        unseen = -np.inf if self.unseen_ends is None else most(self.unseen_ends, sign) + self.terminal_error
         return float(self.end_values(sign)[self.terminal].max(initial=unseen))
 
 

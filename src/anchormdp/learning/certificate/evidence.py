@@ -110,6 +110,20 @@ class Evidence:
         vars(changed).update({name: kept for name, kept in vars(self).items() if name != "sides"})  # the cached sets
         return changed
 
+    def of_measure(self, name: str) -> Evidence:
+        """Return the evidence on one measure: the same sets and bounds on amounts, and no bet. It adds no statement."""
+        declared, counts = replace(self.declared.measures[name], measures=self.declared.measures), self.counts
+        if self.criterion.kind == "average":  # in which an amount that is paid once has no place
+            declared = replace(declared, terminal_value=None, unseen_ends=declared.unseen_ends and (0.0, 0.0))
+        if declared.reward is None:
+            reward = (counts.measures or ())[list(declared.measures).index(name)]
+        else:
+            reward = Moments(declared.reward, np.zeros(counts.n_pairs))
+        sides = Side.empty(declared, 1.0), Side.empty(declared, -1.0)
+        measure = replace(self, declared=declared, counts=replace(counts, reward=reward), sides=sides)
+        vars(measure).update(sets=self.sets, _risk=self._risk)
+        return measure
+
     @cached_property
     def sets(self) -> KLConfidenceSets:
         return KLConfidenceSets.of(self.counts, self.declared, _SETS * self._risk)
@@ -155,9 +169,11 @@ class Evidence:
             pairs=pairs,
             policy=None if policy is None else policy[pairs],
             sets=sets,
-            reward=reward,
+            reward=reward + declared.rounding(pairs),
             end_values=declared.end_values(side.sign),
-            unseen_reward=None if ends is None or declared.listed or self.confined else most(ends, side.sign),
+            unseen_reward=None
+            if ends is None or declared.listed or self.confined
+            else most(ends, side.sign) + float(np.max(declared.reward_error)),
             duration=duration,
             bets=self._along(side, side.bets.sums, pairs, sets, side.bets.bound(pairs, risk), 1.0),
         )
@@ -200,7 +216,8 @@ class Evidence:
 
     def _amount_bound(self, moments: Moments, pairs: Ints, ends: Range, sign: float, at_end: float) -> Floats:
         """Return at least `sign` times each pair's expected amount, and `at_end` for a terminal state."""
-        statements = 2 * (bool(self.declared.reward_range) + bool(self.declared.duration_range))
+        declared = self.declared
+        statements = 2 * (bool(declared.reward_range) + bool(declared.duration_range) + declared.random_measures)
         own = Moments(moments.mean[pairs], moments.scatter[pairs])
         bound = mean_bound(
             own, self.counts.sizes[pairs], sign, most(ends, sign), _AMOUNTS / statements * self._risk[pairs]
@@ -209,7 +226,8 @@ class Evidence:
 
     def _known_reward(self, side: Side, pairs: Ints) -> Floats | float:
         """Return the part of the reward that the bets leave out."""
-        return 0.0 if self.declared.reward is None else side.sign * self.declared.reward[pairs]
+        known = 0.0 if self.declared.reward is None else side.sign * self.declared.reward[pairs]
+        return known + self.declared.rounding(pairs)
 
     def _along(
         self, side: Side, sums: WeightedSums, pairs: Ints, sets: KLConfidenceSets, mean: Floats, share: Floats | float

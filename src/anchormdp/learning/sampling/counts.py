@@ -35,27 +35,60 @@ class Counts(NamedTuple):
     successor: Ints
     times: Ints
     moments: Floats  # the mean and scatter of each random amount, and with two the sum of their products of deviations
+    measures: Floats  # the mean and scatter of each named amount. Columns that are missing are zero
 
     @classmethod
     def empty(cls, n_amounts: int) -> Counts:
         none = np.zeros(0, np.int64)
-        return cls(none, none, none, none, none, np.zeros(0), none, none, none, np.zeros((0, MOMENTS[n_amounts])))
+        return cls(
+            none,
+            none,
+            none,
+            none,
+            none,
+            np.zeros(0),
+            none,
+            none,
+            none,
+            np.zeros((0, MOMENTS[n_amounts])),
+            np.zeros((0, 0)),
+        )
 
     @classmethod
     def certain(cls, pairs: Ints, sizes: Ints, successors: Ints, n_amounts: int) -> Counts:
         """Return the counts of pairs that each have one successor, and whose amounts are all zero."""
         zeros, moments = np.zeros(len(pairs), np.int64), np.zeros((len(pairs), MOMENTS[n_amounts]))
         return cls(
-            pairs, zeros, sizes, zeros, zeros, zeros.astype(float), zeros + 1, zeros + successors, sizes, moments
+            pairs,
+            zeros,
+            sizes,
+            zeros,
+            zeros,
+            zeros.astype(float),
+            zeros + 1,
+            zeros + successors,
+            sizes,
+            moments,
+            moments[:, :0],
         )
 
     @classmethod
     def joined(cls, parts: Sequence[Counts]) -> Counts:
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+        if len(parts) == 1:
+            return parts[0]
+        if width := max(part.measures.shape[1] for part in parts):
+            parts = [part.widened(width) for part in parts]
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     @classmethod
     def restored(cls, saved: Mapping[str, np.ndarray], name: str) -> Counts:
+        saved = {f"{name}.measures": saved[f"{name}.moments"][:, :0], **saved}  # format 1 has none
         return cls(*(saved[f"{name}.{field}"] for field in cls._fields))
+
+    def widened(self, width: int) -> Counts:
+        """Return the counts with this many columns of measures."""
+        missing = width - self.measures.shape[1]
+        return self._replace(measures=np.pad(self.measures, ((0, 0), (0, missing)))) if missing else self
 
     def saved(self, name: str) -> dict[str, np.ndarray]:
         return {f"{name}.{field}": array for field, array in self._asdict().items()}
@@ -76,7 +109,12 @@ class Counts(NamedTuple):
         """Return the counts with other numbers for the entries' successors, and each row sorted again."""
         rows = np.repeat(np.arange(len(self.pair)), self.length)
         order = np.argsort((rows << 32) + successor, kind="stable")
-        return self._replace(successor=successor[order], times=self.times[order], moments=self.moments[order])
+        return self._replace(
+            successor=successor[order],
+            times=self.times[order],
+            moments=self.moments[order],
+            measures=self.measures[order],
+        )
 
     def varied(self) -> Flags:
         """Return whether a row's samples differ among themselves."""
@@ -89,7 +127,8 @@ class Counts(NamedTuple):
         """Return the same samples, kept only as the sum of `vector` over each row's successors."""
         total = np.add.reduceat(vector[self.successor] * self.times, pointers(self.length)[:-1])
         none = self.empty(self.moments.shape[1] // 2)
-        return Counts(*self[:4], np.full(len(total), digest), total, np.zeros_like(self.length), *none[_ROW_FIELDS:])
+        rows = *self[:4], np.full(len(total), digest), total, np.zeros_like(self.length)
+        return Counts._make((*rows, *none[_ROW_FIELDS:]))
 
     def by_pair(self) -> Counts:
         """Return one row per pair, rising. Rows are added in order, so it does not matter how often this is done."""
@@ -98,10 +137,19 @@ class Counts(NamedTuple):
         order = np.argsort(self.pair, kind="stable")
         groups = np.flatnonzero(np.diff(self.pair[order], prepend=-1, append=-1))
         starts, length = groups[:-1], np.empty(len(groups) - 1, np.int64)
-        entries = np.empty_like(self.successor), np.empty_like(self.times), np.empty_like(self.moments)
-        n_states = self.successor.max(initial=0) + 1
-        scratch = np.zeros(n_states, np.int64), np.empty((n_states, self.moments.shape[1]))
-        fold(order, groups, pointers(self.length), self.successor, self.times, self.moments, *scratch, length, *entries)
+        successor, times = np.empty_like(self.successor), np.empty_like(self.times)
+        n_states, rows = self.successor.max(initial=0) + 1, (order, groups, pointers(self.length))
+
+        def folded(moments: Floats) -> Floats:
+            scratch, merged = (
+                (np.zeros(n_states, np.int64), np.empty((n_states, moments.shape[1]))),
+                np.empty_like(moments),
+            )
+            fold(*rows, self.successor, self.times, moments, *scratch, length, successor, times, merged)
+            return merged
+
+        measures = [folded(self.measures[:, k : k + 2].copy()) for k in range(0, self.measures.shape[1], 2)]
+        entries = successor, times, folded(self.moments), np.hstack(measures) if measures else self.measures
         first, filled = order[starts], length.sum()
         return Counts(
             self.pair[first],

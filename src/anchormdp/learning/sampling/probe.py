@@ -69,8 +69,9 @@ class Probe:
         differing = earlier.pair[earlier.length != again.length]
         if not len(differing):
             same = (earlier.successor == again.successor) & (earlier.times == again.times)
-            scale = np.abs(earlier.moments).max(axis=0, initial=0.0)
-            same &= (abs(earlier.moments - again.moments) <= 1e-12 * scale).all(axis=1)  # processors round differently
+            then, now = (np.hstack([counts.moments, counts.measures]) for counts in (earlier, again))
+            scale = np.abs(then).max(axis=0, initial=0.0)
+            same &= (abs(then - now) <= 1e-12 * scale).all(axis=1)  # processors round differently
             differing = np.repeat(earlier.pair, earlier.length)[~same]
         return int(differing[0]) if len(differing) else None
 

@@ -19,6 +19,7 @@ from anchormdp.kernels.counting import tally
 from anchormdp.learning.sampling.calls import Caller, Fault, Samples
 from anchormdp.learning.sampling.counts import MOMENTS, Counts, pointers
 from anchormdp.learning.sampling.lookup import Lookup, as_label
+from anchormdp.learning.sampling.named_amounts import Range, columns_of, weighed
 from anchormdp.learning.sampling.open_labels import SAVABLE, OpenLookup
 from anchormdp.learning.sampling.streams import UNUSED, Blocks, Stream
 from anchormdp.learning.sampling.system import SimulatedSystem
@@ -92,22 +93,35 @@ class Stepper:
         if not len(blocks):
             return Counts.empty(len(self._ranges)), samples.fault
         ptr, amounts, clipped = pointers(blocks.size), [], np.zeros(len(blocks), np.int64)
-        for name, given in zip(self._ranges, samples.amounts, strict=True):
-            values, outside, wrong = self._within_range(name, given, ptr)
+        drawn, named = (
+            list(zip(self._ranges, self._ranges.values(), samples.amounts, strict=True)),
+            self._simulator.measure_ranges,
+        )
+        if named:  # each is checked against its own range
+            columns = zip(named.items(), columns_of(samples.amounts[0], len(named)), strict=True)
+            drawn[:1] = [(f"{self._simulator.amount} {name!r}", ends, column) for (name, ends), column in columns]
+        for name, ends, given in drawn:
+            values, outside, wrong = self._within_range(ends, given, ptr)
             amounts.append(values)
             clipped += outside
             if wrong is not None:
-                faults.append(Fault(_block_of(ptr, wrong), self._wrong_amount(name, given[wrong])))
+                faults.append(Fault(_block_of(ptr, wrong), self._wrong_amount(name, ends, given[wrong])))
+        measures = dict(zip(named, amounts, strict=False))
+        if named:
+            amounts[: len(named)] = [weighed(measures, self._simulator.weights)]
         counts, unknown = _tally(blocks, samples.numbers, amounts, clipped, n_states)
+        if named:
+            each = (_tally(blocks, samples.numbers, [values], clipped, n_states)[0] for values in measures.values())
+            counts = counts._replace(measures=np.hstack([own.moments for own in each]))
         if unknown is not None:
             faults.append(Fault(_block_of(ptr, unknown), self._unknown_state(samples.labels[unknown])))
         faults += [*self._undeclared(counts), *_without_rng(counts, samples.counters)]
         fault = min(faults, key=lambda fault: fault.block, default=None)
         return counts if fault is None else counts.rows(np.arange(len(blocks)) < fault.block), fault
 
-    def _within_range(self, name: str, given: Any, ptr: Ints) -> tuple[Floats, Ints | int, int | None]:
+    def _within_range(self, ends: Range, given: Any, ptr: Ints) -> tuple[Floats, Ints | int, int | None]:
         """Return the amounts, how many each block had clipped, and the first that is wrong."""
-        amounts, (low, high) = _as_floats(given), self._ranges[name]
+        amounts, (low, high) = _as_floats(given), ends
         if low <= amounts.min() and amounts.max() <= high:
             return amounts, 0, None
         wrong, clipped = ~((low <= amounts) & (amounts <= high)), np.zeros(len(ptr) - 1, np.int64)
@@ -116,12 +130,12 @@ class Stepper:
             amounts, wrong = amounts.clip(low, high), np.isnan(amounts)
         return amounts, clipped, int(wrong.argmax()) if wrong.any() else None
 
-    def _wrong_amount(self, name: str, amount: Any) -> str:
+    def _wrong_amount(self, name: str, ends: Range, amount: Any) -> str:
         amount = amount.tolist() if isinstance(amount, np.generic | np.ndarray) else amount
         if not isinstance(amount, Real) or amount != amount:
             return f"returned the {name} {brief(amount)}. It must be a number."
         return (
-            f"returned the {name} {amount!r}, outside {name}_range={self._ranges[name]}. "
+            f"returned the {name} {amount!r}, outside {name.split()[0]}_range={ends}. "
             f"Declare a range that holds every {name}, however generous, and start afresh; or resume with clip=True."
         )
 
@@ -168,7 +182,9 @@ def _tally(
     unknown = tally(blocks.size, numbers, first, second, *scratch, length, successor, times, moments)
     rows = blocks.pair, blocks.block, blocks.size, clipped, np.zeros_like(length), np.zeros(len(blocks)), length
     filled = slice(length.sum())
-    counts = Counts(*rows, successor[filled].copy(), times[filled].copy(), moments[filled].copy())
+    counts = Counts(
+        *rows, successor[filled].copy(), times[filled].copy(), moments[filled].copy(), np.zeros((filled.stop, 0))
+    )
     return counts, None if unknown < 0 else unknown
 
 

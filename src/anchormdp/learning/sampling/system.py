@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from numbers import Integral, Number
 from reprlib import repr as brief
@@ -15,6 +15,7 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.space import Labelled
 from anchormdp.learning.sampling.lookup import Lookup
+from anchormdp.learning.sampling.named_amounts import columns_of, weighed
 
 
 class SimulatedSystem(Labelled):
@@ -36,6 +37,16 @@ class SimulatedSystem(Labelled):
     must_end = False  # as in the model that the step draws from
     added_end = False  # whether the last state is none of the user's own, but stands for the end of an episode
     listed = True  # otherwise `space` holds the starts alone, and each run finds the rest
+    measures: tuple[str, ...] = ()  # the names of the amounts, if they have any
+    objective: Mapping[str, float] | None = None  # the weights that make `reward` or `reward_range` of them
+    measure_ranges: Mapping[str, tuple[float, float]] = {}  # of each, where they are random
+    reward_error: Floats | float = 0.0  # what weighing them can have lost to rounding, in a step
+    terminal_error = 0.0  # and in a terminal amount
+
+    @property
+    def weights(self) -> Mapping[str, float]:
+        """The objective or, until there is one, the first measure: checking the step needs no more."""
+        return self.objective or dict.fromkeys(self.measures[:1], 1.0)
 
     @property
     def ranges(self) -> dict[str, tuple[float, float]]:
@@ -74,6 +85,10 @@ class SimulatedSystem(Labelled):
             result = self.step(*self.space.labels(pair), rng, *[1] * self.batched)
             labels, *amounts = result if self.ranges else [result]
             (number,) = self._lookup.numbers(labels if self.batched else [labels])
+            if self.measure_ranges:
+                drawn = columns_of(amounts[0] if self.batched else amounts[:1], len(self.measures))
+                drawn = drawn.clip(*np.array(list(self.measure_ranges.values())).T[..., None]) if self.clip else drawn
+                amounts = [weighed(dict(zip(self.measures, drawn, strict=True)), self.weights)]
             amount = 0.0 if self.reward_range is None else np.asarray(amounts[0], float).item()
         except Exception as error:
             raise ModelError(f"{place} failed: {error!r}. Try its check().") from error

@@ -17,6 +17,7 @@ from anchormdp.core.space import END, Space, number_actions
 from anchormdp.learning.sampling.counts import pointers
 from anchormdp.model import plain
 from anchormdp.model.arguments import Amounts, labels, numbers
+from anchormdp.model.payments import Named, by_name, each, read_each, unnested
 from anchormdp.model.rules import action_list, ask, no_action
 from anchormdp.planning.accuracy import SMALLEST_SCALE
 
@@ -71,7 +72,7 @@ def _check_size(pairs: int) -> None:
         raise ModelError(f"The simulator has {pairs:,} pairs or more, and the limit is {_MOST_PAIRS:,}. Merge states.")
 
 
-def with_ends(space: Space, reward: Floats | None, ended: Flags) -> tuple[Space, Floats | None]:
+def with_ends(space: Space, reward: Named | None, ended: Flags) -> tuple[Space, Any]:
     """Return the pairs and their amounts, with the action `END` in each terminal state. The others need an action."""
     for state in np.flatnonzero((np.diff(space.state_ptr) == 0) & ~ended)[:1]:
         raise no_action(space.states[state])
@@ -80,20 +81,24 @@ def with_ends(space: Space, reward: Floats | None, ended: Flags) -> tuple[Space,
         actions = actions if not isinstance(actions, range) and END in actions else (*actions, END)
         state_ptr = (space.state_ptr + pointers(ended)).astype(space.state_ptr.dtype)
         space = Space(state_ptr, np.insert(space.action, places, actions.index(END)), space.states, actions)
-        reward = None if reward is None else np.insert(reward, places, 0.0)
-    return space, None if reward is None else read_only(reward)
+        reward = each(lambda values: np.insert(values, places, 0.0), reward)
+    return space, each(read_only, reward)
 
 
-def expected_amounts(space: Space, amounts: Amounts) -> tuple[Space, Floats]:
+def expected_amounts(space: Space, amounts: Amounts) -> tuple[Space, Named]:
     """Return the pairs that are available, and what each pays."""
-    name, given = amounts.name, amounts.reward
-    values = plain.amounts(name, given, space) if callable(given) else _from_array(space, name, numbers(name, given))
+
+    def read(name: str, given: Any) -> Named:
+        return plain.amounts(name, given, space) if callable(given) else _from_array(space, name, numbers(name, given))
+
+    values = unnested(amounts.name, read_each(amounts.name, amounts.reward, read))
     barred = math.inf if amounts.minimize else -math.inf
-    available = values != barred
-    for pair in np.flatnonzero(available & ~np.isfinite(values))[:1]:
-        raise wrong_amount(amounts, space.describe(pair), values[pair])
+    available = np.all([part != barred for part in by_name(values).values()], axis=0)
+    for part in by_name(values).values():
+        for pair in np.flatnonzero(available & ~np.isfinite(part))[:1]:
+            raise wrong_amount(amounts, space.describe(pair), part[pair])
     state_ptr = pointers(available)[space.state_ptr].astype(space.state_ptr.dtype)
-    return Space(state_ptr, space.action[available], space.states, space.actions), values[available]
+    return Space(state_ptr, space.action[available], space.states, space.actions), each(lambda x: x[available], values)
 
 
 def wrong_amount(amounts: Amounts, pair: str, value: object) -> ModelError:

@@ -9,19 +9,33 @@ import numpy as np
 from anchormdp.core.arrays import Floats, read_only
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
+from anchormdp.core.lazy_measures import LazyMeasures
+from anchormdp.core.space import Space
 from anchormdp.learning.certificate.declarations import Declarations, Range
 from anchormdp.learning.sampling.found import FoundStates
 from anchormdp.learning.sources.arguments import check_scale
 from anchormdp.learning.sources.simulator import Simulator
+from anchormdp.model.mdp import MDP
 
 
 def declarations(simulator: Simulator, found: FoundStates | None, sign: float) -> Declarations:
     """Return what a simulator declares of its listed states, or else of those that `found` has declared."""
-    space, reward, worth, unseen = simulator.space, simulator.reward, simulator.terminal_value, None
-    if found is not None:
-        space, reward = found.space, None if reward is None else found.reward
+    if found is None:
+        return _declared(simulator, simulator.space, simulator.reward, sign)
+    check_scale(found.reward)
+    return _declared(simulator, found.space, None if simulator.reward is None else found.reward, sign)
+
+
+def _declared(simulator: Simulator, space: Space, reward: Floats | None, sign: float) -> Declarations:
+    worth, unseen, error = simulator.terminal_value, None, simulator.reward_error
+    if not simulator.listed:
         worth, unseen = simulator.rules.terminal_values(space.states), simulator.rules.unseen_ends(space)
-        check_scale(found.reward)
+        error = simulator.rounding * abs(reward) if reward is not None and simulator.rounding else error
+
+    def of_measure(name: str) -> Declarations:
+        own = simulator.with_objective(name)
+        return _declared(own, space, own.reward if own.listed or reward is None else own.rules.rewards(space), sign)
+
     return Declarations(
         space=space,
         reward=maximised(reward, sign),
@@ -31,8 +45,23 @@ def declarations(simulator: Simulator, found: FoundStates | None, sign: float) -
         min_probability=simulator.min_probability,
         terminal_value=maximised(worth, sign),
         starts=simulator.initial,
-        discovery=None if found is None else np.arange(space.n_pairs),
+        discovery=None if simulator.listed else np.arange(space.n_pairs),
         unseen_ends=maximised_range(unseen, sign),
+        measures=LazyMeasures(simulator.measures, of_measure),
+        reward_error=error,
+        terminal_error=simulator.terminal_error,
+    )
+
+
+def model_declarations(mdp: MDP, sign: float) -> Declarations:
+    """Return what a model declares when it stands in for a simulator: its amounts, and none of its probabilities."""
+    return Declarations(
+        space=mdp.space,
+        reward=maximised(mdp.reward, sign),
+        terminal_value=maximised(mdp.terminal_value, sign),
+        measures=LazyMeasures(mdp.measures, lambda name: model_declarations(mdp.with_objective(name), sign)),
+        reward_error=0.0 if mdp.paid.reward_error is None else mdp.paid.reward_error,
+        terminal_error=mdp.paid.terminal_error,
     )
 
 

@@ -13,11 +13,10 @@ from anchormdp.core.monitor import Monitor
 from anchormdp.kernels.multinomial import multinomial_means, multinomials, sum_before
 from anchormdp.kernels.rows import signed
 from anchormdp.kernels.threads import Piece, parallel_map, split
-from anchormdp.learning.certificate.declarations import Declarations
 from anchormdp.learning.certificate.draws import Draws
 from anchormdp.learning.sampling.counts import pointers
 from anchormdp.learning.sampling.digests import describe_pairs, digest
-from anchormdp.learning.sources.declaring import maximised
+from anchormdp.learning.sources.declaring import model_declarations
 from anchormdp.learning.sources.simulator import refuse_timed
 from anchormdp.learning.sources.source import Arrays, Batch, SampleSource
 from anchormdp.model.mdp import MDP
@@ -33,8 +32,7 @@ class ModelSource(SampleSource):
     def __init__(self, mdp: MDP, criterion: Criterion, monitor: Monitor) -> None:
         refuse_timed(mdp)
         self.model: MDP = mdp
-        reward, worth = (maximised(amounts, criterion.sign) for amounts in (mdp.reward, mdp.terminal_value))
-        self.system, self.declared = mdp, Declarations(space=mdp.space, reward=reward, terminal_value=worth)
+        self.system, self.declared = mdp, model_declarations(mdp, criterion.sign)
         self._rows, self._monitor = mdp.rows, monitor
         self._blocks = np.zeros(mdp.n_pairs, np.int64)  # for each pair, its next stream
 

@@ -26,8 +26,10 @@ from anchormdp.learning.sources.declared_system import DeclaredSystem
 from anchormdp.learning.sources.gymnasium_step import ENDED, EnvironmentStep
 from anchormdp.learning.sources.model_step import ModelStep
 from anchormdp.learning.sources.state_rules import StateRules
-from anchormdp.model.arguments import Actions, Amounts, PairFunction, States, state_list
+from anchormdp.model.arguments import Actions, Amounts, ByMeasure, PairFunction, States, state_list
 from anchormdp.model.mdp import MDP
+from anchormdp.model.measures import listed
+from anchormdp.model.payments import read_each
 from anchormdp.model.terminal import TerminalStates
 
 if TYPE_CHECKING:
@@ -39,7 +41,8 @@ MAX_STATES = 100_000  # that may be found
 class Simulator(DeclaredSystem):
     """A function that draws the next state, with the states, actions and rewards that it is about.
 
-    Give exactly one of `reward`, `cost`, `reward_range` and `cost_range`.
+    Give exactly one of `reward`, `cost`, `reward_range` and `cost_range`. Each may be a mapping of named measures, and
+    with named ranges the step returns a mapping of amounts.
 
     Parameters
     ----------
@@ -99,10 +102,10 @@ class Simulator(DeclaredSystem):
         actions: Actions,
         start: States | None = None,
         terminal: TerminalStates | None = None,
-        reward: ArrayLike | PairFunction | None = None,
-        cost: ArrayLike | PairFunction | None = None,
-        reward_range: tuple[float, float] | None = None,
-        cost_range: tuple[float, float] | None = None,
+        reward: ByMeasure[ArrayLike | PairFunction] | None = None,
+        cost: ByMeasure[ArrayLike | PairFunction] | None = None,
+        reward_range: ByMeasure[tuple[float, float]] | None = None,
+        cost_range: ByMeasure[tuple[float, float]] | None = None,
         duration_range: tuple[float, float] | None = None,
         clip: bool = False,
         successors: Successors | None = None,
@@ -126,7 +129,8 @@ class Simulator(DeclaredSystem):
         amounts = Amounts.of(rewards, costs, None, None, minimize)
         self._set_step(step, batched, block_size)
         self.minimize, self.clip = amounts.minimize, bool(clip)
-        self.reward_range = None if known else declared_range(f"{self.amount}_range", amounts.reward)
+        ranges = None if known else read_each(f"{self.amount}_range", amounts.reward, declared_range)
+        self.reward_range, self.measure_ranges = (None, ranges) if isinstance(ranges, dict) else (ranges, {})
         self.duration_range = None if duration_range is None else declared_durations(duration_range)
         self._set_pairs(
             states, start, StateRules(actions, amounts if known else None, terminal), successors, max_states
@@ -169,8 +173,10 @@ class Simulator(DeclaredSystem):
         made = cls.__new__(cls)
         made._set_step(ModelStep(mdp), True, None)
         made.space, made.minimize, made.clip = mdp.space, mdp.minimize, False
-        made.reward, made.reward_range, made.support = mdp.reward, None, None
-        made.terminal_value, made.must_end = mdp.terminal_value, mdp.must_end
+        made.reward_range, made.support, made.must_end = None, None, mdp.must_end
+        made._paid, made.measures, made.objective = mdp.all_amounts, tuple(mdp.measures), mdp.objective
+        made.costs = mdp.costs
+        made._weigh()
         made._set_min_probability(min_probability)
         made._set_starts(None if start is None else declared_states("start", state_list(start)))
         if declare_successors:
@@ -303,6 +309,7 @@ class Simulator(DeclaredSystem):
     def __repr__(self) -> str:
         kind = "batched" if self.batched else "compiled" if self.compiled else "plain"
         pays = f"known {self.amount}s" if self.reward_range is None else f"{self.amount}s in {self.reward_range}"
+        pays += f" ({listed(self.measures)})" if self.measures else ""
         size = f"{count(self.n_states, 'state')}, {count(self.n_pairs, 'pair')}"
         size = size if self.listed else f"states found from {count(self.n_states, 'start')}"
         lasts = "" if self.duration_range is None else f", durations in {self.duration_range}"

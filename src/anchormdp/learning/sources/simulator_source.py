@@ -85,6 +85,8 @@ class SimulatorSource(SampleSource):
             "source": "a simulator" if simulator.listed else "a simulator whose states are found",
             "restart": simulator.restarts_for_average or None,  # None matches a checkpoint without the key
             **describe_pairs(simulator.space, simulator.reward, simulator.terminal_value),
+            "objective": [*map(list, simulator.weights.items())] if simulator.measure_ranges else None,
+            "the measures' ranges": [[name, *ends] for name, ends in simulator.measure_ranges.items()] or None,
             "the range of rewards or costs": simulator.reward_range and list(simulator.reward_range),
             "successors": digest(simulator.support),
             "block_size": simulator.block_size,
@@ -156,7 +158,8 @@ class SimulatorSource(SampleSource):
         simulator, clipped = self._simulator, self._clipped
         if not (simulator.clip or clipped):
             return solution
-        names, ranges = simulator.ranges, " and ".join(map(str, simulator.ranges.values()))
+        names = {**simulator.ranges, **({simulator.amount: simulator.measure_ranges} if simulator.measures else {})}
+        ranges = " and ".join(map(str, names.values()))
         note = (
             f"{count(clipped, ' or '.join(names))} in {count(solution.samples, 'sample')} had to be clipped to "
             f"{ranges}. The bounds are those of the system with clipped {'s and '.join(names)}s."
@@ -213,6 +216,9 @@ def _draws(counts: Counts, declared: Declarations, sign: float) -> Draws:
     if declared.duration_range is not None:
         cross = sign * moments[2] + 0.0 if len(moments) > 2 else None
         draws = draws._replace(duration_mean=moments[0], duration_scatter=moments[1], cross_scatter=cross)
+    if declared.random_measures:
+        columns = counts.widened(2 * declared.random_measures).measures.T.copy()
+        draws = draws._replace(measures=tuple(zip(sign * columns[::2] + 0.0, columns[1::2], strict=True)))
     return draws
 
 

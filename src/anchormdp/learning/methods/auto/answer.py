@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats
+from anchormdp.core.lazy_measures import LazyMeasures
 from anchormdp.core.policies import Policy, chosen_pairs
 from anchormdp.core.steps import Answer, Step
 from anchormdp.learning.certificate.evidence import Evidence
@@ -14,6 +16,7 @@ from anchormdp.learning.methods.auto import tuning
 from anchormdp.learning.methods.auto.differences import proved_loss
 from anchormdp.learning.methods.auto.empirical import EmpiricalModel, Estimate
 from anchormdp.learning.methods.auto.goal import Goal
+from anchormdp.learning.methods.auto.rounds import review
 from anchormdp.learning.methods.auto.sides import bound_value
 from anchormdp.learning.methods.auto.state import LearnerState
 from anchormdp.planning.solve import RUNS_END
@@ -37,7 +40,7 @@ class Findings:
         step = Step(float(lower.min()), float(upper.max()), state.gap, tol, self.answer)
         return step._replace(loss=state.loss, max_loss=goal.max_loss or np.inf, latest=True)
 
-    def answer(self, number: int = 0) -> Answer:
+    def answer(self, number: int = 0, *, with_measures: bool = True) -> Answer:
         """Return one policy with its bounds. The guarantee does not cover `value`, `bias` and the columns."""
         evidence, goal, declared = self.evidence, self.goal, self.evidence.declared
         space, policy, (lower, upper) = declared.space, self.policy(number), self.state.interval(number)
@@ -50,6 +53,7 @@ class Findings:
             pair_probabilities=policy.weights,
             lower=lower,
             upper=upper,
+            measures=LazyMeasures(declared.measures if with_measures else (), partial(self._measure, policy)),
         )
         if not evidence.counts.sizes.any() and np.isinf(self.state.gap):
             return answer
@@ -77,6 +81,14 @@ class Findings:
             return self.goal.policies[number]
         space, actions = self.evidence.declared.space, self.state.actions
         return Policy(space, space.action[space.state_ptr[:-1]] if actions is None else actions)
+
+    def _measure(self, policy: Policy, name: str) -> Answer:
+        """Return bounds on one measure under a policy, from the samples that the objective asked for."""
+        evidence, goal = self.evidence.of_measure(name), Goal(policies=(policy,), evaluated=True)
+        state = LearnerState.empty(evidence.declared.space, 1)
+        if evidence.counts.sizes.any() or np.isfinite(self.state.gap):
+            state = review(evidence, state, goal, lambda: None, final=True)[1]
+        return Findings(evidence, state, goal).answer(with_measures=False)
 
     def _supported(self, estimate: Estimate) -> Flags:
         """Return whether no other action, at its upper bound, beats the chosen one at its lower bound by much."""
