@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.kernels.jit import i64, lean_kernel, u64
+
+Block = tuple[Ints, Ints, Floats]  # the pointers, indices and entries of some sparse rows
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -45,6 +47,30 @@ def merge(indptr: Ints, indices: Ints, first_chance: Ints, chances: Floats, slot
         for k in range(u64(first), u64(at)):
             data[k] /= total
         begin, indptr[row + 1] = indptr[row + 1], at
+
+
+@lean_kernel
+def fold(blocks: tuple[Block, Block], apart: Flags, slot: Ints, merged: Block) -> None:
+    """Write the sum of two blocks of rows, with one entry for each index, except in rows that are to stay `apart`.
+
+    Zeros are dropped. An entry that is not positive stays alone, so that it can be refused. `slot` has -1 for every
+    index, before and after.
+    """
+    indptr, indices, data = merged
+    at = 0
+    for row in range(len(indptr) - 1):
+        for pointer, successors, weights in blocks:
+            for k in range(u64(pointer[row]), u64(pointer[row + 1])):
+                index, weight = u64(successors[k]), weights[k]
+                if weight > 0 and slot[index] >= 0:
+                    data[u64(slot[index])] += weight
+                elif weight != 0:
+                    indices[u64(at)], data[u64(at)] = index, weight
+                    slot[index] = at if weight > 0 and not apart[row] else slot[index]
+                    at += 1
+        for k in range(u64(indptr[row]), u64(at)):
+            slot[u64(indices[k])] = -1
+        indptr[row + 1] = at
 
 
 @lean_kernel

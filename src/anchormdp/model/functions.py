@@ -16,6 +16,7 @@ from anchormdp.model.arguments import Amounts
 from anchormdp.model.assemble import assemble, checked, time_ends
 from anchormdp.model.data import ModelData
 from anchormdp.model.domain import Domain, checked_actions, inverse, numbered_actions, rising
+from anchormdp.model.merging import TERMS
 from anchormdp.model.pairs import ended_pairs
 from anchormdp.model.payments import Named, Payments, each, read_each, unnested
 from anchormdp.model.rules import Found, Rules
@@ -48,9 +49,11 @@ def from_rules(
     rules = replace(rules, terminal=domain.terminal)
     with counter("Exploring", progress) as show:
         if domain.listed is None:
-            found = _sorted(caller.explore(rules, domain.start, domain.limit, show), len(domain.start))
+            found = _sorted(caller.explore(rules, domain.start, domain.limit, show, normalize), len(domain.start))
         else:
-            found = replace(caller.explore(rules, domain.listed, None, show), initial=domain.starts(domain.listed))
+            found = replace(
+                caller.explore(rules, domain.listed, None, show, normalize), initial=domain.starts(domain.listed)
+            )
     values = domain.terminal_values(found.states)
     numbers, actions = numbered_actions(found.actions)
     mdp = assemble(
@@ -102,4 +105,6 @@ def _sorted(found: Found, starts: int) -> Found:
     """Put numbers and tuples in rising order, so that arrays read well and state 7 is entry 7."""
     order, states = rising(found.states)
     place = inverse(order)
-    return replace(found, states=states, state=place[found.state], indices=place[found.indices], initial=place[:starts])
+    for start in range(0, len(found.indices), TERMS):  # in place, as they are a third of the model
+        found.indices[start : start + TERMS] = place[found.indices[start : start + TERMS]]
+    return replace(found, states=states, state=place[found.state], initial=place[:starts])

@@ -13,19 +13,22 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END, Space
 from anchormdp.model.arguments import ask
 from anchormdp.model.domain import native
-from anchormdp.model.payments import AmountList, Named, each
+from anchormdp.model.merging import TERMS, GrowingAmounts, GrowingRows, Merger, row_sums
+from anchormdp.model.payments import AmountList, Named, by_name, each
 from anchormdp.model.raw_rows import RawRows
 from anchormdp.model.rules import Found, Rules, action_list, no_action, takes_action, too_many
 
 MAX_STATES = 1_000_000
 
 
-def explore(rules: Rules, states: Sequence[Hashable], limit: int | None, show: Callable[[str], None]) -> Found:
+def explore(
+    rules: Rules, states: Sequence[Hashable], limit: int | None, show: Callable[[str], None], normalize: bool
+) -> Found:
     """Return the rows of `states` and, given a `limit` on their number, of all the states that they lead to."""
-    rows, ends = _Recorder(rules, states, limit), rules.terminal.holds if rules.terminal else None
+    rows, ends = _Recorder(rules, states, limit, normalize), rules.terminal.holds if rules.terminal else None
     for number, state in enumerate(rows.states):  # the list grows as it is read
         if number % 256 == 0:
-            show(f"{number:,} of {len(rows.states):,} states, {len(rows.data):,} transitions")
+            show(f"{number:,} of {len(rows.states):,} states, {len(rows.merged) + len(rows.data):,} transitions")
         if ends is not None and ends(state):
             offered: list[Hashable] = [END]
         else:
@@ -65,12 +68,13 @@ def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Na
 class _Recorder:
     """Rows as they are found. States and actions are numbered in the order in which they are met."""
 
-    def __init__(self, rules: Rules, states: Iterable[Hashable], limit: int | None) -> None:
+    def __init__(self, rules: Rules, states: Iterable[Hashable], limit: int | None, normalize: bool = False) -> None:
         self.rules, self.limit, self.states = rules, limit, list(states)
         self.numbers = {state: number for number, state in enumerate(self.states)}
         self.actions: dict[Hashable, int] = {}
-        self.state, self.action, self.indptr, self.indices = array("q"), array("q"), array("q", [0]), array("q")
-        self.data, self.payments = array("d"), AmountList()
+        self.state, self.action = array("i"), array("i")
+        self.merger, self.merged, self.paid = Merger(normalize or rules.rates), GrowingRows(), GrowingAmounts()
+        self._begin_block()
 
     def record(self, number: int, state: Hashable, action: Hashable) -> None:
         if not isinstance(action, Hashable):
@@ -97,10 +101,12 @@ class _Recorder:
         self.state.append(number)
         self.action.append(self.actions.setdefault(action, len(self.actions)))
         self.indptr.append(len(data))
+        if len(data) > TERMS:
+            self._end_block()
 
     def found(self, states: Sequence[Hashable]) -> Found:
-        indptr, data = np.asarray(self.indptr), np.asarray(self.data)
-        indices: Ints = np.asarray(self.indices)
+        self._end_block()
+        indptr, indices, data = self.merged.arrays()
         return Found(
             states=states,
             actions=tuple(map(native, self.actions)),
@@ -109,8 +115,22 @@ class _Recorder:
             indptr=indptr,
             indices=indices,
             data=data,
-            payment=each(RawRows.of(indptr, indices, data).means, self.payments.arrays()),
+            payment=self.paid.arrays(),
         )
+
+    def _begin_block(self) -> None:
+        self.indptr, self.indices, self.data, self.payments = array("q", [0]), array("i"), array("d"), AmountList()
+
+    def _end_block(self) -> None:
+        if len(self.indptr) == 1:
+            return
+        block = np.asarray(self.indptr), np.asarray(self.indices), np.asarray(self.data)
+        raw = RawRows.of(*block)
+        self.paid.extend(by_name(each(raw.means, self.payments.arrays())), len(raw.begin))
+        if len(self.data) > TERMS:
+            block = self.merger.merged(block, len(self.states), self.merger.misses(row_sums(raw)))
+        self.merged.extend(*block)
+        self._begin_block()
 
     def _add(self, state: Hashable, action: Hashable, successor: Hashable) -> int:
         successor = native(successor)
