@@ -76,8 +76,8 @@ class Summary:
     @property
     def headline(self) -> str:
         lower, upper, value = self.solution.lower, self.solution.upper, self.numbers["value"]
-        if (interval := self.solution.from_start) is not None:
-            return self._limited_headline(*interval)
+        if (ends := self.solution.from_start) is not None:
+            return self._limited_headline(*ends)
         if self.solution.gap == np.inf and (self.has_one_gain or not (np.isfinite(lower) & np.isfinite(upper)).any()):
             return f"{self.quantity}: not bounded yet, {self.digits.interval(lower.min(), upper.max())}"
         if self.has_one_gain:
