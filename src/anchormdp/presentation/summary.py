@@ -132,7 +132,7 @@ class Summary:
         ending = (
             "Converged" if solution.converged else f"NOT CONVERGED ({_ENDINGS.get(solution.status, solution.status)})"
         )
-        aims = [f"gap {at_most(solution.gap)}, tol {at_most(solution.tol)}"] * (solution.tol < np.inf)
+        aims = [f"gap {at_most(solution.gap)}, tol {at_most(solution.tol)}"] * bool(solution.tol < np.inf)
         if solution.max_loss is not None and solution.loss is not None:
             aims.insert(0, f"loss {at_most(solution.loss)}, max_loss {at_most(solution.max_loss)}")
         return f"{ending}: {'; '.join(aims)}."

@@ -75,7 +75,9 @@ class TransitionCounts:
             duration = duration.add(pairs, before, *draws.row_moments(draws.duration_mean, draws.duration_scatter))
         measures = tuple(
             moments.add(pairs, before, *draws.row_moments(*drawn))
-            for moments, drawn in zip(self.measures or (), draws.measures, strict=True)
+            for moments, drawn in zip(
+                self.measures or (), () if draws.measures is None else draws.measures, strict=True
+            )
         )
         return TransitionCounts(*_merged(self.keys, self.counts, fresh, draws.counts), reward, duration, measures)
 

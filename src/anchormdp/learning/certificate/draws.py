@@ -20,7 +20,7 @@ class Draws(NamedTuple):
     duration_mean: Floats | None = None  # the same for random durations
     duration_scatter: Floats | None = None
     cross_scatter: Floats | None = None  # the sum of products of both deviations, where both are random
-    measures: tuple[tuple[Floats, Floats], ...] = ()  # the mean and the scatter of each random measure, as declared
+    measures: Floats | None = None  # by random measure, in the order declared: its means and its scatters
 
     def row_moments(self, mean: Floats, scatter: Floats | None) -> tuple[Floats, Floats, Floats]:
         """Return each row's size, mean and scatter, for an outcome with this mean and scatter on each transition."""

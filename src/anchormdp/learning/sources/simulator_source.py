@@ -218,7 +218,7 @@ def _draws(counts: Counts, declared: Declarations, sign: float) -> Draws:
         draws = draws._replace(duration_mean=moments[0], duration_scatter=moments[1], cross_scatter=cross)
     if declared.random_measures:
         columns = counts.widened(2 * declared.random_measures).measures.T.copy()
-        draws = draws._replace(measures=tuple(zip(sign * columns[::2] + 0.0, columns[1::2], strict=True)))
+        draws = draws._replace(measures=np.stack([sign * columns[::2] + 0.0, columns[1::2]], axis=1))
     return draws
 
 
