@@ -96,3 +96,21 @@ def test_the_start_can_be_given():
     for state in (0, 1):
         rule = am.simplify(mdp, am.solve(mdp), depth=0, initial=state)
         assert (rule(0), rule.starts.tolist()) == (state, [state]) and rule.loss < 1e-5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_search_finds_the_best_place_along_a_limit(seed):
+    # A level for each day of a cycle. The days do not interact, so all 12^5 totals can be listed.
+    rng, levels = np.random.default_rng(seed), np.arange(12)
+    waste, shortage = rng.uniform(0.2, 2, (5, 1)) * levels, rng.uniform(5, 60, (5, 1)) * 0.7**levels
+    mdp = am.MDP.from_function(
+        lambda day, level: [(1, (day + 1) % 5, {"waste": waste[day, level], "shortage": shortage[day, level]})],
+        actions=12,
+        start=[0],
+        minimize=True,
+    )
+    wasted, short = (sum(np.ix_(*by_day)) / 5 for by_day in (waste, shortage))
+    settings = {"objective": "waste", "at_most": {"shortage": 4}, "effort": 0.05}
+    rule = am.tune(mdp, lambda day, levels: levels[day], levels=[range(12)] * 5, **settings)
+    assert not rule.exhaustive and short[rule.parameters["levels"]] <= 4
+    assert wasted[rule.parameters["levels"]] <= 1.005 * wasted[short <= 4].min()

@@ -88,7 +88,7 @@ class Goal:
         best = self._score(self.optimum.value)
         floors = np.array([-limit.sign * limit.amount for limit in self.limits])
         sizes = [abs(size) if 0 < abs(size) < np.inf else 1.0 for size in (best, *floors)]
-        return Ranking(best, floors, np.array(sizes))
+        return Ranking(best, floors, np.array(sizes), np.array([limit.price for limit in self.optimum.limits]))
 
     def best_proved(
         self, ranking: Ranking[_Candidate], pairs: Callable[[_Candidate], Ints], remedy: str

@@ -14,9 +14,10 @@ from anchormdp.core.arrays import Floats
 Point = tuple[int, ...]  # for each parameter, the place of its value in the list given
 
 # Heuristics. They decide which point is found, and at what cost. `benchmarks/rules.py` shows their effect.
-_WORK = 15e6  # in the scorer's units
+_WORK = 20e6  # in the scorer's units
 _LEAST_POINTS = 30  # for each parameter, however large the model
 _SPREAD = 8  # points along the diagonal or along one axis, in a coarse look
+_PRICE_FACTORS = 2.0, 1.5, 1.25, 1.12, 1.06, 1.0
 _PATIENCE = 12  # restarts in a row that find nothing better
 
 
@@ -37,12 +38,13 @@ class ParameterSearch:
     ) -> None:
         self._sizes, self._score, self._work, self._ranking, self._effort = sizes, score, work, ranking, effort
         self._rng = np.random.default_rng(0)
-        self._keys: dict[Point, Key] = {}
+        self._scores: dict[Point, Floats] = {}
+        self._weights: Floats | None = None  # while set, points are compared by this Lagrangian, limits or not
         self.size = math.prod(sizes)
 
     @property
     def tried(self) -> int:
-        return len(self._keys)
+        return len(self._scores)
 
     def run(self) -> None:
         """Try every point if the first few show that to be affordable, and otherwise search."""
@@ -54,10 +56,27 @@ class ParameterSearch:
                 self._try(point)
             return
         try:
-            self._climb(max(diagonal, key=self._key), max(self._sizes) // _SPREAD)
+            if len(self._ranking.prices().weights) > 1:
+                self._follow_prices(diagonal)
+            self._climb(self._ranking.best, max(self._sizes) // _SPREAD)
             self._restart()
         except _Spent:
             return
+
+    def _follow_prices(self, points: list[Point]) -> None:
+        """Climb the Lagrangian, while bisecting for prices at which its top lies on the limits.
+
+        A climb that keeps the limits sticks wherever it meets them. This one finds the right place along them.
+        """
+        prices, step, tops = self._ranking.prices(), max(self._sizes) // _SPREAD, []
+        for factor in _PRICE_FACTORS:
+            self._weights = prices.weights
+            tops.append(self._climb(max(points + tops, key=self._key), step))
+            prices.adapt(self._scores[tops[-1]], factor)
+            step = 1
+        self._weights = None
+        for top in dict.fromkeys(reversed(tops)):
+            self._climb(top, 1)
 
     def _restart(self) -> None:
         """Climb again from the best point with a few parameters changed, or from anywhere, until that stops paying."""
@@ -70,8 +89,8 @@ class ParameterSearch:
             self._climb(point, max(self._sizes) // _SPREAD)
             failures = (failures + 1) * (self._ranking.best == best)
 
-    def _climb(self, point: Point, step: int) -> None:
-        """Move to better points with ever smaller steps, until no neighbour and no far point of an axis is better."""
+    def _climb(self, point: Point, step: int) -> Point:
+        """Return where ever smaller steps lead: no neighbour, and no far point of an axis, is better."""
         while True:
             before, step = point, max(step, 1)
             point = self._improved(point, self._single_moves(step))
@@ -82,7 +101,7 @@ class ParameterSearch:
                     line = [(*point[:axis], place, *point[axis + 1 :]) for place in _spread(size)]
                     point = max([point, *line], key=self._key)
                 if point == before:
-                    return
+                    return point
             step //= 1 + (point == before)
 
     def _improved(self, point: Point, moves: Iterator[dict[int, int]]) -> Point:
@@ -113,17 +132,18 @@ class ParameterSearch:
         return max(step * self._sizes[axis] // max(self._sizes), 1)
 
     def _key(self, point: Point) -> Key:
-        if point not in self._keys:
+        if point not in self._scores:
             enough = self.tried >= self._effort * _LEAST_POINTS * len(point) and self._work() > self._effort * _WORK
             if enough or self._ranking.is_optimal:
                 raise _Spent
             self._try(point)
-        return self._keys[point]
+        scores = self._scores[point]
+        return self._ranking.key(scores) if self._weights is None else (0.0, float((self._weights * scores).sum()))
 
     def _try(self, point: Point) -> None:
-        if point not in self._keys:
+        if point not in self._scores:
             self._ranking.offer(point, scores := self._score(point))
-            self._keys[point] = self._ranking.key(scores)
+            self._scores[point] = scores
 
 
 def _spread(size: int) -> list[int]:

@@ -22,10 +22,12 @@ class Ranking(Generic[Candidate]):
     """The best rules so far. One that keeps the limits beats any that does not; of those, the nearest is the best.
 
     `floors` are the least scores that the limits allow, and `optimum` is the objective's score that none can beat.
+    `sizes` are the scores' scales, and `prices` those of the limits at the optimum.
     """
 
-    def __init__(self, optimum: float, floors: Floats, sizes: Floats) -> None:
+    def __init__(self, optimum: float, floors: Floats, sizes: Floats, prices: Floats) -> None:
         self._optimum, self._floors, self._sizes = optimum, floors, sizes
+        self._guess = np.where((prices > 0) & (prices < np.inf), prices, sizes[0] / sizes[1:])
         self._best: list[tuple[Key, Candidate]] = []
         self._safe: list[tuple[Key, Candidate]] = []  # the best with room to spare: a limit just met may elude proof
 
@@ -67,7 +69,7 @@ class Ranking(Generic[Candidate]):
 
     def prices(self) -> Prices:
         """Return a first guess at the limits' prices."""
-        return Prices(self._floors, self._sizes[0] / self._sizes[1:])
+        return Prices(self._floors, self._guess)
 
 
 def _leading(entries: list[tuple[Key, Candidate]], most: int) -> list[tuple[Key, Candidate]]:
@@ -90,6 +92,7 @@ class Prices:
         """Return the objective, less the price of what the limits are missed by."""
         return float(scores[0] - (self._prices * np.maximum(self._floors - scores[1:], 0)).sum())
 
-    def adapt(self, scores: Floats) -> None:
-        moved = self._prices * np.where(scores[1:] < self._floors, _PRICE_STEP, 1 / _PRICE_STEP)
+    def adapt(self, scores: Floats, step: float = _PRICE_STEP) -> None:
+        """Raise the price of each limit that these scores break by the factor `step`, and lower the others."""
+        moved = self._prices * np.where(scores[1:] < self._floors, step, 1 / step)
         self._prices = np.clip(moved, self._guess / _PRICE_RANGE, self._guess * _PRICE_RANGE)
