@@ -17,8 +17,8 @@ def lake():
     return am.MDP.from_function(moves, actions=4, start=[(0, 0)])
 
 
-def by_oldest(state, levels):
-    return max(levels[state.life_1] - sum(state), 0)
+def by_weekday(state, levels):
+    return max(levels[state.weekday] - state.life_1 - state.life_2, 0)
 
 
 def show(name, find, most_seconds=None):
@@ -37,4 +37,6 @@ if __name__ == "__main__":
         "perishable stock": am.gallery.perishable(5),
     }.items():
         show(f"{name}, depth 3", partial(am.simplify, mdp, am.solve(mdp)))
-    show("seven order-up-to levels", partial(am.tune, am.gallery.perishable(), by_oldest, levels=[range(20)] * 7), 60)
+    weekdays = partial(am.tune, am.gallery.platelets(), by_weekday, levels=[range(5, 25)] * 7)
+    show("platelets, seven levels", weekdays, 60)
+    show("platelets, seven levels under a limit", partial(weekdays, objective="waste", at_most={"shortage": 0.11}), 60)

@@ -67,3 +67,17 @@ def test_values_are_read(run, arguments, parameters):
 def test_bad_input_gets_one_message(run, line, message):
     ran = run(line)
     assert (ran.status, ran.out) == (2, "") and message in ran.err
+
+
+def test_both_commands_keep_limits(run):
+    Path("bank.py").write_text(
+        "import anchormdp as am\n"
+        "model = am.MDP.from_pairs([0, 0, 0], [[1]] * 3, cost={'waste': [0, 1, 4], 'shortage': [4, 1, 0]})\n"
+        "def order(state, size): return size\n"
+    )
+    limits = "--objective waste --at-most shortage=2"
+    assert run(f"simplify bank.py {limits} --json").json["rule"] == "take 1"
+    assert "proved at most 2" in run(f"tune bank.py order size=0..2 {limits}").out
+    refused = run(f"tune bank.py order size=0 {limits}")
+    assert refused.status == 2 and "No rule tried" in refused.err
+    assert run("simplify bank.py --objective waste --initial 0 --json").json["rule"] == "take 0"

@@ -14,6 +14,7 @@ from typer import Argument, Option
 import anchormdp as am
 from anchormdp.cli.delivery import Delivery
 from anchormdp.cli.failures import Outcome
+from anchormdp.cli.limits import Limiting, limit_keywords
 from anchormdp.cli.options import AsJson, File, Force, PeriodOption, Planning, Reading, Results, UnitOption, given
 from anchormdp.cli.sources import Source
 from anchormdp.core.errors import ModelError
@@ -56,6 +57,7 @@ def simplify(
     file: File,
     judging: Judging,
     planning: Planning,
+    limiting: Limiting,
     searching: Searching,
     reading: Reading,
     results: RuleResults,
@@ -71,8 +73,10 @@ def simplify(
 
     def find(source: Source, model: am.MDP) -> am.SimpleRule:
         features = {name: source.function(name) or name for name in feature} if feature else None
-        best = am.solve(model, progress=searching.progress, **given(judging, planning))
-        return am.simplify(model, best, depth=depth, features=features, **given(searching))
+        limits = limit_keywords(limiting, model)
+        for_solve = limits if limiting.at_most or limiting.at_least else {}  # a start alone matters only to the tree
+        best = am.solve(model, progress=searching.progress, **given(judging, planning), **for_solve)
+        return am.simplify(model, best, depth=depth, features=features, tol=judging.tol, **given(searching), **limits)
 
     return _delivered(find, file, reading, results)
 
@@ -89,6 +93,7 @@ def tune(
     ],
     judging: Judging,
     planning: Planning,
+    limiting: Limiting,
     searching: Searching,
     reading: Reading,
     results: RuleResults,
@@ -98,7 +103,7 @@ def tune(
     if planning.device not in (None, "cpu"):
         raise ModelError("Rules are tuned on the CPU. Leave out --device.")
     keywords = given(judging, replace(planning, device=None), searching)
-    for name in parameters.keys() & keywords.keys():
+    for name in parameters.keys() & (keywords | given(limiting)).keys():
         raise ModelError(f"{name} is an option of this command. Give the rule's parameter another name.")
 
     def find(source: Source, model: am.MDP) -> am.SimpleRule:
@@ -107,7 +112,7 @@ def tune(
                 f"{file} defines no function {rule!r}. Give a Python file that defines the rule and `model`, which "
                 "may be anchormdp.load(...)."
             )
-        return am.tune(model, function, **keywords, **parameters)
+        return am.tune(model, function, **keywords, **limit_keywords(limiting, model), **parameters)
 
     return _delivered(find, file, reading, results)
 
