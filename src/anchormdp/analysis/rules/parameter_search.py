@@ -68,7 +68,7 @@ class ParameterSearch:
 
         A climb that keeps the limits sticks wherever it meets them. This one finds the right place along them.
         """
-        prices, step, tops = self._ranking.prices(), max(self._sizes) // _SPREAD, []
+        prices, step, tops = self._ranking.prices(), max(self._sizes) // _SPREAD, list[Point]()
         for factor in _PRICE_FACTORS:
             self._weights = prices.weights
             tops.append(self._climb(max(points + tops, key=self._key), step))

@@ -126,7 +126,7 @@ class SimpleRule(Labelled):
     @property
     def findings(self) -> list[str]:
         """The sentences that say what the rule earns and loses."""
-        lower, upper = self.optimum.from_start if self.optimum.limits else self._bounds(self.optimum)
+        lower, upper = self.optimum.from_start or self._bounds(self.optimum)
         least = min(abs(lower), abs(upper)) if lower * upper > 0 else 0.0
         share = f" ({at_most(100 * self.loss / least)}%)" if 0 < self.loss < least < np.inf else ""
         best = "The best policy within the limits has" if self.optimum.limits else "The best policy has"
