@@ -55,6 +55,7 @@ class ColumnPool:
         self.problem, self.columns, self._solver = problem, columns, solver
         self.best: Relaxation | None = None
         self._last: Solution | None = None
+        self.scales = self._usual_sizes()
 
     @property
     def bound(self) -> float:
@@ -68,11 +69,11 @@ class ColumnPool:
     def rays(self) -> Flags:
         return np.array([column.ray is not None for column in self.columns], bool)
 
-    @property
-    def scales(self) -> Floats:
-        """The usual size of each value: its limit, or else the least that is not zero among the columns."""
+    def _usual_sizes(self) -> Floats:
+        """Return the size of each value: its limit, or else the least that is not zero among the columns."""
         sizes = np.array([np.full(len(self.problem.amounts), np.inf), *(column.sizes for column in self.columns)])
-        least = np.nan_to_num(sizes.min(0, where=sizes > 1e-12 * sizes[1:].max(0, initial=0), initial=np.inf), posinf=1)
+        least = sizes.min(0, where=sizes > 1e-12 * sizes[1:].max(0, initial=0), initial=np.inf)
+        least[least == np.inf] = 1.0
         given = abs(np.append(0.0, self.problem.ceilings))
         return np.where(given > 0, given, least)
 
@@ -91,7 +92,7 @@ class ColumnPool:
             policy = self._best_for(-(1 / self.scales) @ abs(problem.amounts), problem.criterion)
             if problem.is_infinite(flow := problem.flow(policy)):
                 raise _no_finite_total(problem)
-            self.columns.append(self._column(np.flatnonzero(policy), flow))
+            self._keep(self._column(np.flatnonzero(policy), flow))
 
     def add(self, weights: Floats, tol: float | None) -> Column:
         """Add the best column at these weights, found to within `tol`, and return it."""
@@ -106,8 +107,12 @@ class ColumnPool:
             column = self._priced(weights, tol)
         if column is None:
             raise _no_finite_total(self.problem)
-        self.columns.append(column)
+        self._keep(column)
         return column
+
+    def _keep(self, column: Column) -> None:
+        self.columns.append(column)
+        self.scales = self._usual_sizes()
 
     def _priced(self, weights: Floats, tol: float | None) -> Column | None:
         """Return the column that is best at these weights, or None if one of its totals is infinite."""
@@ -127,6 +132,8 @@ class ColumnPool:
         if weights[0]:
             self._last = relaxed
             self.best = Relaxation(bound, weights, relaxed, pairs) if bound <= self.bound else self.best
+        if known := [column for column in self.columns if column.ray is None and np.array_equal(column.pairs, pairs)]:
+            return known[0]
         flow = problem.flow(policy, routes=False)
         return None if problem.is_infinite(flow) or bound == -math.inf else self._column(pairs, flow)
 

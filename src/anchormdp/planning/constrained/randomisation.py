@@ -45,11 +45,11 @@ def thinned(problem: ConstrainedProblem, members: list[Ints], aim: Aim, elsewher
     the mixture can make up for that, and else in smaller ones. So the work grows with the logarithm of their number.
     """
     flow, objective = _mixed(problem, members, aim)
-    block = problem.space.n_states
+    share = 1.0
     while True:
         policy = policy_of(problem, flow, elsewhere)
         undecided = _lightest_first(problem, policy, flow)
-        block = min(block, len(undecided) - int(aim.binding.sum()))
+        block = int(share * (len(undecided) - aim.binding.sum()))
         while block > 0:
             settled = chosen_pairs(problem.space, policy)
             settled[undecided[:block]] = _rounded(problem, policy, flow, undecided[:block])
@@ -59,7 +59,7 @@ def thinned(problem: ConstrainedProblem, members: list[Ints], aim: Aim, elsewher
             if value >= objective - aim.room[0] and aim.is_met(problem.values(thinner), objective):
                 members, flow = trial, thinner
                 break
-            block //= 2
+            share, block = share / 2, block // 2
         else:
             return flow
 

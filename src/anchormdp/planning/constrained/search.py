@@ -20,6 +20,7 @@ from anchormdp.planning.constrained.randomisation import Aim, policy_of, purifie
 _MARGIN, _MARGIN_WITH_TOL = 1e-7, 1e-3  # the most, as a share of the limit
 _SHARE = 1 / 8  # of `tol`, for each of: the margins, pricing, simplifying, crossing and evaluation
 _INEXACT = 1 / 20  # of the gap: how closely the Lagrangian is solved on the way
+_SMALL = 2000  # nonzeros, up to which a rough solve takes as long as a close one
 _EASING = 100.0  # of the default `tol`, where crossings so rare cannot be evaluated
 _NO_GAIN = 1e-13  # of the values' sizes
 _MOST_COLUMNS = 2000
@@ -64,7 +65,7 @@ class ConstrainedSearch:
 
     def converge(self) -> Mixture:
         """Return a mixture that keeps the limits, and is near the bound unless no column can improve on it."""
-        pool, exactly = self.pool, False
+        pool, exactly, small = self.pool, False, self.problem.mdp.dynamics.work <= _SMALL
         if not pool.columns:
             pool.add_first()
             self._tick()
@@ -75,7 +76,7 @@ class ConstrainedSearch:
             if mixture.feasible and (gap <= 2 * _SHARE * tol or len(pool.columns) > _MOST_COLUMNS):
                 return mixture
             if mixture.feasible:
-                accuracy = max(_SHARE * tol, 0.0 if exactly else _INEXACT * min(gap, size))
+                accuracy = max(_SHARE * tol, 0.0 if exactly or small else _INEXACT * min(gap, size))
             else:
                 accuracy = size * (100 * _NO_GAIN if exactly else 1e-3)
             column = pool.add(mixture.weights, accuracy)
