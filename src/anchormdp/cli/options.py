@@ -116,7 +116,8 @@ def flag(name: str) -> str:
 def in_flags(message: str) -> str:
     """Return a library message with each keyword written as its option: `normalize=True` becomes `--normalize`."""
     names = [field.name for group in (Reading, Goal, Planning, Sampling, Resuming) for field in fields(group)]
-    keyword = rf"(?<![^ ])({'|'.join(names)}|method)=(?!False|None)(?:True|'([^' ]*)'|([\w.+-]*\w))?"
+    names += ["method", "at_most", "at_least", "initial", "levels", "side"]
+    keyword = rf"(?<![^ ])({'|'.join(names)})=(?!False|None)(?:True|'([^' ]*)'|([\w.+-]*\w))?"
     message = re.sub(r"objective=\{(.+?)\}\. A model's with_objective.*", _weights_as_flags, message)
     return re.sub(keyword, lambda found: f"{flag(found[1])} {found[2] or found[3] or ''}".strip(), message)
 

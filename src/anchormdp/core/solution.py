@@ -166,7 +166,9 @@ class Solution(Labelled):
 
     @property
     def gap(self) -> float:
-        """The widest interval. A value that is proved infinite has none."""
+        """The widest interval. A value that is proved infinite has none. Under limits, that `from_start`."""
+        if (ends := self.from_start) is not None:
+            return float(interval_widths(np.array(ends[:1]), np.array(ends[1:]))[0])
         return float(interval_widths(self.lower, self.upper).max())
 
     @cached_property
@@ -209,7 +211,7 @@ class Solution(Labelled):
     @property
     def from_start(self) -> tuple[float, float] | None:
         """Under limits, the interval that holds this policy's value from `initial`, and the best that keeps them."""
-        return tuple(self.details["from_start"]) if self.limits else None
+        return tuple(self.details["from_start"]) if "from_start" in self.details else None
 
     def action(self, state: Hashable, step: int = 0) -> Hashable:
         """Return the action to take in a state.

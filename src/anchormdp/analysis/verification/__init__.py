@@ -99,9 +99,8 @@ def verify(mdp: MDP, solution: Solution) -> Verdict:
     with np.errstate(all="ignore"):
         lower, upper = solution.lower, solution.upper
         require((lower <= solution.value) & (solution.value <= upper), "the value lies outside its bounds")
-        require(
-            (interval_widths(lower, upper) <= solution.tol) | (not solution.converged), "the interval is wider than tol"
-        )
+        owed = solution.tol if solution.converged and not solution.limits else np.inf
+        require(interval_widths(lower, upper) <= owed, "the interval is wider than tol")
         for name, sign in (("upper", 1), ("lower", -1)):
             # A lower bound is an upper bound on the negated rewards. With costs, the two sides change places.
             optimistic = (sign < 0) == solution.criterion.minimize
@@ -109,7 +108,7 @@ def verify(mdp: MDP, solution: Solution) -> Verdict:
                 policy = (
                     None if optimistic and not (solution.evaluated or solution.limits) else Policy.of(mdp, solution)
                 )
-                prove_side(mdp, solution, sign, policy)
+                prove_side(mdp, solution, sign, policy, solution.initial)
             except ModelError as error:
                 return Verdict((*failures, f"The policy takes an action that is not there. {error}"))
             except proofs.Unproved as failed:

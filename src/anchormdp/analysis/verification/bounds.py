@@ -25,12 +25,16 @@ class Claim(NamedTuple):
     allowance: Floats
 
 
-def prove_side(mdp: MDP, solution: Solution, sign: int, policy: Policy | None) -> None:
-    """Prove the upper bound, or for `sign` -1 the lower, for `policy` or else for all policies."""
+def prove_side(mdp: MDP, solution: Solution, sign: int, policy: Policy | None, initial: Floats | None) -> None:
+    """Prove the upper bound, or for `sign` -1 the lower, for `policy` or else for all policies.
+
+    Under limits, `tol` speaks only of the states that `initial` starts in.
+    """
+    allowance = _allowance(solution, solution.tol if initial is None else np.where(initial > 0, solution.tol, np.inf))
     if solution.criterion.horizon is not None:
-        proofs.prove_finite(mdp, solution, sign, policy, _allowance(solution))
+        proofs.prove_finite(mdp, solution, sign, policy, allowance)
         return
-    claim = Claim(sign, solution.upper if sign > 0 else solution.lower, solution.bias, _allowance(solution))
+    claim = Claim(sign, solution.upper if sign > 0 else solution.lower, solution.bias, allowance)
     prove(mdp, solution.criterion, claim, None if policy is None else policy.pair_weights())
 
 
@@ -54,11 +58,11 @@ def _prove_rows(mdp: MDP, criterion: Criterion, claim: Claim, choices: Constrain
         proofs.prove_average(choices, bound, allowance, bias)
 
 
-def _allowance(solution: Solution) -> Floats:
+def _allowance(solution: Solution, tol: Floats | float) -> Floats:
     """Return by how much each state's bounds may be out: half of `tol` at most.
 
     One huge value can make `tol` huge, so a state that claims more is held to its own width, or to six digits.
     """
     size = np.where(np.isfinite(solution.value), abs(solution.value), 0.0)
     own = np.maximum(interval_widths(solution.lower, solution.upper), 1e-6 * size)
-    return np.minimum(solution.tol / 2, own + 1e-13 * size.max() + 1e-9 * solution.tol)
+    return np.minimum(tol / 2, own + 1e-13 * size.max() + 1e-9 * solution.tol)

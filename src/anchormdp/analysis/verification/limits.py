@@ -27,11 +27,13 @@ def limit_failures(mdp: MDP, solution: Solution) -> Iterator[tuple[str, bool]]:
     if mdp.objective is None or not names <= mdp.measures.keys() & solution.measures.keys():
         yield "The model or the solution lacks a measure that is limited.", False
         return
-    if np.shape(initial) != (mdp.n_states,) or not (initial.min() >= 0 and abs(initial.sum() - 1) < 1e-9):
+    if not (initial.min() >= 0 and abs(initial.sum() - 1) < 1e-9):
         yield "The start is not a distribution over the states.", False
         return
     if not _holds_mean(initial, solution, *interval):
         yield "The interval from the start does not follow from those of the start states.", False
+    if solution.converged and not solution.gap <= solution.tol:
+        yield "The interval from the start is wider than tol.", False
     for limit in solution.limits:
         yield from _measure_failures(mdp, solution, limit, initial)
     sign = int(solution.criterion.sign)
@@ -45,7 +47,7 @@ def _measure_failures(mdp: MDP, solution: Solution, limit: PricedLimit, initial:
         yield f"The bounds on the measure do not show that the policy keeps {limit}.", False
     try:
         for sign in (1, -1):
-            prove_side(mdp.with_objective(limit.measure), measure, sign, Policy.of(mdp, solution))
+            prove_side(mdp.with_objective(limit.measure), measure, sign, Policy.of(mdp, solution), initial)
     except Unproved as failed:
         where = f"In state {mdp.states[failed.state]!r}"
         yield f"{where}, the bounds on {limit.measure!r} do not follow for this policy.", failed.undecided

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats
+from anchormdp.core.arrays import Floats, interval_widths
 from anchormdp.core.constraints import Limit
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
@@ -20,15 +22,32 @@ from anchormdp.planning.problem import build_problem
 from anchormdp.planning.solve import plan
 
 
-def bound_policy(mdp: MDP, criterion: Criterion, policy: Floats, tol: float | None) -> Solution:
+def closest(run: Callable[[Limits], Solution], tol: float | None, initial: Floats) -> Solution:
+    """Return the result of a run at `tol` or, if it falls short at the start, the narrower there of two tries.
+
+    One huge value, such as a penalty's, puts a small `tol` out of reach. The default owes each state its own digits.
+    """
+    found = []
+    for asked in dict.fromkeys((tol, None)):
+        try:
+            found.append(run(Limits(tol=asked)))
+            break
+        except NotConverged as short:
+            found.append(short.solution)
+        if tol is not None and _width(initial, found[0]) <= tol:
+            break
+    return found[0] if len(found) == 1 else min(found, key=partial(_width, initial))
+
+
+def _width(initial: Floats, solution: Solution) -> float:
+    return float(interval_widths(solution.lower, solution.upper)[initial > 0].max())
+
+
+def bound_policy(mdp: MDP, criterion: Criterion, policy: Floats, initial: Floats, tol: float | None) -> Solution:
     """Return bounds on the objective under a policy that is given by pair. They may be wider than `tol`."""
     pairs = chosen_pairs(mdp.space, policy)
     given = Policy(mdp.space, mdp.space.action[pairs], None if (policy > 0).sum() == len(pairs) else policy)
-    try:
-        found = plan(mdp, criterion, Limits(tol=tol), policy=given)
-    except NotConverged as short:
-        found = short.solution
-    return replace(found, objective=mdp.objective)
+    return replace(closest(partial(plan, mdp, criterion, policy=given), tol, initial), objective=mdp.objective)
 
 
 def bound_measure(
@@ -37,7 +56,7 @@ def bound_measure(
     """Return bounds on a limit's measure under a policy given by pair, narrowed if they leave the limit open."""
     model = mdp.with_objective(limit.measure)
     try:
-        found = bound_policy(model, criterion, policy, tol)
+        found = bound_policy(model, criterion, policy, initial, tol)
     except ModelError:
         if criterion.kind != "total":
             raise
@@ -51,7 +70,7 @@ def _where_reached(mdp: MDP, criterion: Criterion, policy: Floats, initial: Floa
     paid, counts = mdp.paid, reached[mdp.space.state]
     rate = None if paid.reward_rate is None else paid.reward_rate * counts
     found = bound_policy(
-        mdp.paying(replace(paid, reward=paid.reward * counts, reward_rate=rate)), criterion, policy, tol
+        mdp.paying(replace(paid, reward=paid.reward * counts, reward_rate=rate)), criterion, policy, initial, tol
     )
     lower, upper = np.where(reached, found.lower, -np.inf), np.where(reached, found.upper, np.inf)
     return replace(found, lower=lower, upper=upper, objective=mdp.objective, status="finished")

@@ -11,15 +11,20 @@ from anchormdp.planning.constrained.master import Unbounded
 from anchormdp.planning.constrained.occupation import ConstrainedProblem
 from anchormdp.planning.constrained.search import ConstrainedSearch
 
+_ROUNDING = 1e-9  # of a value
+
 SearchMaker = Callable[[ConstrainedProblem], ConstrainedSearch]
 
 
-def best_attainable(problem: ConstrainedProblem, limit: Limit, others: Sequence[Limit], search: SearchMaker) -> float:
-    """Return the best value of a limit's measure among the policies that keep the `others`."""
+def best_attainable(
+    problem: ConstrainedProblem, limit: Limit, others: Sequence[Limit], search: SearchMaker
+) -> tuple[float, float]:
+    """Return the best value found for a limit's measure while the `others` are kept, and one that none can pass."""
     model = problem.mdp.with_objective({limit.measure: -problem.criterion.sign * limit.sign})
     found = search(ConstrainedProblem(model, problem.criterion, others, problem.initial))
     mixture = found.converge()
-    return 0.0 - limit.sign * float(mixture.values[0] + found.margins @ mixture.weights[1:])
+    best = float(mixture.values[0] + found.margins @ mixture.weights[1:])
+    return 0.0 - limit.sign * best, -limit.sign * found.pool.bound
 
 
 def refusal(problem: ConstrainedProblem, search: SearchMaker) -> ModelError:
@@ -28,15 +33,14 @@ def refusal(problem: ConstrainedProblem, search: SearchMaker) -> ModelError:
     trials = [(limit, limits[:0]) for limit in limits] + [(limits[k], limits[:k]) for k in range(1, len(limits))]
     for limit, others in trials:
         try:
-            best = best_attainable(problem, limit, others, search)
+            best, bound = best_attainable(problem, limit, others, search)
         except (Impossible, Unbounded, ModelError):  # the others are on the edge themselves, or the best is infinite
             continue
-        spare = limit.sign * (limit.amount - best)
-        if spare > 1e-9 * abs(best):
+        if limit.sign * (limit.amount - best) > _ROUNDING * abs(best):
             continue
         extreme = "least" if limit.side == "at most" else "most"
         together = f" together with {' and '.join(map(str, others))}" if others else ""
-        if spare < -1e-9 * abs(best):
+        if not limit.kept_by(bound, bound):
             shown = next(
                 text for digits in range(6, 18) if (text := f"{best:.{digits}g}") != f"{limit.amount:.{digits}g}"
             )

@@ -21,7 +21,7 @@ _MARGIN, _MARGIN_WITH_TOL = 1e-7, 1e-3  # the most, as a share of the limit
 _SHARE = 1 / 8  # of `tol`, for each of: the margins, pricing, simplifying, crossing and evaluation
 _INEXACT = 1 / 20  # of the gap: how closely the Lagrangian is solved on the way
 _SMALL = 2000  # nonzeros, up to which a rough solve takes as long as a close one
-_EASING = 100.0  # of the default `tol`, where crossings so rare cannot be evaluated
+_EASING = 100.0  # of the default `tol`, where rare crossings or huge values elsewhere leave no six digits
 _NO_GAIN = 1e-13  # of the values' sizes
 _MOST_COLUMNS = 2000
 

@@ -6,6 +6,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from anchormdp.model.measures import sole_measure
 from anchormdp.planning.accuracy import DIGITS, Accuracy
 from anchormdp.planning.certificates.constrained import from_start, with_optimum
 from anchormdp.planning.constrained.columns import Column, ColumnPool, Impossible
-from anchormdp.planning.constrained.evaluation import bound_measure, bound_policy
+from anchormdp.planning.constrained.evaluation import bound_measure, bound_policy, closest
 from anchormdp.planning.constrained.master import Unbounded
 from anchormdp.planning.constrained.occupation import ConstrainedProblem
 from anchormdp.planning.constrained.refusals import refusal
@@ -64,10 +65,8 @@ def plan_within(
     watched = None if progress is None and effort.max_seconds is None else lambda _: monitor.pulse()
 
     def solver(model: MDP, under: Criterion, tol: float | None, warm: Solution | None) -> Solution:
-        try:
-            found = plan(model, under, Limits(tol=tol), watched, method=method, start=warm or start, device=device)
-        except NotConverged as short:
-            return short.solution
+        run = partial(plan, model, under, progress=watched, method=method, start=warm or start, device=device)
+        found = closest(run, tol, initial)
         if found.status in ("interrupted", "max_seconds"):
             raise Stop(found.status)
         return found
@@ -113,14 +112,13 @@ def _accuracy(mdp: MDP, criterion: Criterion, tol: float | None) -> Accuracy:
 
 def _converged(search: ConstrainedSearch) -> Solution:
     """Return the solution at the end of the search. Its policy is proved to keep the limits."""
-    for _ in range(_ATTEMPTS):
+    for left in reversed(range(_ATTEMPTS)):
         proposal = search.propose(search.converge())
         solution = _proved(search, proposal or search.best_column(), "precision" if proposal else "stalled")
-        if not solution.converged and proposal and proposal.crossing_time and search.ease():
+        if left and solution.status == "precision" and solution.gap < math.inf and search.ease():
             continue
-        if not (
-            open_limits := [k for k, kept in enumerate(solution.limits) if not kept.kept_by(kept.lower, kept.upper)]
-        ):
+        open_limits = [k for k, limit in enumerate(solution.limits) if not limit.kept_by(limit.lower, limit.upper)]
+        if not open_limits:
             return solution if proposal or solution.converged else replace(solution, notes=(*solution.notes, _BY_LOT))
         if proposal is None:
             asked = " and ".join(map(str, search.problem.limits))
@@ -144,7 +142,7 @@ def _proved(search: ConstrainedSearch, proposal: Proposal, otherwise: Status) ->
     """Return what the certificates prove of a proposal. Its status is `otherwise` unless it has converged."""
     problem, best, policy = search.problem, search.pool.best, proposal.policy
     mdp, criterion, initial, tol = problem.mdp, problem.criterion, problem.initial, search.tol(proposal.values[0])
-    evaluated = bound_policy(mdp, criterion, policy, tol / 8)
+    evaluated = bound_policy(mdp, criterion, policy, initial, tol / 8)
     measures = {name: evaluated} if (name := sole_measure(mdp.objective)) is not None else {}
     spare = np.maximum(problem.ceilings - proposal.values[1:], search.margins)
     for k in np.argsort(-spare):  # a measure with two limits is evaluated last for the nearer
