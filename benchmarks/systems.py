@@ -39,7 +39,8 @@ IMPORTS = {
 def de_moor(lifetime, lead):
     """The answer is the order in the empty state: mdpax stops on the span, so its values lack a constant."""
     ours = f"gallery.ageing_stock({lifetime}, {lead}, issue='fifo')"
-    theirs = f"problems.DeMoorSingleProductPerishable(max_useful_life={lifetime}, lead_time={lead}, issue_policy='fifo')"
+    settings = f"max_useful_life={lifetime}, lead_time={lead}, issue_policy='fifo'"
+    theirs = f"problems.DeMoorSingleProductPerishable({settings})"
     return {
         "anchormdp": f"answer = solve({ours}, discount=0.99, tol=1e-4).policy[0]",
         "mdpax": f"answer = solvers.ValueIteration({theirs}, gamma=0.99, epsilon=1e-4, verbose=0).solve().policy[0, 0]",

@@ -33,7 +33,7 @@ class Runs(NamedTuple):
 
 @lean_kernel
 def _run_of(start: Ints, pair: int) -> int:
-    low, high = 0, len(start) - 1
+    low, high = i64(0), len(start) - 1
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if start[middle] <= pair else (low, middle)
@@ -139,7 +139,7 @@ def scatter(start: int, stop: int, cell: Ints, vector: Floats, grid: Floats) -> 
 @lean_kernel
 def locate(start: int, stop: int, runs: Runs, pairs: Ints, row: Ints, column: Ints) -> None:
     """Write the row and the column of each of these rising pairs."""
-    run = _run_of(runs.start, pairs[start])
+    run = _run_of(runs.start, i64(pairs[start]))
     for k in range(start, stop):
         while runs.start[run + 1] <= pairs[k]:
             run += 1

@@ -89,23 +89,23 @@ class ChanceRows:
 
 
 class _Pool:
-    """Rows of numbers laid end to end, each distinct row once."""
+    """Rows of numbers laid end to end as 32-bit words, each distinct row once."""
 
     def __init__(self, kind: type) -> None:
-        self._entries, self._size = np.empty(0, kind), 0
+        self._kind, self._words, self._size = kind, np.empty(0, np.uint32), 0
         self._hashes, self._known = HashTable(1, 1024), np.empty(0, np.int64)
 
     def add(self, indptr: Ints, entries: np.ndarray) -> Ints:
         """Return where each of these rows begins in the pool."""
-        words, n = entries.view(f"u{entries.itemsize}"), len(indptr) - 1
+        width, n = entries.itemsize // 4, len(indptr) - 1
+        words, indptr = entries.view(np.uint32), width * indptr
         codes, starts, numbers = np.empty((n, 1), np.int64), np.empty(n, np.int64), np.empty(n, np.int32)
         pooling.digest(indptr, words, codes[:, 0])
         self._hashes.add(codes, numbers)
         self._known = grown(self._known, self._hashes.count)
-        self._entries = grown(self._entries, self._size + int(indptr[-1]))
-        pool = self._entries.view(words.dtype)
-        self._size = pooling.intern(indptr, words, numbers, self._known, pool, self._size, starts)
-        return starts
+        self._words = grown(self._words, self._size + int(indptr[-1]))
+        self._size = pooling.intern(indptr, words, numbers, self._known, self._words, self._size, starts)
+        return starts // width
 
     def entries(self) -> np.ndarray:
-        return self._entries[: self._size].copy()
+        return self._words[: self._size].view(self._kind).copy()

@@ -87,17 +87,17 @@ class ArrayNumbering:
     def number(self, batch: Batch, size: int, add: bool = True) -> Ints:
         if self._is_tuple and not (isinstance(batch, tuple | list) and len(batch) == len(self._example)):
             raise ValueError(f"it is not a tuple of {len(self._example)} parts")
-        if size > 1 and not any(map(np.ndim, batch if self._is_tuple else [batch])):  # one label for all
-            return np.repeat(self.number(batch, 1, add), size)
-        keys = np.empty((self._table.keys.shape[1], size), np.int64)
+        shared = not any(map(np.ndim, batch if self._is_tuple else [batch]))  # one label for all
+        # With two rows at least the keys are always in Fortran's order, and Numba compiles the table once.
+        keys = np.empty((self._table.keys.shape[1], 2 if shared else max(size, 2)), np.int64)
         for part, values in enumerate((batch or [0]) if self._is_tuple else [batch]):
             np.copyto(keys[part], values)
-        numbers = np.empty(size, index_type(len(self) + size))
+        numbers = np.empty(keys.shape[1], index_type(len(self) + size))
         if add:
             self._table.add(keys.T, numbers)
         else:
-            self._table.find(0, size, keys.T, numbers)
-        return numbers
+            self._table.find(0, len(numbers), keys.T, numbers)
+        return np.full(size, numbers[0]) if shared else numbers[:size]
 
     def labels(self) -> Sequence[Hashable]:
         keys = self._table.keys

@@ -13,7 +13,7 @@ from anchormdp.kernels.products import Runs, SharedRows
 from anchormdp.kernels.rows import Rows, as_rows
 from anchormdp.kernels.threads import Piece, parallel_map, split
 from anchormdp.model.system.layout import pointers
-from anchormdp.model.system.rowless import Rowless, even_pieces
+from anchormdp.model.system.rowless import Rowless, RowlessOperator, even_pieces
 
 _BLOCK = 2048  # pairs whose expectations stay in the fastest cache
 _TURN = 4_000_000  # multiplications for one thread's turn
@@ -43,16 +43,21 @@ class ProductDynamics(Rowless):
         return min(self.n_transitions, self._work_if_shared)
 
     def expectations(self, vector: Floats) -> Floats:
-        return self.over_grid(self._grid(vector))
+        return self.over_grid(self._grid(vector, self.workspace()))
 
     def over_grid(self, grid: Floats) -> Floats:
         """Return each pair's expectation of values that are indexed [moved part, carried part]."""
         return _expectations(self.runs, *self._factors(grid))
 
-    def improve(self, vector: Floats | None, reward: Floats, discount: float, best: Floats, pairs: Ints) -> None:
-        rows, grid = (self.rows, read_only(np.empty((0, 0)))) if vector is None else self._factors(self._grid(vector))
+    def workspace(self) -> Floats:
+        return np.zeros(0 if self.cell is None else self.shape)
+
+    def improve(self, vector: Floats | None, operator: RowlessOperator, best: Floats, pairs: Ints) -> None:
+        rows, grid = self.rows, read_only(np.empty((0, 0)))
+        if vector is not None:
+            rows, grid = self._factors(self._grid(vector, operator.workspace))
         blocks, room, turns = self._schedule
-        model = read_only(self.state_ptr), self.runs, rows, grid, reward, discount
+        model = read_only(self.state_ptr), self.runs, rows, grid, operator.reward, operator.discount
 
         def turn(start: int, stop: int) -> None:
             products.improve(blocks[start:stop], *model, np.zeros(room), best, pairs)
@@ -86,11 +91,10 @@ class ProductDynamics(Rowless):
         matrix.sort_indices()
         return as_rows(self.state_ptr.copy(), matrix.indptr, matrix.indices, matrix.data)
 
-    def _grid(self, vector: Floats) -> Floats:
+    def _grid(self, vector: Floats, grid: Floats) -> Floats:
         vector = read_only(np.ascontiguousarray(vector, float))
         if self.cell is None:
             return vector.reshape(self.shape)
-        grid = np.zeros(self.shape)
         parallel_map(even_pieces(len(vector)), products.scatter, self.cell, vector, grid.reshape(-1))
         return grid
 

@@ -21,7 +21,7 @@ from anchormdp.model.system.exploration import moves_of
 from anchormdp.model.system.layout import BATCH, Layout, store
 from anchormdp.model.system.numbering import Numbering
 from anchormdp.model.system.products import ProductDynamics
-from anchormdp.model.system.rowless import Rowless, even_pieces
+from anchormdp.model.system.rowless import Rowless, RowlessOperator, even_pieces
 from anchormdp.model.system.table import weighed
 
 _ENTRIES = 4_000_000  # pairs × outcomes in one block of states
@@ -82,14 +82,15 @@ class RecomputedDynamics(Rowless):
     def expectations(self, vector: Floats) -> Floats:
         return np.concatenate([_expected(raw, vector) for _, _, raw, _ in self.blocks()])
 
-    def improve(self, vector: Floats | None, reward: Floats, discount: float, best: Floats, pairs: Ints) -> None:
+    def improve(self, vector: Floats | None, operator: RowlessOperator, best: Floats, pairs: Ints) -> None:
+        reward, discount = operator.reward, operator.discount
         if vector is None:
             return choose(0, len(best), self.state_ptr, reward, discount, np.zeros(len(reward)), best, pairs)
         for start, stop, raw, _ in self.blocks():
             choose(start, stop, self.state_ptr, reward, discount, _expected(raw, vector), best, pairs)
         return None
 
-    def chain(self, pairs: Ints) -> Dynamics:
+    def chain(self, pairs: Ints) -> Rowless:
         space, n = self.space, self.space.n_states
         action = space.action[space.state_ptr[:-1]]
         action[self.first : self.last] = space.action[space.state_ptr[self.first] + pairs]

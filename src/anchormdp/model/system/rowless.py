@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
 from typing import ClassVar
@@ -16,7 +16,6 @@ from anchormdp.kernels import products
 from anchormdp.kernels.operator import Operator, Pass, Sweeper
 from anchormdp.kernels.rows import Rows
 from anchormdp.kernels.threads import Piece, parallel_map
-from anchormdp.model.dynamics import Dynamics
 
 MOST_TRANSITIONS = 200_000_000  # in rows, at 12 bytes each
 
@@ -41,11 +40,15 @@ class Rowless(ABC):
         """The number of nonzero probabilities that rows would hold."""
 
     @abstractmethod
-    def improve(self, vector: Floats | None, reward: Floats, discount: float, best: Floats, pairs: Ints) -> None:
+    def improve(self, vector: Floats | None, operator: RowlessOperator, best: Floats, pairs: Ints) -> None:
         """Write each state's best value, and the first pair that attains it. `None` stands for the zero vector."""
 
+    def workspace(self) -> Floats:
+        """Return the array that `improve` may write in. An operator keeps it, since fresh memory is slow to touch."""
+        return np.empty(0)
+
     @abstractmethod
-    def chain(self, pairs: Ints) -> Dynamics:
+    def chain(self, pairs: Ints) -> Rowless:
         """Return the Markov chain of the policy that takes these pairs, one for each state."""
 
     @abstractmethod
@@ -59,7 +62,7 @@ class Rowless(ABC):
     def operator(self, reward: Floats, discount: float, device: str) -> Operator:
         if device != "cpu":
             raise ModelError(f"device={device!r} needs a model that stores rows, and this one does not. Use 'cpu'.")
-        return RowlessOperator(self, read_only(reward), float(discount))
+        return RowlessOperator(self, read_only(reward), float(discount), self.workspace())
 
     def to_rows(self) -> Rows:
         if self.n_transitions > MOST_TRANSITIONS:
@@ -82,6 +85,7 @@ class RowlessOperator:
     dynamics: Rowless
     reward: Floats
     discount: float
+    workspace: Floats
     xp: ModuleType = np
     speedup: float = 1.0
 
@@ -96,33 +100,39 @@ class RowlessOperator:
         return array
 
     def with_reward(self, reward: Floats) -> Operator:
-        return self.dynamics.operator(reward, self.discount, "cpu")
+        return replace(self, reward=read_only(reward))
 
     def backup(self, vector: Floats | None) -> Pass:
-        state_ptr, first = self.dynamics.state_ptr, self.dynamics.first
-        n = len(state_ptr) - 1
-        improved, pairs = np.empty(n), np.empty(n, state_ptr.dtype)
-        self.dynamics.improve(
-            None if vector is None else read_only(vector), self.reward, self.discount, improved, pairs
-        )
-        own = np.zeros(n) if vector is None else vector[first : first + n]
-        parts = np.array(parallel_map(even_pieces(n), products.extremes, improved, read_only(own)))
+        return self.backup_into(vector, *self.results())
+
+    def results(self) -> tuple[Floats, Ints]:
+        """Return room for each state's value and pair."""
+        state_ptr = self.dynamics.state_ptr
+        return np.empty(len(state_ptr) - 1), np.empty(len(state_ptr) - 1, state_ptr.dtype)
+
+    def backup_into(self, vector: Floats | None, improved: Floats, pairs: Ints) -> Pass:
+        self.dynamics.improve(None if vector is None else read_only(vector), self, improved, pairs)
+        own = read_only(np.zeros(len(pairs))) if vector is None else self.own(vector)
+        parts = np.array(parallel_map(even_pieces(len(own)), products.extremes, improved, own))
         return Pass(read_only(improved), read_only(pairs), float(parts[:, 0].min()), *parts[:, 1:].max(axis=0).tolist())
 
+    def own(self, vector: Floats) -> Floats:
+        """Return the entries of a whole vector that belong to its states."""
+        return read_only(vector[self.dynamics.first :][: len(self.dynamics.state_ptr) - 1])
+
     def fix(self, pairs: Ints) -> Sweeper:
-        chain = self.dynamics.chain(pairs).operator(self.reward[pairs], self.discount, "cpu")
-        return _Sweeper(chain, self.dynamics.first)
+        chain = replace(self, dynamics=self.dynamics.chain(pairs), reward=read_only(self.reward[pairs]))
+        return _Sweeper(chain, chain.results())
 
 
 @dataclass(frozen=True, eq=False)
 class _Sweeper:
-    chain: Operator
-    first: int
+    chain: RowlessOperator
+    results: tuple[Floats, Ints]
 
     def sweep(self, vector: Floats, gain: float, step: float, momentum: float, out: Floats) -> tuple[float, float]:
-        found, own = self.chain.backup(vector), read_only(vector[self.first : self.first + len(out)])
-        terms = float(gain), float(step), float(momentum)
-        parallel_map(even_pieces(len(out)), products.relax, found.improved, own, *terms, out)
+        found, terms = self.chain.backup_into(vector, *self.results), (float(gain), float(step), float(momentum))
+        parallel_map(even_pieces(len(out)), products.relax, found.improved, self.chain.own(vector), *terms, out)
         return found.low, found.high
 
 
