@@ -177,7 +177,9 @@ class Solution(Labelled):
 
     @property
     def gap(self) -> float:
-        """The widest interval, among the `starts` if there are any. A value that is proved infinite has none."""
+        """The widest interval: among any `starts`, and under limits that `from_start`. An infinite value has none."""
+        if (ends := self.from_start) is not None:
+            return float(interval_widths(np.array(ends[:1]), np.array(ends[1:]))[0])
         widths = interval_widths(self.lower, self.upper)
         return float((widths if self.starts is None else widths[self.starts]).max())
 
@@ -226,7 +228,7 @@ class Solution(Labelled):
     @property
     def from_start(self) -> tuple[float, float] | None:
         """Under limits, the interval that holds this policy's value from `initial`, and the best that keeps them."""
-        return tuple(self.details["from_start"]) if self.limits else None
+        return tuple(self.details["from_start"]) if "from_start" in self.details else None
 
     def action(self, state: Hashable, step: int = 0) -> Hashable:
         """Return the action to take in a state.
