@@ -8,6 +8,7 @@ after LIMIT seconds, which then stand for its time.
 import sys
 from dataclasses import replace
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 from measuring import report, timed
@@ -16,6 +17,7 @@ from scipy.sparse import csr_array, vstack
 import anchormdp as am
 from anchormdp import gallery
 
+GATHERING = Path(__file__).resolve().parents[2] / "shared" / "formats" / "drn" / "resource_gathering.drn"
 LIMIT = 20.0
 
 
@@ -37,6 +39,13 @@ def garnet(states, limits):
     return am.MDP.from_pairs(plain.space.state, plain.P, cost=costs), "a", dict.fromkeys("bc"[:limits], 0.4)
 
 
+def gathering():
+    """A benchmark of Storm's: the most gold at 0.05 gems a step. As costs, each is 1 less its amount."""
+    mdp = am.load(GATHERING)
+    costs = {name: 1 - mdp.measures[f"rew_{name}"].reward for name in ("gold", "gem")}
+    return am.MDP.from_pairs(mdp.space.state, mdp.P, cost=costs), "gold", {"gem": 0.95}
+
+
 CASES = {
     "queues 100": lambda: queues(9),
     "queues 900": lambda: queues(29),
@@ -46,6 +55,7 @@ CASES = {
     "Garnet 10,000, one limit": lambda: garnet(10_000, 1),
     "Garnet 10,000, two limits": lambda: garnet(10_000, 2),
 }
+CASES |= {"resource gathering 94": gathering} if GATHERING.exists() else {}
 LARGE = {"queues 90,000": lambda: queues(299), "Garnet 100,000, two limits": lambda: garnet(100_000, 2)}
 
 
@@ -64,7 +74,7 @@ def storm(mdp, objective, limits):
     import stormpy
 
     with TemporaryDirectory() as folder:
-        am.save(replace(mdp, initial=np.array([0])), f"{folder}/model.drn")
+        am.save(replace(mdp, initial=np.array([0]), minimize=False), f"{folder}/model.drn")
         model = stormpy.build_model_from_drn(f"{folder}/model.drn")
     bounds = ", ".join(f'R{{"{name}"}}<={amount} [LRA]' for name, amount in limits.items())
     query = stormpy.parse_property(f'multi(R{{"{objective}"}}min=? [LRA], {bounds})')

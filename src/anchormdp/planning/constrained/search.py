@@ -113,6 +113,9 @@ class ConstrainedSearch:
         binding = (mixture.weights[1:] > 0) & (self.margins > 0)
         aim = Aim(problem.ceilings - self.margins, room, pool.scales, binding)
         members = [(share, column) for share, column in zip(mixture.shares, pool.columns, strict=True) if share > 0]
+        for column in pool.columns:  # one that does as well alone needs no chance
+            if column.ray is None and aim.is_met(column.values, mixture.values[0]):
+                members = [(1.0, column)]
         elsewhere = members[0][1].pairs if pool.best is None else pool.best.pairs
         if any(column.ray is not None for _, column in members):
             flow = Flow(np.zeros(problem.space.n_pairs), np.zeros(problem.space.n_pairs))
