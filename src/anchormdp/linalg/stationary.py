@@ -15,7 +15,7 @@ _LEAK = 1e-200  # every step ends the run with this chance, so that visits stay 
 _ACCURACY = 1e-13  # the flow out of balance, as a share of all flow: some hundreds of roundings
 
 # Heuristics. They decide time, and whether a very slow chain is refused.
-_POWER_NONZEROS = 50_000  # a smaller chain is eliminated in less time than the power method takes to start
+_POWER_NONZEROS = 500  # a smaller chain is eliminated in less time than the power method takes to start
 _DAMPING = 0.9  # of the power method: below 1, so that a periodic chain settles
 _WINDOW, _LEAST_DECAY = 8, 0.2  # it goes on while so many steps shrink the imbalance so much: 160 steps at most
 _SETUPS = 4  # the last factors drop only entries below 3e-6, which is all but exact

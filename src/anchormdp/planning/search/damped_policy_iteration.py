@@ -74,7 +74,7 @@ class DampedPolicyIteration:
         self.solver, self._traps = ChainSolver(bellman.discount, blocks, pulse), _TrapRule(len(bellman.rows.data))
         self._policy = policy  # to evaluate next, if not the greedy one, in which a tie could undo a change
         self._evaluated: Ints | None = None
-        self._forcing, self._fills_in = tuning.FORCING, False
+        self._caution, self._fills_in = np.inf, False
         self._censored = CensoredImprovement(bellman, pulse)
         self._mesh = blocks is not None and is_mesh(bellman.rows)
 
@@ -85,8 +85,6 @@ class DampedPolicyIteration:
         vector, pairs = download(backup.vector), download(backup.pairs) if self._policy is None else self._policy
         changes = len(pairs) if self._evaluated is None else int(np.count_nonzero(pairs != self._evaluated))
         found = self._solve(pairs, changes, vector, damping, goal / 4)
-        if self.blocks is None and changes < len(pairs) and -found.change.min() > found.change.max():
-            self._forcing = tuning.FINEST_FORCING  # exact steps only raise totals, so a rough solve had overshot
         values = found.change + vector
         if first and self.solver.exact and not damping:  # often the only step, which a plain backup shows for less
             return values - values[0]
@@ -110,6 +108,11 @@ class DampedPolicyIteration:
             return backup.span - 2 * backup.rounding
         residual = backup.improved - backup.vector
         return float((self.blocks.greatest(residual) - self.blocks.least(residual)).max())
+
+    @property
+    def outdone(self) -> Ints | None:
+        """The policy that was evaluated last, if that was done with caution and a better one has been found since."""
+        return None if self._policy is None or self.solver.exact else self._evaluated
 
     def recurrent_classes(self) -> int:
         """Return the number of recurrent classes of the last policy that was evaluated."""
@@ -160,7 +163,11 @@ class DampedPolicyIteration:
         right -= solver.apply(chain, bellman.leak, vector)
         centre = self.blocks.leading(right) if self.blocks else np.zeros(1)
         right -= centre
-        accuracy = max(accuracy, (self._forcing if changes else tuning.FINEST_FORCING) * max(right.max(), -right.min()))
+        least, accuracy = accuracy, max(accuracy, (tuning.FORCING if changes else tuning.FINEST_FORCING) * max(right.max(), -right.min()))
+        if self.blocks is None and changes and not solver.exact:
+            # Totals that err only downward cannot make a loop look better than it is, so policies stay short.
+            self._caution = accuracy = min(self._caution, max(least, accuracy * (min(accuracy / self._caution, 1) or 1)))
+            right[1:] -= accuracy
         change, gain = solver.solve(chain, leak, right, accuracy)
         self._evaluated = pairs
         self._traps.charge(solver.work)

@@ -53,6 +53,7 @@ SETTLING_PATIENCE = 50  # steps in which the residuals do not shrink, nor the po
 STEP_PENALTIES = (0.0, 1e-5, 1e-9)  # shares of the slack
 FIRST_BONUS, BONUS_TRIES = 1e-7, 5  # a share of the slack, per step: enough for runs of millions of steps
 PRICE_RISES = 3
+NEGLIGIBLE = 1e-11
 LEVEL = 1e-11  # of a value: states that differ by less lie on one plateau
 PLATEAU_BONUS = 1e-13  # the first, where plateaus are merged: at their rims, runs still last about 1 / LEVEL steps
 REFINED_SHARE = 1e-6  # of the slack, which the bonus adds up to under refinement
