@@ -21,7 +21,7 @@ from anchormdp.planning.problem import build_problem
 class Dense:
     state_ptr: np.ndarray
     P: np.ndarray
-    stores_rows = False
+    stores_rows, n_transitions = False, 10**12
 
     @property
     def work(self):
@@ -138,3 +138,18 @@ def test_a_planners_pulse_hears_the_time_limit():
                 bellman.pulse()
 
     assert am.solve(SPARSE, method=Endless(), max_seconds=0.05).status == "max_seconds"
+
+
+@pytest.mark.parametrize(("sides", "discount"), [(1, None), (2, None), (1, 1 - 1e-9)])
+def test_rows_are_built_where_sweeps_alone_would_fail(sides, discount, monkeypatch):
+    """A long walk mixes slowly, and one on each of two sides has two gains."""
+    walk = am.Stages(
+        lambda state, push: ((state[0], push), state[1:], 0.1 * push + state[1]),
+        lambda exposed, step: ((min(max(exposed[0] + step - 1, 0), 999),), -exposed[0]),
+    )
+    system = am.System(walk, outcomes=3, actions=2, shape=(1000, sides))
+    best = am.solve(system.with_law([0.45, 0.1, 0.45]), discount=discount)
+    monkeypatch.setattr("anchormdp.model.system.system._CHEAP_ROWS", 0)
+    found = am.solve(model := system.with_law([0.45, 0.1, 0.45]), discount=discount)
+    assert not model.dynamics.stores_rows and "as the model stores no rows" not in found.method
+    assert found.converged and found.value == pytest.approx(best.value, rel=1e-5)

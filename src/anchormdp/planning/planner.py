@@ -87,7 +87,14 @@ class Renumber(NamedTuple):
     planner: Planner
 
 
-Outcome = SeveralGains | Renumber | Stop | None  # a `Stop` that is returned says why this planner gives up
+class StoreRows(NamedTuple):
+    """A request that `planner` go on from `vector` with the model's rows built, since sweeps alone are slow."""
+
+    vector: Floats
+    planner: Planner
+
+
+Outcome = SeveralGains | Renumber | StoreRows | Stop | None  # a `Stop` that is returned says why this planner gives up
 Proposals = Generator[Backup, None, Outcome]
 
 

@@ -13,14 +13,16 @@ from anchormdp.core.driver import Question
 from anchormdp.core.errors import ModelError
 from anchormdp.core.monitor import Monitor
 from anchormdp.core.steps import Answer, Step, Steps, Stop
+from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.structure import end_components, strong_components
 from anchormdp.planning.accuracy import FINEST, Accuracy
 from anchormdp.planning.bellman import Bellman
 from anchormdp.planning.iteration import iterate, or_last_resort
-from anchormdp.planning.planner import Context, Planner, Renumber, SeveralGains, solves_any_model
+from anchormdp.planning.planner import Context, Planner, Renumber, SeveralGains, StoreRows, solves_any_model
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import Quotient, regroup
 from anchormdp.planning.scales import value_range
+from anchormdp.planning.search import tuning
 from anchormdp.planning.search.component_gains import may_be_tiny
 from anchormdp.planning.search.multichain import multichain_steps
 from anchormdp.planning.search.total import discounted_as_total, total_steps
@@ -62,7 +64,13 @@ def _average_or_discounted(
     context = Context(monitor.pulse, lambda: (monitor.limits.max_seconds or math.inf) - monitor.seconds, may_renumber)
     vector = bellman.xp.zeros(problem.n_states) if start is None else bellman.operator.upload(start)
     outcome = yield from iterate(planner, bellman, vector, context, monitor, accuracy)
-    if isinstance(outcome, Renumber):
+    rowless = not problem.dynamics.stores_rows and solves_any_model(planner)
+    if rowless and isinstance(outcome, Stop) and not (monitor.last.converged or _beyond_floats(monitor.last, accuracy)):
+        outcome = StoreRows(vector, planner) if problem.dynamics.n_transitions <= tuning.MOST_BUILT else outcome
+    if isinstance(outcome, StoreRows):
+        stored = replace(problem, dynamics=SparseDynamics(problem.rows))
+        yield from _average_or_discounted(stored, outcome.planner, outcome.vector, device, monitor, accuracy, True)
+    elif isinstance(outcome, Renumber):
         mesh, start = regroup(problem, outcome.label, np.ones(len(problem.reward), bool)), np.empty(problem.n_states)
         start[outcome.label] = outcome.vector
         steps = _average_or_discounted(mesh.problem, outcome.planner, start, device, monitor, accuracy, False)

@@ -10,9 +10,8 @@ from anchormdp.core.arrays import read_only
 from anchormdp.kernels.graphs import absorbing_rewards
 from anchormdp.kernels.operator import Vector
 from anchormdp.planning.bellman import Backup, Bellman
-from anchormdp.planning.methods.modified_policy_iteration import ModifiedPolicyIteration
 from anchormdp.planning.methods.policy_iteration import improve_policies, renumbering
-from anchormdp.planning.planner import Context, GuidedPlanner, Proposals, Renumber
+from anchormdp.planning.planner import Context, GuidedPlanner, Proposals, Renumber, StoreRows
 from anchormdp.planning.search import tuning
 from anchormdp.planning.search.damped_policy_iteration import eliminates_exactly
 from anchormdp.planning.search.partial_evaluation import PartialEvaluation
@@ -33,7 +32,7 @@ class AutoPlanner(GuidedPlanner):
     def propose(self, bellman: Bellman, start: Vector, context: Context) -> Proposals:
         if not bellman.problem.dynamics.stores_rows:
             context.explain("modified policy iteration, as the model stores no rows")
-            return (yield from ModifiedPolicyIteration().propose(bellman, start, context))
+            return (yield from _sweep_without_rows(bellman, start, context))
         if bellman.origin is None:
             context.explain(_SWEEPING if self.sweep_first else _ELIMINATING)
         yield (backup := bellman.backup(start))
@@ -45,6 +44,20 @@ class AutoPlanner(GuidedPlanner):
             backup = reached
         context.explain(_ELIMINATING)
         return (yield from improve_policies(bellman, backup, context, AutoPlanner(sweep_first=False)))
+
+
+def _sweep_without_rows(bellman: Bellman, start: Vector, context: Context) -> Proposals:
+    """Yield backups between batches of sweeps. Return a request for rows if sweeps are slow, and rows would fit."""
+    sweeps, spent = PartialEvaluation(bellman), 0
+    yield (backup := bellman.backup(start))
+    span = backup.span
+    while True:
+        yield (backup := bellman.backup(sweeps.advance(backup, context.goal)))
+        if sweeps.spent - spent >= tuning.ROWLESS_TRIAL:
+            needed = _sweeps_needed(backup.span, context.goal, (backup.span / span) ** (1 / (sweeps.spent - spent)))
+            if needed > tuning.MOST_SWEEPS and bellman.problem.dynamics.n_transitions <= tuning.MOST_BUILT:
+                return StoreRows(backup.vector, AutoPlanner())
+            span, spent = backup.span, sweeps.spent
 
 
 def _absorbing_gains_differ(bellman: Bellman, goal: float) -> bool:

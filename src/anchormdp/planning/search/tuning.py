@@ -11,6 +11,8 @@ NARROW_MESH = 30_000  # states; on a wider mesh, steps with inexact factors grow
 LEAST_SWEEPS, MOST_SWEEPS = 8, 2500
 TRUSTED_SWEEPS, MOST_WASTED = 600, 25  # beyond either, sweeps are credited with the discount's rate alone
 CRAWLING_RATE = 0.97  # per sweep; above this, the first batch is evidence enough
+ROWLESS_TRIAL = 200  # sweeps, over which those of a model without rows are judged
+MOST_BUILT = 50_000_000  # transitions, up to which its rows are then built
 
 # Batches of sweeps, and their momentum. Race: "grid" and "tandem" at 0.95, which diffuse; "forest", which cycles.
 FIRST_BATCH, LONGEST_BATCH = 6, 500
