@@ -35,7 +35,7 @@ def _one_step(rows: Rows, pair: int, state: int, reward: Floats, discount: float
     return reward[pair] + discount * total
 
 
-@lean_kernel
+@inlined
 def _censor(
     rows: Rows, pair: int, i: int, first: int, discount: float, done: Censored
 ) -> tuple[float, float, int, int]:

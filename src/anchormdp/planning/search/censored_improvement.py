@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints, read_only
@@ -23,7 +21,8 @@ class CensoredImprovement:
 
     def __init__(self, bellman: Bellman, pulse: Pulse) -> None:
         self._bellman, self._pulse = bellman, pulse
-        self._credit, self._price = 0.0, 2.0 * len(bellman.rows.data)
+        self._credit, self._price = 0.0, tuning.CENSORING_WORK * len(bellman.rows.data)
+        self._orders: dict[bool, Components] = {}
 
     def earn(self, work: float) -> None:
         """Take note of the work of an ordinary step."""
@@ -41,7 +40,7 @@ class CensoredImprovement:
         model, best = (bellman.rows, read_only(bellman.reward), float(bellman.discount), leak, margin), None
         for turn in range(tuning.CENSORED_PASSES):
             self._pulse()
-            (_, order, starts), pairs = self._orders[turn % 2], pairs.astype(np.int64)
+            (_, order, starts), pairs = self._order(turn % 2 == 0), pairs.astype(np.int64)
             position[order] = np.arange(n)
             changes, self._price = censoring.improve(order, starts, *model, 2 * self._credit, vector, pairs, done)
             if changes < 0:
@@ -52,8 +51,9 @@ class CensoredImprovement:
         self._credit -= 0 if best is None else min(self._price, self._credit)
         return best
 
-    @cached_property
-    def _orders(self) -> list[Components]:
-        rows = self._bellman.rows
-        components = strong_components(rows)
-        return [along(narrow_order(rows, backwards=way), components) for way in (True, False)]
+    def _order(self, backwards: bool) -> Components:
+        if backwards not in self._orders:
+            rows = self._bellman.rows
+            components = self._orders.get(not backwards) or strong_components(rows)
+            self._orders[backwards] = along(narrow_order(rows, backwards=backwards), components)
+        return self._orders[backwards]

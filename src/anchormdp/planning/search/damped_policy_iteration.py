@@ -91,7 +91,7 @@ class DampedPolicyIteration:
         self._censored.earn(self.solver.work)
         creeps, self._policy = self._traps.creeps(span, damping, 0 < changes < len(pairs) / 10), None
         goal = max(goal, 32 * EPS * abs(values).max())
-        if creeps:
+        if creeps and span > 10 * goal:
             self._policy = self._censored.improve(values, found.pairs, self.bellman.leak + damping, goal / 8)
         if self._policy is None:
             if creeps and self._traps.is_due() and self.blocks and len(self.blocks.first) == 1:
@@ -110,9 +110,16 @@ class DampedPolicyIteration:
         return float((self.blocks.greatest(residual) - self.blocks.least(residual)).max())
 
     @property
-    def outdone(self) -> Ints | None:
-        """The policy that was evaluated last, if that was done with caution and a better one has been found since."""
-        return None if self._policy is None or self.solver.exact else self._evaluated
+    def is_cautious(self) -> bool:
+        """Whether the last step aimed below the policy's values."""
+        return self._caution < np.inf and not self.solver.exact
+
+    def last_values(self, backup: Backup) -> tuple[Floats, Ints]:
+        """Return the values of the policy that would be evaluated next, without caution, and that policy."""
+        pairs = self._evaluated if self._policy is None else self._policy
+        assert pairs is not None
+        found = self._solve(pairs, 0, backup.vector, self._damping(backup), backup.rounding / 32)
+        return backup.vector + found.change, found.pairs
 
     def recurrent_classes(self) -> int:
         """Return the number of recurrent classes of the last policy that was evaluated."""
@@ -163,15 +170,17 @@ class DampedPolicyIteration:
         right -= solver.apply(chain, bellman.leak, vector)
         centre = self.blocks.leading(right) if self.blocks else np.zeros(1)
         right -= centre
-        least, accuracy = accuracy, max(accuracy, (tuning.FORCING if changes else tuning.FINEST_FORCING) * max(right.max(), -right.min()))
+        size, penalty = max(right.max(), -right.min()), np.zeros(len(right) if self.blocks is None else 0)
         if self.blocks is None and changes and not solver.exact:
             # Totals that err only downward cannot make a loop look better than it is, so policies stay short.
-            self._caution = accuracy = min(self._caution, max(least, accuracy * (min(accuracy / self._caution, 1) or 1)))
-            right[1:] -= accuracy
+            penalty[1:] = self._caution = accuracy = min(self._caution, max(accuracy, tuning.CAUTION * size))
+            right -= penalty
+        else:
+            accuracy = max(accuracy, (tuning.FORCING if changes else tuning.FINEST_FORCING) * size)
         change, gain = solver.solve(chain, leak, right, accuracy)
         self._evaluated = pairs
         self._traps.charge(solver.work)
-        return _Evaluation(pairs, change, damping * change + (centre + gain) if self.blocks else np.zeros(len(change)))
+        return _Evaluation(pairs, change, damping * change + (centre + gain) if self.blocks else penalty)
 
     def _factor(self, leak: float) -> None:
         """Factor the chain: successors first, which is exact on trees and rings, or else along a moving front."""

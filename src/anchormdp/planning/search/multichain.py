@@ -156,13 +156,18 @@ def _best_on_the_way(
     """Maximise the rewards on the way, less a price for gain given up: one so high that next to none is."""
     likely = policy if policy is not None else problem.reward >= np.median(problem.reward)
     size = 1000 * abs(problem.reward[likely]).max(initial=0.0)
-    for _ in range(tuning.PRICE_RISES):
+
+    def underpriced(backup: Backup) -> bool:
+        return backup.size > size and bool(regret[backup.pairs].any())
+
+    for rises_left in reversed(range(tuning.PRICE_RISES)):
         price = caution * size / max(slack, 1e-300)
         priced = replace(problem, reward=problem.reward - price * regret)
-        best = search.settle(priced, slack / 100, policy=policy, likely=regret < slack / 10)
-        if best.size <= size or not regret[best.pairs].any():
+        give_up = underpriced if rises_left > 1 else lambda _: False
+        best = search.settle(priced, slack / 100, give_up, policy, likely=regret < slack / 10)
+        if not underpriced(best):
             break
-        size, policy = 2 * best.size, best.pairs
+        size, policy = 10 * best.size, best.pairs
     return best, price
 
 

@@ -51,7 +51,7 @@ class ShortestPath:
                 value = np.zeros_like(value) if step_penalty == tuning.STEP_PENALTIES[1] else value
                 rest = residual_problem(problem, value, widest=0.0)
                 rest.reward[1:] -= step_penalty * per_pair(problem.rows, slack)[1:]
-            best = self.settle(rest, negligible=0.0 if step_penalty else tuning.NEGLIGIBLE)
+            best = self.settle(rest)
             value = value + best.vector
             slack = slack_at(value)
             yield Estimate(value, slack, rest, best)
@@ -67,7 +67,6 @@ class ShortestPath:
         done: Callable[[Backup], bool] = lambda _: False,
         policy: Ints | None = None,
         likely: Flags | None = None,
-        negligible: float = 0.0,
     ) -> Backup:
         """Return the last backup after solving `problem` until it is `done`, or within `goal` or rounding.
 
@@ -84,8 +83,11 @@ class ShortestPath:
         while True:
             self._tick()
             span = search.span(backup)
-            if not span > max(goal, backup.rounding / 8) or done(backup) or patience.has_stalled(bellman, backup, span):
+            if done(backup):
                 return backup
-            if span <= negligible * backup.size and search.outdone is not None:
-                return backup._replace(pairs=search.outdone)
+            if span <= 8 * backup.rounding and search.is_cautious:  # the greedy policy would break ties by rounding
+                vector, pairs = search.last_values(backup)
+                return bellman.backup(vector)._replace(pairs=pairs)
+            if not span > max(goal, backup.rounding / 8) or patience.has_stalled(bellman, backup, span):
+                return backup
             backup = bellman.backup(search.step(backup, goal))

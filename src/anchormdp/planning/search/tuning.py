@@ -34,6 +34,7 @@ HUB = 10  # times the mean number of moves in and out
 GROWTH = 1000.0  # damping keeps one step from growing the vector by more
 LEAST_DAMPING = 1e-24  # below this, rounding in the gain swamps the solution
 FORCING, FINEST_FORCING = 0.01, 1e-8  # an iterative solve cuts the residual by this much
+CAUTION = 3e-4  # the same for a total, where it is also a penalty per step. Fuzz: "lake" and "pits"
 FEW_CHANGES = 20  # each costs old factors about one more iteration
 
 # Improving a policy in place, and leading it out of traps. Work is in passes over one nonzero.
@@ -42,6 +43,7 @@ FAST_RATE, MOST_PASSES = 0.5, 60  # passes that shrink their step by this much b
 STATE_WORK = 30  # of one step, per state, beside the solve itself
 ORDERED_WORK, STEERING_WORK = 2, 12  # per nonzero: of a backup in place, and of a search for the way out
 STUCK_STEPS = 3  # in which few actions change and the span does not halve
+CENSORING_WORK = 40.0  # per nonzero: of the orders and the first passes of improvement by elimination
 CENSORED_PASSES = 4  # of improvement by elimination, in one step. Fuzz: "corridor", "stopping"
 MOST_CENSORING, MOST_CENSORED = 3e8, 30_000_000  # the work and the entries of one pass, which is one compiled call
 
@@ -55,7 +57,6 @@ SETTLING_PATIENCE = 50  # steps in which the residuals do not shrink, nor the po
 STEP_PENALTIES = (0.0, 1e-5, 1e-9)  # shares of the slack
 FIRST_BONUS, BONUS_TRIES = 1e-7, 5  # a share of the slack, per step: enough for runs of millions of steps
 PRICE_RISES = 3
-NEGLIGIBLE = 1e-11
 LEVEL = 1e-11  # of a value: states that differ by less lie on one plateau
 PLATEAU_BONUS = 1e-13  # the first, where plateaus are merged: at their rims, runs still last about 1 / LEVEL steps
 REFINED_SHARE = 1e-6  # of the slack, which the bonus adds up to under refinement
