@@ -68,6 +68,8 @@ def test_each_structure_is_optimised_in_its_own_direction(tmp_path):
     for model in (mdp, am.load(tmp_path / "m.npz"), am.load(tmp_path / "m.csv"), am.load(tmp_path / "m.drn", reward=1)):
         actions = [am.solve(model, objective=aim).policy[0] for aim in ("profit", "cost", {"cost": -1, "profit": 1})]
         assert actions == [1, 0, 0]
+    more = mdp.replace(cost={"delay": [3, 1]})
+    assert [am.solve(more, objective=name).value[0] for name in more.measures] == pytest.approx([5, 2, 1])
     assert am.solve(am.load(tmp_path / "m.drn", minimize=True), objective="profit").action(0) == "cheap"
 
 

@@ -48,7 +48,7 @@ class ModelData(Labelled):
     @property
     def all_amounts(self) -> Mapping[str | None, Measure]:
         """The measures by name or, under the key None, the amounts that have no name."""
-        return {**self.measures} if self.measures else {None: self.paid}
+        return dict(self.measures.items()) if self.measures else {None: self.paid}
 
     @property
     def reward(self) -> Floats:

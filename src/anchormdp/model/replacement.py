@@ -47,7 +47,9 @@ def replaced(
     pays = mdp.amounts is not None or any(name or paid.any() for name, paid in by_name(payment).items())
     mdp = _with_names_to_keep(mdp, reward, rate, payment if pays else None)
     old = Payments.of(mdp.all_amounts)
-    if amounts.minimize != mdp.minimize:
+    if mdp.costs is not None and (given := {*by_name(reward), *by_name(rate)}):  # each keeps its own direction
+        mdp = replace(mdp, costs=mdp.costs | given if amounts.minimize else mdp.costs - given)
+    elif amounts.minimize != mdp.minimize:
         old = Payments(*(each(lambda values: 0 - values, part) for part in vars(old).values()))
         mdp = mdp if mdp.costs is None else replace(mdp, costs=frozenset(mdp.measures) - mdp.costs)
     new = replace(old, reward=_updated(old.reward, reward), reward_rate=_updated(old.reward_rate, rate))
@@ -60,7 +62,8 @@ def replaced(
         rows, notes = SparseDynamics(moved), (*(note for note in notes if not note.startswith(RESCALED)), *rescaled)
         new = new if payment is None else replace(new, reward=payment)
     mdp = replace(mdp, dynamics=rows, duration=time, notes=notes, averaged=mdp.averaged and duration is None)
-    return checked(replace(mdp, minimize=amounts.minimize), new, space.describe)
+    mdp = checked(replace(mdp, minimize=amounts.minimize), new, space.describe)
+    return mdp if mdp.costs is None else mdp.directed(mdp.costs)
 
 
 def _with_names_to_keep(mdp: ModelData, *given: Named | None) -> ModelData:

@@ -19,7 +19,8 @@ from anchormdp.presentation.summary import Summary
 if TYPE_CHECKING:
     import polars as pl
 
-    from anchormdp.core.comparison import Comparison
+    from anchormdp.core.comparison import Comparison, Difference
+    from anchormdp.core.solution import Solution
 
 _COLUMNS = ("value", "lower", "upper", "difference", "difference_lower", "difference_upper")
 
@@ -90,7 +91,8 @@ def _figures(comparison: Comparison, name: Hashable, by_state: bool) -> dict[str
     """Return a policy's value, its difference from the first, and its measures, each with its bounds."""
     figures: list[Floats | float] = []
     measures = shown_measures(comparison[name])
-    for part in (comparison[name], comparison.difference(name), *measures.values()):
+    parts: list[Solution | Difference] = [comparison[name], comparison.difference(name), *measures.values()]
+    for part in parts:
         value, lower, upper = part.value, part.lower, part.upper
         figures += (value, lower, upper) if by_state else (value[0], lower.min(), upper.max())
     columns = (*_COLUMNS, *(f"{measure}_{figure}" for measure in measures for figure in FIGURES))
