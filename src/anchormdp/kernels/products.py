@@ -156,6 +156,14 @@ def count_terms(runs: Runs, length: Ints) -> int:
 
 
 @lean_kernel
+def add_by_row(runs: Runs, values: Floats, out: Floats) -> None:
+    """Add to each pair's entry of `out` the value of its row."""
+    for run in range(len(runs.row)):
+        for pair in range(u64(runs.start[run]), u64(runs.start[run + 1])):
+            out[pair] += values[u64(runs.row[run])]
+
+
+@lean_kernel
 def write_rows(
     start: int, stop: int, runs: Runs, rows: SharedRows, state_of: Ints, indptr: Ints, indices: Ints, data: Floats
 ) -> None:

@@ -17,7 +17,7 @@ from anchormdp.model.system.numbering import Batch, Numbering, grown, label_at, 
 from anchormdp.model.system.stages import Stages
 from anchormdp.model.system.staging import chance
 
-_ENTRIES = 4_000_000  # outcomes with a chance, in all the rows of one batch
+_ENTRIES = 8_000_000  # outcomes with a chance, in all the rows of one batch
 
 
 class ChanceRows:

@@ -9,7 +9,7 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints, index_type
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END
-from anchormdp.kernels.products import Runs
+from anchormdp.kernels.products import Runs, add_by_row
 from anchormdp.model.domain import inverse, rising
 from anchormdp.model.system.calls import DECIDE, Caller, Paid, describe, malformed
 from anchormdp.model.system.chances import ChanceRows
@@ -36,12 +36,18 @@ def factored(caller: Caller, stages: Stages, layout: Layout, law: Floats, limit:
         for start, stop in even_pieces(space.n_states, min(max(_PAIRS * space.n_states // space.n_pairs, 1), BATCH)):
             show(f"{start:,} of {space.n_states:,} states")
             blocks.append(builder.runs(start, stop))
+        chances = ChanceRows(caller, stages, law, builder.moved, builder.loops)
+        for start, stop in even_pieces(len(builder.exposures), chances.batch):
+            show(f"{start:,} of {len(builder.exposures):,} exposed parts")
+            chances.add(*builder.exposures.take(start, stop))
     starts, row, column = map(np.concatenate, zip(*blocks, strict=True))
     runs, cell = Runs(np.append(starts, space.state_ptr[-1:]), row, column), builder.cell
+    for name, means in chances.means.items():
+        add_by_row(runs, means, builder.paid.setdefault(name, np.zeros(space.n_pairs)))
     shape = len(builder.moved), builder.stride
     whole = shape[0] * shape[1] == len(cell)
     in_order = whole and bool((cell[1:] > cell[:-1]).all())
-    dynamics = ProductDynamics(space.state_ptr, runs, builder.chances.rows(), shape, None if in_order else cell)
+    dynamics = ProductDynamics(space.state_ptr, runs, chances.rows(), shape, None if in_order else cell)
     if not whole and layout.listed:
         missing = np.ones(shape)
         missing.flat[cell] = 0
@@ -59,14 +65,14 @@ class _Builder:
         self.moved, self.carried, self.stride, self.cell = self._grid(limit)
         # The first rows are the loops of terminal states, one for each moved part.
         self.loops = len(self.moved) if self.space.terminal.any() else 0
-        self.exposures, self.chances = Exposures(caller.arrays), ChanceRows(caller, stages, law, self.moved, self.loops)
+        self.exposures = Exposures(caller.arrays)
         self.paid: Paid = {}
 
     def runs(self, start: int, stop: int) -> Runs:
-        """Return the runs of a range of states, without the end of the last, and record their amounts."""
+        """Return the runs of a range of states, without the end of the last, and record what `decide` pays."""
         first, last = self.space.state_ptr[[start, stop]]
-        (row, column), known = np.empty((2, last - first), np.int32), len(self.exposures)
-        paid: Paid = {}
+        row, column = np.empty((2, last - first), np.int32)
+        paid = {name: amounts[first:last] for name, amounts in self.paid.items()}
         earlier: tuple[Batch, list[int], Ints] | None = None
         for action, pairs, numbers, states in by_action(self.caller, self.space, start, stop):
             if action == END:
@@ -88,11 +94,8 @@ class _Builder:
                 raise _unlisted(label_at(states, place), action, f"the carried parts {label_at(carried, place)!r}")
             row[pairs], column[pairs] = earlier[2], columns
             store(paid, len(row), pairs, amounts)
-        for low, high in even_pieces(len(self.exposures) - known, self.chances.batch):
-            self.chances.add(*self.exposures.take(known + low, known + high))
-        for name, means in self.chances.means.items():
-            paid[name] = means[row] if name not in paid else paid[name] + means[row]
-        store(self.paid, self.space.n_pairs, slice(first, last), paid)
+        new = {name: amounts for name, amounts in paid.items() if name not in self.paid}
+        store(self.paid, self.space.n_pairs, slice(first, last), new)
         breaks = np.flatnonzero(np.r_[True, (row[1:] != row[:-1]) | (np.diff(column) != 1)])
         return Runs((first + breaks).astype(first.dtype), row[breaks], column[breaks])
 

@@ -130,7 +130,7 @@ def subset(batch: Batch, places: Ints) -> Batch:
         return list(map(batch.__getitem__, places.tolist()))
     if isinstance(batch, tuple):
         return getattr(batch, "_make", tuple)([subset(part, places) for part in batch])
-    return read_only(batch.take(places)) if np.ndim(batch) else batch
+    return read_only(batch.take(places))
 
 
 def label_at(batch: Batch, place: int) -> Hashable:
