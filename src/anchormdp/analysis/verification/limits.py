@@ -59,7 +59,7 @@ def _optimum_failures(
     """Check weak duality: a policy that keeps the limits gains nothing by paying the prices for what it uses."""
     assert mdp.objective is not None
     bound, prices = solution.details.get("lagrangian"), [limit.price for limit in solution.limits]
-    if np.shape(bound) != initial.shape or not all(0 <= price < np.inf for price in prices):
+    if bound is None or bound.shape != initial.shape or not all(0 <= price < np.inf for price in prices):
         yield "The solution lacks the prices and values that bound the optimum.", False
         return
     weights, allowed = dict(mdp.objective), 0.0

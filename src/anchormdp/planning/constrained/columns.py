@@ -127,14 +127,11 @@ class ColumnPool:
         bound = dual_bound(relaxed, problem.limits, weights, problem.initial)
         if bound < 0 and not weights[0]:
             raise Impossible
-        policy = pair_weights(problem.mdp, relaxed.policy)
-        pairs = np.flatnonzero(policy)
+        pairs = np.flatnonzero(pair_weights(problem.mdp, relaxed.policy))
         if weights[0]:
             self._last = relaxed
             self.best = Relaxation(bound, weights, relaxed, pairs) if bound <= self.bound else self.best
-        if known := [column for column in self.columns if column.ray is None and np.array_equal(column.pairs, pairs)]:
-            return known[0]
-        flow = problem.flow(policy, routes=False)
+        flow = problem.sure_flow(pairs, routes=False)
         return None if problem.is_infinite(flow) or bound == -math.inf else self._column(pairs, flow)
 
     def _gaining_loop(self, weights: Floats) -> Column | None:

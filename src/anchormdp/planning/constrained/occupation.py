@@ -19,6 +19,7 @@ from anchormdp.planning.problem import Problem, build_problem, one_decision
 
 _IMBALANCE = 1e-13  # of the discounted flow, as a share of all of it
 _SETUPS = 4
+_KEPT_FLOWS = 8
 
 
 class Flow(NamedTuple):
@@ -42,6 +43,7 @@ class ConstrainedProblem:
         self.clock = one_decision(mdp, criterion)[3]  # each pair's duration, or what discounting takes over it
         self.amounts = signs * np.array([one_decision(model, criterion)[0] for model in models])
         self._on_ending = signs * np.array([_terminal_amounts(model) for model in models])
+        self._recent: dict[bytes, list[Floats]] = {}
         if criterion.kind == "discounted":  # a terminal state pays back what discounting takes
             self.amounts += self._on_ending * (1 - (criterion.discount or 0) if self.clock is None else self.clock)
 
@@ -75,6 +77,17 @@ class ConstrainedProblem:
     def is_infinite(self, flow: Flow) -> bool:
         """Return whether some total never stops growing."""
         return self.criterion.kind == "total" and bool(self.amounts[:, flow.lasting > 0].any())
+
+    def sure_flow(self, pairs: Ints, *, routes: bool = True) -> Flow:
+        """Return the flow of the policy that takes these pairs. The last few are kept, as a mixture is made of them."""
+        key, policy = pairs.astype(np.int64).tobytes(), self.sure(pairs)
+        if routes and self.criterion.kind == "average" and self.ends.size > 1:
+            return self.flow(policy)
+        if key not in self._recent:
+            self._recent[key] = [part[pairs] for part in self.flow(policy, routes=False)]
+            if len(self._recent) > _KEPT_FLOWS:
+                del self._recent[next(iter(self._recent))]
+        return Flow(*(policy * part[self.space.state] for part in self._recent[key]))
 
     def flow(self, policy: Floats, initial: Floats | None = None, *, routes: bool = True) -> Flow:
         """Return a policy's flow. Under the average it has `passing` only for `routes` between end components."""

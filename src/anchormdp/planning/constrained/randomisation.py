@@ -125,7 +125,7 @@ def _free_direction(
 
 def _mixed(problem: ConstrainedProblem, members: list[Ints], aim: Aim) -> tuple[Flow, float]:
     """Return the flow of the best mixture of these policies, and its objective."""
-    flows = [problem.flow(problem.sure(pairs)) for pairs in members]
+    flows = [problem.sure_flow(pairs) for pairs in members]
     values = np.array([problem.values(flow) for flow in flows])
     found = best_mixture(values, np.zeros(len(flows), bool), aim.targets, aim.scales)
     flow = Flow(*np.tensordot(found.shares, np.array(flows), 1))

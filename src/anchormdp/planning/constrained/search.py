@@ -120,7 +120,7 @@ class ConstrainedSearch:
         if any(column.ray is not None for _, column in members):
             flow = Flow(np.zeros(problem.space.n_pairs), np.zeros(problem.space.n_pairs))
             for share, column in members:
-                flow = flow.plus(share, column.ray or problem.flow(problem.sure(column.pairs)))
+                flow = flow.plus(share, column.ray or problem.sure_flow(column.pairs))
         else:
             flow = thinned(problem, [column.pairs for _, column in members], aim, elsewhere)
         values = problem.values(flow)

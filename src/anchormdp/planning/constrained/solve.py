@@ -61,6 +61,7 @@ def plan_within(
     """
     if criterion.horizon is not None:
         raise ModelError("Limits are for the average, the discounted and the total criteria. Leave out horizon=.")
+    mdp.dynamics.to_rows()  # a random policy needs them, so a system that is too large is refused before the search
     monitor = Monitor(effort, Step.unbounded(mdp.space.state_ptr[:-1], None, effort.tol), criterion.minimize, progress)
     watched = None if progress is None and effort.max_seconds is None else lambda _: monitor.pulse()
 
