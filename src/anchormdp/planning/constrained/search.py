@@ -113,11 +113,14 @@ class ConstrainedSearch:
         binding = (mixture.weights[1:] > 0) & (self.margins > 0)
         aim = Aim(problem.ceilings - self.margins, room, pool.scales, binding)
         members = [(share, column) for share, column in zip(mixture.shares, pool.columns, strict=True) if share > 0]
+        for column in pool.columns:  # one that does as well alone needs no chance
+            if column.ray is None and aim.is_met(column.values, mixture.values[0]):
+                members = [(1.0, column)]
         elsewhere = members[0][1].pairs if pool.best is None else pool.best.pairs
         if any(column.ray is not None for _, column in members):
             flow = Flow(np.zeros(problem.space.n_pairs), np.zeros(problem.space.n_pairs))
             for share, column in members:
-                flow = flow.plus(share, column.ray or problem.flow(problem.sure(column.pairs)))
+                flow = flow.plus(share, column.ray or problem.sure_flow(column.pairs))
         else:
             flow = thinned(problem, [column.pairs for _, column in members], aim, elsewhere)
         values = problem.values(flow)

@@ -74,7 +74,7 @@ class DampedPolicyIteration:
         self.solver, self._traps = ChainSolver(bellman.discount, blocks, pulse), _TrapRule(len(bellman.rows.data))
         self._policy = policy  # to evaluate next, if not the greedy one, in which a tie could undo a change
         self._evaluated: Ints | None = None
-        self._forcing, self._fills_in = tuning.FORCING, False
+        self._caution, self._fills_in = np.inf, False
         self._censored = CensoredImprovement(bellman, pulse)
         self._mesh = blocks is not None and is_mesh(bellman.rows)
 
@@ -85,15 +85,13 @@ class DampedPolicyIteration:
         vector, pairs = download(backup.vector), download(backup.pairs) if self._policy is None else self._policy
         changes = len(pairs) if self._evaluated is None else int(np.count_nonzero(pairs != self._evaluated))
         found = self._solve(pairs, changes, vector, damping, goal / 4)
-        if self.blocks is None and changes < len(pairs) and -found.change.min() > found.change.max():
-            self._forcing = tuning.FINEST_FORCING  # exact steps only raise totals, so a rough solve had overshot
         values = found.change + vector
         if first and self.solver.exact and not damping:  # often the only step, which a plain backup shows for less
             return values - values[0]
         self._censored.earn(self.solver.work)
         creeps, self._policy = self._traps.creeps(span, damping, 0 < changes < len(pairs) / 10), None
         goal = max(goal, 32 * EPS * abs(values).max())
-        if creeps:
+        if creeps and span > 10 * goal:
             self._policy = self._censored.improve(values, found.pairs, self.bellman.leak + damping, goal / 8)
         if self._policy is None:
             if creeps and self._traps.is_due() and self.blocks and len(self.blocks.first) == 1:
@@ -110,6 +108,18 @@ class DampedPolicyIteration:
             return backup.span - 2 * backup.rounding
         residual = backup.improved - backup.vector
         return float((self.blocks.greatest(residual) - self.blocks.least(residual)).max())
+
+    @property
+    def is_cautious(self) -> bool:
+        """Whether the last step aimed below the policy's values."""
+        return self._caution < np.inf and not self.solver.exact
+
+    def last_values(self, backup: Backup) -> tuple[Floats, Ints]:
+        """Return the values of the policy that would be evaluated next, without caution, and that policy."""
+        pairs = self._evaluated if self._policy is None else self._policy
+        assert pairs is not None
+        found = self._solve(pairs, 0, backup.vector, self._damping(backup), backup.rounding / 32)
+        return backup.vector + found.change, found.pairs
 
     def recurrent_classes(self) -> int:
         """Return the number of recurrent classes of the last policy that was evaluated."""
@@ -160,11 +170,17 @@ class DampedPolicyIteration:
         right -= solver.apply(chain, bellman.leak, vector)
         centre = self.blocks.leading(right) if self.blocks else np.zeros(1)
         right -= centre
-        accuracy = max(accuracy, (self._forcing if changes else tuning.FINEST_FORCING) * max(right.max(), -right.min()))
+        size, penalty = max(right.max(), -right.min()), np.zeros(len(right) if self.blocks is None else 0)
+        if self.blocks is None and changes and not solver.exact:
+            # Totals that err only downward cannot make a loop look better than it is, so policies stay short.
+            penalty[1:] = self._caution = accuracy = min(self._caution, max(accuracy, tuning.CAUTION * size))
+            right -= penalty
+        else:
+            accuracy = max(accuracy, (tuning.FORCING if changes else tuning.FINEST_FORCING) * size)
         change, gain = solver.solve(chain, leak, right, accuracy)
         self._evaluated = pairs
         self._traps.charge(solver.work)
-        return _Evaluation(pairs, change, damping * change + (centre + gain) if self.blocks else np.zeros(len(change)))
+        return _Evaluation(pairs, change, damping * change + (centre + gain) if self.blocks else penalty)
 
     def _factor(self, leak: float) -> None:
         """Factor the chain: successors first, which is exact on trees and rings, or else along a moving front."""

@@ -83,6 +83,11 @@ class ShortestPath:
         while True:
             self._tick()
             span = search.span(backup)
-            if not span > max(goal, backup.rounding / 8) or done(backup) or patience.has_stalled(bellman, backup, span):
+            if done(backup):
+                return backup
+            if span <= 8 * backup.rounding and search.is_cautious:  # the greedy policy would break ties by rounding
+                vector, pairs = search.last_values(backup)
+                return bellman.backup(vector)._replace(pairs=pairs)
+            if not span > max(goal, backup.rounding / 8) or patience.has_stalled(bellman, backup, span):
                 return backup
             backup = bellman.backup(search.step(backup, goal))

@@ -11,6 +11,8 @@ NARROW_MESH = 30_000  # states; on a wider mesh, steps with inexact factors grow
 LEAST_SWEEPS, MOST_SWEEPS = 8, 2500
 TRUSTED_SWEEPS, MOST_WASTED = 600, 25  # beyond either, sweeps are credited with the discount's rate alone
 CRAWLING_RATE = 0.97  # per sweep; above this, the first batch is evidence enough
+ROWLESS_TRIAL = 200  # sweeps, over which those of a model without rows are judged
+MOST_BUILT = 50_000_000  # transitions, up to which its rows are then built
 
 # Batches of sweeps, and their momentum. Race: "grid" and "tandem" at 0.95, which diffuse; "forest", which cycles.
 FIRST_BATCH, LONGEST_BATCH = 6, 500
@@ -32,6 +34,7 @@ HUB = 10  # times the mean number of moves in and out
 GROWTH = 1000.0  # damping keeps one step from growing the vector by more
 LEAST_DAMPING = 1e-24  # below this, rounding in the gain swamps the solution
 FORCING, FINEST_FORCING = 0.01, 1e-8  # an iterative solve cuts the residual by this much
+CAUTION = 3e-4  # the same for a total, where it is also a penalty per step. Fuzz: "lake" and "pits"
 FEW_CHANGES = 20  # each costs old factors about one more iteration
 
 # Improving a policy in place, and leading it out of traps. Work is in passes over one nonzero.
@@ -40,6 +43,7 @@ FAST_RATE, MOST_PASSES = 0.5, 60  # passes that shrink their step by this much b
 STATE_WORK = 30  # of one step, per state, beside the solve itself
 ORDERED_WORK, STEERING_WORK = 2, 12  # per nonzero: of a backup in place, and of a search for the way out
 STUCK_STEPS = 3  # in which few actions change and the span does not halve
+CENSORING_WORK = 40.0  # per nonzero: of the orders and the first passes of improvement by elimination
 CENSORED_PASSES = 4  # of improvement by elimination, in one step. Fuzz: "corridor", "stopping"
 MOST_CENSORING, MOST_CENSORED = 3e8, 30_000_000  # the work and the entries of one pass, which is one compiled call
 
