@@ -3,6 +3,7 @@
 import pickle
 from collections import namedtuple
 
+import numba
 import numpy as np
 import pytest
 
@@ -43,6 +44,13 @@ def reordered(*arguments):
     return following, Paid(**paid)
 
 
+@numba.njit
+def compiled(stock, order, rng):
+    chance = rng.random()
+    left = stock + order - (chance > 0.2) - (chance > 0.7)
+    return min(max(left, 0), 2), (max(left - 2, 0), float(max(-left, 0)))
+
+
 def simulator(function=step, **more):
     where = {} if "start" in more else {"states": 3}
     paid = {} if "cost" in more else {"cost_range": RANGES}
@@ -54,6 +62,7 @@ SOURCES = {
     "its simulator": lambda: am.Simulator.from_model(truth()),
     "plain": lambda: simulator(batched=False),
     "batched": simulator,
+    "compiled": lambda: simulator(compiled, batched=False),
     "named tuple": lambda: simulator(reordered),
     "found": lambda: simulator(start=[2]),
     "known": lambda: simulator(moving, cost={name: lambda s, a, name=name: means(s, a)[name] for name in RANGES}),
@@ -68,6 +77,7 @@ def assert_true(found, model, widest=np.inf, **criterion):
         assert (bounds.lower - 1e-6 <= value).all() and (value <= bounds.upper + 1e-6).all() and bounds.gap < widest
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("name", SOURCES)
 def test_each_measure_is_bounded_under_the_learned_policy(name):
     found = am.learn(SOURCES[name](), objective=WEIGHTS, max_samples=20_000, tol=1e-3)

@@ -14,6 +14,7 @@ from numba.extending import overload
 from anchormdp.core.arrays import Ints
 from anchormdp.learning.sampling.calls import Caller, Samples
 from anchormdp.learning.sampling.lookup import label_array
+from anchormdp.learning.sampling.named_amounts import NamedStep
 from anchormdp.learning.sampling.streams import COUNTER, Blocks, Stream
 
 
@@ -52,14 +53,20 @@ class CompiledCaller:
             return None
         found, amounts = np.empty((total, *self._shape), np.int64), list(np.empty((len(caller.amounts), total)))
         arguments = *labels, *(numbers.astype(np.int64) for numbers in which), blocks.size
-        _loop(caller.step, *arguments, stream.rng, stream.state, streams, found, *(*amounts, None, None)[:2])
+        step: Any = caller.step
+        filled: list[Any] = amounts.copy()
+        if isinstance(step, NamedStep):  # the loop fills a row of measures for each sample
+            amounts[0] = np.zeros((total, len(step.names)))
+            step, filled[0] = step.step, amounts[0][:, : step.declared]
+        _loop(step, *arguments, stream.rng, stream.state, streams, found, *(*filled, None, None)[:2])
         return Samples(caller.lookup.numbers(found), found, amounts, streams[:, COUNTER])
 
 
 _LEAN = {"_nrt": False, "forceinline": True}  # counting references would cost more than a quick step
 _SLOW = (
     "The compiled simulator is called through the interpreter, which is slow. "
-    "Use whole numbers, or tuples of them, for its states, and labels of one type for its actions."
+    "Use whole numbers, or tuples of them, for its states, labels of one type for its actions, "
+    "and a plain tuple for any named amounts."
 )
 
 
@@ -106,6 +113,28 @@ def _put_state_for(found, i, state):
     return number if found.ndim == 1 else parts
 
 
+def _put_amount(amounts: Any, i: Any, amount: Any) -> None:
+    """Write a number, or a plain tuple with one for each measure, to `amounts[i]`."""
+
+
+@overload(_put_amount, jit_options=_LEAN)
+@no_type_check
+def _put_amount_for(amounts, i, amount):
+    def number(amounts, i, amount):
+        amounts[i] = amount
+
+    def measures(amounts, i, amount):
+        if len(amount) != amounts.shape[1]:
+            raise ValueError
+        j = 0
+        for part in literal_unroll(amount):
+            amounts[i, j] = part
+            j += 1  # noqa: SIM113
+
+    plain_tuple = isinstance(amount, types.BaseAnonymousTuple)  # a named one may list the measures in another order
+    return number if amounts.ndim == 1 else measures if plain_tuple else None
+
+
 def _put(found: Any, first: Any, second: Any, i: Any, output: Any) -> None:
     """Write what the step returned, which includes an amount for each of `first` and `second` that is not None."""
 
@@ -117,11 +146,13 @@ def _put_for(found, first, second, i, output):
         _put_state(found, i, output)
 
     def one_amount(found, first, second, i, output):
-        state, first[i] = output
+        state, amount = output
+        _put_amount(first, i, amount)
         _put_state(found, i, state)
 
     def two_amounts(found, first, second, i, output):
-        state, first[i], second[i] = output
+        state, amount, second[i] = output
+        _put_amount(first, i, amount)
         _put_state(found, i, state)
 
     return no_amount if first is types.none else one_amount if second is types.none else two_amounts

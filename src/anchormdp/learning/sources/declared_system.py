@@ -69,7 +69,7 @@ class DeclaredSystem(SimulatedSystem):
             self.measure_ranges = {
                 name: self.measure_ranges.get(name, (0.0, 0.0)) for name in (*self.measure_ranges, *names)
             }
-            self.step, self.compiled = NamedStep(self.step, tuple(self.measure_ranges), declared), False
+            self.step = NamedStep(self.step, tuple(self.measure_ranges), declared)
         elif names and self.reward_range is not None:
             raise ModelError(
                 f"The terminal amounts have names, so {self.amount}_range must be a mapping with names too."
