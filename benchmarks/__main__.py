@@ -5,6 +5,6 @@ import sys
 from pathlib import Path
 
 for script in sorted(Path(__file__).parent.glob("*.py")):
-    if script.stem not in ("__main__", "gpu", "measuring", "peers"):
+    if script.stem not in ("__main__", "gpu", "logs", "measuring", "peers"):
         print(f"\n== {script.name}", flush=True)
         subprocess.run([sys.executable, script], check=True)

@@ -13,6 +13,7 @@ from .analysis.verification import verify as verify
 from .api.evaluation import compare as compare
 from .api.evaluation import evaluate as evaluate
 from .api.learning import learn as learn
+from .api.log import Log as Log
 from .api.solving import solve as solve
 from .api.tradeoffs import Tradeoff as Tradeoff
 from .api.tradeoffs import tradeoff as tradeoff

@@ -25,11 +25,12 @@ from anchormdp.presentation.progress import reporter
 
 if TYPE_CHECKING:
     from anchormdp.learning.methods.task import LearnMethod
+    from anchormdp.learning.sources.log.records import Records
     from anchormdp.learning.sources.simulator import Simulator
 
 
 def evaluate(
-    source: MDP | Simulator,
+    source: MDP | Simulator | Records,
     policy: PolicyLike,
     *,
     objective: Objective | None = None,
@@ -62,7 +63,7 @@ def evaluate(
     Parameters
     ----------
     source
-        A model or a simulator.
+        A model, a simulator or a `Log`, which takes the keywords of a simulator.
     policy
         A solution, an array, a mapping, a function, a table or a plan by step: any form that `Policy.of` reads.
     objective, discount, horizon, tol, minimize, method, max_iterations, max_seconds, progress
@@ -107,7 +108,7 @@ def evaluate(
 
 
 def compare(
-    source: MDP | Simulator,
+    source: MDP | Simulator | Records,
     policies: Mapping[Hashable, PolicyLike],
     *,
     objective: Objective | None = None,
@@ -140,7 +141,7 @@ def compare(
     Parameters
     ----------
     source
-        A model or a simulator.
+        A model, a simulator or a `Log`, which takes the keywords of a simulator.
     policies
         The policies by name, each in any form that `evaluate` takes.
     objective, discount, horizon, tol, minimize, method, max_iterations, max_seconds, progress

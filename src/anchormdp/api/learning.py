@@ -11,6 +11,7 @@ from anchormdp.core.solution import Solution
 from anchormdp.learning.learn import learn_policy
 from anchormdp.learning.methods.task import LearnMethod
 from anchormdp.learning.options import ExecutorLike, RunOptions
+from anchormdp.learning.sources.log.records import Records
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.model.mdp import MDP
 from anchormdp.model.measures import Objective
@@ -18,7 +19,7 @@ from anchormdp.presentation.progress import reporter
 
 
 def learn(
-    source: Simulator | MDP,
+    source: Simulator | Records | MDP,
     *,
     objective: Objective | None = None,
     tol: float | None = None,
@@ -46,7 +47,7 @@ def learn(
     Parameters
     ----------
     source
-        A simulator, or a model that stands in for one.
+        A simulator, a model that stands in for one, or a `Log`, all of whose records are used.
     objective
         Where the source has several measures: the name of the one to optimise, or a mapping from names to weights.
     tol

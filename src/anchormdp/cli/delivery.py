@@ -47,7 +47,7 @@ class Delivery:
         self,
         run: Callable[[], am.Solution],
         source: Source,
-        system: am.MDP | am.Simulator,
+        system: am.MDP | am.Simulator | am.Log,
         settings: dict[str, Any],
         horizon: int | None = None,
         rule: am.SimpleRule | None = None,
@@ -94,7 +94,7 @@ class Delivery:
             text = json.dumps(solution.to_dict() | ({"baseline": saving.to_dict()} if saving else {}))
         else:
             text = solution.summary(results.rows) + (f"\n\n{saving}" if saving else "")
-        return Outcome(text, solution.converged)
+        return Outcome(text, solution.converged or is_complete(solution, settings))
 
     def _run(self, run: Callable[[], am.Solution], write_report: Callable[[am.Solution], None]) -> am.Solution:
         """Return the run's result. If it fails after drawing samples, write what it has, and pass the failure on."""
@@ -131,6 +131,13 @@ class Delivery:
                 _tell_where(solution, holder or _rescue(solution))
         if errors:
             raise errors[0]
+
+
+def is_complete(solution: am.Solution, settings: dict[str, Any]) -> bool:
+    """Return whether the run used all of a log, and no accuracy was asked of it."""
+    from anchormdp.presentation.records import is_from_records
+
+    return is_from_records(solution) and not settings.keys() & {"tol", "max_loss"}
 
 
 def _has_samples(solution: am.Solution) -> bool:

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
@@ -14,7 +15,8 @@ File = Annotated[
     Path,
     Argument(
         metavar="FILE",
-        help="A transition table, a saved model, a Storm or PRISM file, or Python that defines `model` or `simulator`.",
+        help="A table of transitions or records, a saved model, a Storm or PRISM file, or Python that defines "
+        "`model`, `simulator` or `log`.",
     ),
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object in place of the summary.")]
@@ -55,6 +57,25 @@ class Reading:
     decimal: Annotated[str | None, _valued("MARK", "A table's decimal mark, where it is ambiguous.")] = None
     sheet: Annotated[str | None, _valued("NAME", "The worksheet to read, where a workbook has several.")] = None
     max_bytes: Annotated[int | None, _valued("N", "The most that an archive may unpack to.")] = None
+
+
+@dataclass
+class Recorded:
+    cost_range: Annotated[
+        tuple[float, float] | None, _valued("LEAST MOST", "FILE holds records, and a step can cost this much.")
+    ] = None
+    reward_range: Annotated[
+        tuple[float, float] | None, _valued("LEAST MOST", "FILE holds records, and a step can pay this much.")
+    ] = None
+    duration_range: Annotated[
+        tuple[float, float] | None, _valued("LEAST MOST", "Recorded steps differ in length, within this range.")
+    ] = None
+    clip: Annotated[bool | None, Option("--clip", help="Move a recorded number into its range.")] = None
+    column: Annotated[
+        list[str] | None, _valued("ROLE=NAME", "A column of the records, such as state=condition. May be repeated.")
+    ] = None
+    max_gap: Annotated[float | None, _valued("X", "The longest time between two rows that are one step.")] = None
+    date_format: Annotated[str | None, _valued("FORM", "The form of the records' dates, such as %d/%m/%Y.")] = None
 
 
 @dataclass
@@ -118,11 +139,17 @@ def flag(name: str) -> str:
 
 def in_flags(message: str) -> str:
     """Return a library message with each keyword written as its option: `normalize=True` becomes `--normalize`."""
-    names = [field.name for group in (Reading, Goal, Planning, Sampling, Resuming) for field in fields(group)]
+    names = [field.name for group in (Reading, Recorded, Goal, Planning, Sampling, Resuming) for field in fields(group)]
     names += ["method", "max_loss", "at_most", "at_least", "initial", "levels", "side"]
     keyword = rf"(?<![^ ])({'|'.join(names)})=(?!False|None)(?:True|'([^' ]*)'|([\w.+-]*\w))?"
     message = re.sub(r"objective=\{(.+?)\}\. A model's with_objective.*", _weights_as_flags, message)
+    message = re.sub(r"columns=\{([^{}]*)\}", _columns_as_flags, message)
     return re.sub(keyword, lambda found: f"{flag(found[1])} {found[2] or found[3] or ''}".strip(), message)
+
+
+def _columns_as_flags(found: re.Match[str]) -> str:
+    named = re.findall(r"'(\w+)': (?:'([^']*)'|(\.\.\.)|None)", found[1])
+    return " ".join(f"--column {shlex.quote(role + '=' + (name or 'NAME' * bool(dots)))}" for role, name, dots in named)
 
 
 def _weights_as_flags(found: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import anchormdp as am
-from anchormdp.cli.delivery import Delivery
+from anchormdp.cli.delivery import Delivery, is_complete
 from anchormdp.cli.failures import Outcome
 from anchormdp.cli.limits import Limiting, limit_keywords
 from anchormdp.cli.options import (
@@ -19,6 +19,7 @@ from anchormdp.cli.options import (
     MaxLoss,
     Planning,
     Reading,
+    Recorded,
     Results,
     Resuming,
     Sampling,
@@ -59,13 +60,14 @@ def learn(
     sampling: Sampling,
     resuming: Resuming,
     reading: Reading,
+    recorded: Recorded,
     results: Results,
     max_loss: MaxLoss = None,
     method: Annotated[str | None, Option(metavar="NAME", help="auto, savia, savia+ or perturbed.")] = None,
 ) -> Outcome:
-    """Learn a certified policy from a simulator's samples."""
+    """Learn a certified policy from a simulator's samples, or from records."""
     delivery = Delivery(results, [file], resuming.checkpoint)
-    source = Source(file, reading)
+    source = Source(file, reading, recorded)
     system = source.system("simulator", "model")
     with _run_settings(goal, sampling, reading) as settings:
         keywords: dict[str, Any] = settings | _earlier_run(resuming) | {"max_loss": max_loss, "method": method}
@@ -80,11 +82,12 @@ def evaluate(
     sampling: Sampling,
     resuming: Resuming,
     reading: Reading,
+    recorded: Recorded,
     results: Results,
 ) -> Outcome:
-    """Bound what a given policy earns, on a model or a simulator."""
+    """Bound what a given policy earns, on a model, a simulator or records."""
     delivery = Delivery(results, [file, policy], resuming.checkpoint)
-    source = Source(file, reading)
+    source = Source(file, reading, recorded)
     system = _system_for(source, given(planning), given(sampling, resuming))
     rule = source.policy(policy, system, goal.horizon)
     with _run_settings(goal, sampling, reading) as settings:
@@ -99,18 +102,20 @@ def compare(
     planning: Planning,
     sampling: Sampling,
     reading: Reading,
+    recorded: Recorded,
     as_json: AsJson = False,
 ) -> Outcome:
     """Bound what several policies earn, and their differences."""
-    source = Source(file, reading)
+    source = Source(file, reading, recorded)
     system = _system_for(source, given(planning), given(sampling))
     rules: dict[Any, Any] = {name: source.policy(name, system, goal.horizon) for name in policies}
     with _run_settings(goal, sampling, reading) as settings:
         table = am.compare(system, rules, **given(planning), **settings)
-    return Outcome(json.dumps(table.to_dict()) if as_json else repr(table), table.converged)
+    succeeded = table.converged or is_complete(table[table.baseline], settings)
+    return Outcome(json.dumps(table.to_dict()) if as_json else repr(table), succeeded)
 
 
-def _system_for(source: Source, planning: dict[str, Any], sampling: dict[str, Any]) -> "am.MDP | am.Simulator":
+def _system_for(source: Source, planning: dict[str, Any], sampling: dict[str, Any]) -> "am.MDP | am.Simulator | am.Log":
     """Return the model where there is one, unless an option asks for samples."""
     system = source.system("simulator", "model") if sampling else source.system("model", "simulator")
     known = isinstance(system, am.MDP)

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import anchormdp as am
-from anchormdp.cli.options import Reading, flag, given
+from anchormdp.cli.options import Reading, Recorded, flag, given
+from anchormdp.cli.records import read_data
 from anchormdp.cli.scripts import run_script
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.wording import count
@@ -17,32 +18,37 @@ from anchormdp.core.wording import count
 if TYPE_CHECKING:
     from anchormdp.core.policies import PolicyLike
 
+    System = am.MDP | am.Simulator | am.Log
+
 
 class Source:
     """What a FILE holds: a model, or the names that a Python file defines."""
 
-    def __init__(self, path: Path, reading: Reading) -> None:
+    def __init__(self, path: Path, reading: Reading, recorded: Recorded | None = None) -> None:
         self.path, self._reading = path, reading
         self.files_read: set[str] = set()  # by the Python files that were run
         if path.suffix.lower() != ".py":
             keywords = given(replace(reading, objective=None))
             if reading.terminal:
                 keywords["terminal"] = _with_amounts("--terminal", reading.terminal, 0.0)
-            self._names: dict[str, Any] = {"model": am.load(path, **keywords)}
+            self._names: dict[str, Any] = read_data(path, keywords, reading, recorded)
             return
-        for name in given(replace(reading, objective=None, minimize=None, encoding=None, sheet=None)):
+        for name in given(
+            replace(reading, objective=None, minimize=None, encoding=None, sheet=None), recorded or Recorded()
+        ):
             raise ModelError(f"{flag(name)} is for data files. In {path}, pass it to the call that makes the model.")
         self._names = run_script(path, self.files_read)
 
     def model(self) -> am.MDP:
         found = self.system("model", "simulator")
         if not isinstance(found, am.MDP):
+            kind = "log" if isinstance(found, am.Log) else "simulator"
             raise ModelError(
-                f"{self.path} defines only a simulator, and this needs a model. Try: anchormdp learn {self.path}"
+                f"{self.path} defines only a {kind}, and this needs a model. Try: anchormdp learn {self.path}"
             )
         return found
 
-    def system(self, *names: str) -> am.MDP | am.Simulator:
+    def system(self, *names: str) -> System:
         """Return the model or simulator under the first of these names that is defined."""
         for name in names:
             if name not in self._names:
@@ -55,13 +61,17 @@ class Source:
             if isinstance(found, am.Simulator):
                 return found
             raise ModelError(f"In {self.path}, `{name}` is of type {type(found).__name__}, not MDP or Simulator.")
-        raise ModelError(f"{self.path} defines neither `model` nor `simulator`. Assign one at its top level.")
+        if "log" in self._names and isinstance(self._names["log"], am.Log):  # the name is a common one
+            return self._names["log"]
+        raise ModelError(
+            f"{self.path} defines neither `model` nor `simulator`, and no `log`. Assign one at its top level."
+        )
 
     def function(self, name: str) -> Callable[..., Any] | None:
         """Return the function that this file defines under `name`, if it does."""
         return found if callable(found := self._names.get(name)) else None
 
-    def policy(self, name: str, system: am.MDP | am.Simulator, horizon: int | None) -> PolicyLike:
+    def policy(self, name: str, system: System, horizon: int | None) -> PolicyLike:
         """Return the policy that this file defines under `name`, or else the one in the file of that name.
 
         A faulty one is reported here, and not after a long run.
@@ -70,7 +80,7 @@ class Source:
         if not isinstance(system, am.MDP) and not system.listed:
             return written  # the run reads it on the states that it finds
         policy = am.Policy.of(
-            system, written if isinstance(system, am.MDP) else system.fitted(written), horizon=horizon
+            system, system.fitted(written) if isinstance(system, am.Simulator) else written, horizon=horizon
         )
         if policy.steps is not None and policy.steps != horizon:
             raise ModelError(
@@ -78,12 +88,14 @@ class Source:
             )
         return policy
 
-    def _find_policy(self, name: str, system: am.MDP | am.Simulator) -> PolicyLike:
+    def _find_policy(self, name: str, system: System) -> PolicyLike:
         from anchormdp.formats import load_policy
 
         path = Path(name)
         if name in self._names:
             return self._names[name]
+        if name in ("behaviour", "behavior") and isinstance(system, am.Log):
+            return system.behaviour
         if not path.exists():
             near = did_you_mean(name, (known for known in self._names if not known.startswith("_")))
             raise ModelError(f"There is no policy {name!r}: it is neither a file nor a name in {self.path}.{near}")

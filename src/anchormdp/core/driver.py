@@ -99,7 +99,7 @@ def restated(solution: Solution, answer: Answer) -> Solution:
     """Return the solution of the same run for another policy that it bounded."""
     question = Question(space=solution.space, criterion=solution.criterion, method=solution.method)
     details = {name: entry for name, entry in solution.details.items() if name != "pair_probabilities"}
-    results = _results(answer, solution.space, question)
+    results, details = _results(answer, solution.space, question), {**details, **answer.details}
     return _with_measures(replace(solution, **results, notes=answer.notes, details=details, measures={}), answer)
 
 

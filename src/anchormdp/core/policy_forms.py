@@ -145,7 +145,8 @@ class RuleReader:
     def _unavailable(self, state: int, what: str) -> ModelError:
         offered, label = self.space.actions_of(state), self.space.states[state]
         shown = ", ".join(map(repr, offered[:10])) + (", ..." if len(offered) > 10 else "")
-        return ModelError(f"In state {label!r} the policy takes {what}. The actions there are {shown}.")
+        remark = "" if isinstance(self.system, Space) else self.system.actions_remark
+        return ModelError(f"In state {label!r} the policy takes {what}. The actions there are {shown}.{remark}")
 
 
 def steps_of(space: Space, policy: object, horizon: int | None) -> Sequence[Any] | None:

@@ -130,6 +130,7 @@ class Labelled:
     """The base class of whatever has a `Space`: a model, a simulator, a policy or a solution."""
 
     space: Space
+    actions_remark = ""  # for a message that lists a state's actions: why it has no others
 
     @property
     def states(self) -> Sequence[Hashable]:

@@ -21,6 +21,7 @@ from anchormdp.learning.methods.auto.sides import pairs_taken
 from anchormdp.learning.methods.task import LearnMethod, Task
 from anchormdp.learning.options import DELTA, RunOptions
 from anchormdp.learning.sampling.digests import digest, origin_of
+from anchormdp.learning.sources.log.records import Records
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.training import train
 
@@ -44,14 +45,14 @@ class _Evaluation:
 
 
 def evaluate_policy(
-    simulator: Simulator, policy: PolicyLike, method: LearnMethod | None, limits: Limits, options: RunOptions
+    simulator: Simulator | Records, policy: PolicyLike, method: LearnMethod | None, limits: Limits, options: RunOptions
 ) -> Solution:
     """Return an interval that holds the value of `policy` with probability 1 - delta, drawing only its pairs."""
     return _run(simulator, {None: policy}, "evaluation", method, limits, options)[0]
 
 
 def compare_policies(
-    simulator: Simulator,
+    simulator: Simulator | Records,
     policies: Mapping[Hashable, PolicyLike],
     method: LearnMethod | None,
     limits: Limits,
@@ -81,7 +82,7 @@ def compare_policies(
 
 
 def _run(
-    simulator: Simulator,
+    simulator: Simulator | Records,
     policies: Mapping[Hashable, PolicyLike],
     purpose: str,
     method: LearnMethod | None,
@@ -93,8 +94,8 @@ def _run(
     The streams are keyed by `purpose`, by the policies and the runs that gave them, and by what is asked. So a policy
     that was learned, or that won a comparison or a rougher evaluation, is judged on fresh samples whatever the seed.
     """
-    if not isinstance(simulator, Simulator):
-        raise ModelError(f"A policy is evaluated on an MDP or a Simulator, not on a {type(simulator).__name__}.")
+    if not isinstance(simulator, Simulator | Records):
+        raise ModelError(f"A policy is evaluated on an MDP, a Simulator or a Log, not on a {type(simulator).__name__}.")
     learner = Auto() if method in (None, Auto.name) else method
     if not isinstance(learner, Auto):
         raise ModelError(f'method is {method!r}. On a simulator, only "auto" evaluates a policy.')

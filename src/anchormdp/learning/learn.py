@@ -11,6 +11,7 @@ from anchormdp.core.solution import Solution
 from anchormdp.learning.methods.task import Learner, LearnMethod
 from anchormdp.learning.options import RunOptions
 from anchormdp.learning.resume.checkpoint import resumed
+from anchormdp.learning.sources.log.records import Records
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.training import train
 from anchormdp.model.mdp import MDP
@@ -23,7 +24,9 @@ _LEARNERS = {
 }
 
 
-def learn_policy(source: Simulator | MDP, method: LearnMethod | None, limits: Limits, options: RunOptions) -> Solution:
+def learn_policy(
+    source: Simulator | Records | MDP, method: LearnMethod | None, limits: Limits, options: RunOptions
+) -> Solution:
     """Return the policy that `method` learns from the source's samples, with its bounds."""
     if method is None:
         method = "auto" if options.resume is None else resumed(options.resume).problem["method"]

@@ -24,6 +24,7 @@ from anchormdp.learning.resume.earlier_runs import earlier_runs, furthest, inher
 from anchormdp.learning.sampling.digests import digest
 from anchormdp.learning.sources.declaring import check_declarations, value_range
 from anchormdp.learning.sources.given_policy import GivenPolicy
+from anchormdp.learning.sources.log.records import Records
 from anchormdp.learning.sources.opening import check_source, open_source
 from anchormdp.learning.sources.sampler import Sampler
 from anchormdp.learning.sources.simulator import Simulator
@@ -32,7 +33,7 @@ from anchormdp.model.mdp import MDP
 
 
 def train(
-    given: MDP | Simulator,
+    given: MDP | Simulator | Records,
     learner: Learner,
     limits: Limits,
     options: RunOptions,

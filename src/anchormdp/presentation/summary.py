@@ -16,6 +16,7 @@ from anchormdp.presentation.export import per_state
 from anchormdp.presentation.formatting import Digits, aligned, at_most, confidence
 from anchormdp.presentation.limits import limit_lines, origin, random_choice_lines, start_value
 from anchormdp.presentation.measures import has_one_gain, measure_lines, objective_words
+from anchormdp.presentation.records import advice, approximate_interval, approximately, is_from_records
 
 _LONGEST_LABEL = 48
 _WIDTH = 100
@@ -114,6 +115,16 @@ class Summary:
         return f"This policy {verb} at most {at_most(solution.loss)}{unit} {side} than the best possible{origin}."
 
     @property
+    def approximation(self) -> str | None:
+        """The sentence on a log's approximate interval, where there is one."""
+        solution = self.solution
+        if (ends := approximate_interval(solution)) is None or solution.delta is None:
+            return None
+        start = solution.states[0 if solution.starts is None else int(solution.starts[0])]
+        origin = "" if self.has_one_gain else f" from state {printable(start, _LONGEST_LABEL)}"
+        return f"Its {self.amount}{origin} is likely {approximately(ends, solution.delta)}."
+
+    @property
     def guarantee(self) -> str:
         """The sentence that says what the intervals hold, and with what probability."""
         solution = self.solution
@@ -129,6 +140,8 @@ class Summary:
     @property
     def outcome(self) -> str:
         solution = self.solution
+        if solution.status == "finished" and is_from_records(solution):
+            return f"All the records are used, and leave a gap of {at_most(solution.gap)}."
         ending = (
             "Converged" if solution.converged else f"NOT CONVERGED ({_ENDINGS.get(solution.status, solution.status)})"
         )
@@ -152,7 +165,8 @@ class Summary:
     @property
     def about(self) -> list[str]:
         """The lines under the headline."""
-        return [self.guarantee] * self.solution.has_policy + [self.outcome, self.effort]
+        lines = [self.guarantee if self.solution.has_policy else None, self.approximation, self.outcome, self.effort]
+        return [line for line in lines if line]
 
     @property
     def sections(self) -> list[list[str]]:
@@ -177,7 +191,7 @@ class Summary:
             notes.append("The policy chooses at random. The table shows its likeliest action in each state.")
         if "supported" in self.numbers and (doubtful := int((~self.numbers["supported"].astype(bool)).sum())):
             notes.append(f"* The samples do not show that this action is a good one ({count(doubtful, 'state')}).")
-        return notes
+        return notes + (advice(self.solution) if is_from_records(self.solution) else [])
 
     @property
     def shown(self) -> list[str]:

@@ -16,6 +16,7 @@ from anchormdp.model.measures import sole_measure
 from anchormdp.presentation.formatting import Digits, at_most
 from anchormdp.presentation.limits import origin
 from anchormdp.presentation.measures import Estimate, has_one_gain, objective_words, shown_measures
+from anchormdp.presentation.records import is_from_records
 from anchormdp.presentation.summary import Summary, html_table
 from anchormdp.reports.findings import Saving
 from anchormdp.reports.markup import card, cards, estimate_card, paragraph
@@ -42,7 +43,7 @@ class Decision:
         """Yield the aim, a card for the objective and for each measure, and what the limits cost."""
         solution, summary = self.solution, self.summary
         yield paragraph(self._aim(), "aside")
-        if not solution.converged:
+        if not (solution.converged or is_from_records(solution)):
             yield paragraph(f"{summary.outcome} The intervals below are valid, but wider than was asked.", "warning")
         if loss := summary.loss_in(self.units.after()):
             yield paragraph(loss, "lead")
@@ -56,8 +57,10 @@ class Decision:
                 verdict = "keeps" if limit.kept_by(*self._estimate(theirs)[1:]) else "is not shown to keep"
                 yield paragraph(f"The baseline {verdict} {printable(limit)}: it has {self._interval(theirs)}{unit}.")
         yield paragraph(f"{summary.guarantee} All figures are for the system as it was modelled.")
+        if summary.approximation:
+            yield paragraph(summary.approximation)
         for note in solution.notes:
-            yield paragraph(printable(note), "aside")
+            yield paragraph(printable(note), "warning" if note in solution.details.get("warnings", "") else "aside")
 
     def simple_rule(self, rule: SimpleRule) -> Iterator[str]:
         """Yield the rule, the most that it loses, and its figures beside the best policy's."""
@@ -116,7 +119,7 @@ class Decision:
             if saving.both_infinite:
                 yield card(name, "none", "", "both are infinite")
             else:
-                estimate = Estimate((saving.lower + saving.upper) / 2, saving.lower, saving.upper)
+                estimate = Estimate(saving.estimate, saving.lower, saving.upper)
                 yield estimate_card(name, estimate, unit, "good" if saving.lower > 0 else "")
 
     def _measure_cards(self) -> Iterator[str]:

@@ -13,16 +13,18 @@ import numpy as np
 from anchormdp.analysis.matching import agree, criterion_settings, despite_shortfall, from_elsewhere, on_model
 from anchormdp.analysis.occupancy import occupancy
 from anchormdp.analysis.starts import start_weights
-from anchormdp.api.evaluation import evaluate
+from anchormdp.api.evaluation import compare, evaluate
 from anchormdp.core.arrays import EPS, Flags, Floats, Ints
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
 from anchormdp.core.wording import printable
 from anchormdp.learning.options import DELTA
+from anchormdp.learning.sources.log.records import Records
 from anchormdp.model.mdp import MDP
 from anchormdp.presentation.export import plain
 from anchormdp.presentation.formatting import Digits, confidence, infinity
 from anchormdp.presentation.measures import first_start
+from anchormdp.presentation.records import approximate_interval, approximately
 from anchormdp.presentation.summary import Summary
 from anchormdp.reports.units import Units
 
@@ -32,14 +34,14 @@ if TYPE_CHECKING:
 _LEAST_SAMPLES = 100_000
 
 
-def time_shares(solution: Solution, model: MDP | Simulator | None) -> Floats | None:
+def time_shares(solution: Solution, model: MDP | Simulator | Records | None) -> Floats | None:
     """Return the policy's long-run occupancy: exact on a known model, or else the learner's estimate, if any."""
     if isinstance(model, MDP) and solution.to_policy().steps is None:
         return occupancy(model, solution, start=solution.initial)
     return solution.columns.get("occupancy")
 
 
-def start_state(model: MDP | Simulator | None, solution: Solution) -> int:
+def start_state(model: MDP | Simulator | Records | None, solution: Solution) -> int:
     """Return the state for which a value is quoted, where values differ by state."""
     return first_start(solution) if model is None or solution.limits else int(start_weights(model).argmax())
 
@@ -54,6 +56,12 @@ class Saving:
     lower: float
     upper: float
     delta: float | None  # the chance that these bounds, or the baseline's, fail
+    approximate: tuple[float, float] | None = None  # a bootstrap interval, from a log
+
+    @property
+    def estimate(self) -> float:
+        """The middle of the approximate interval if there is one, and otherwise of the bounds."""
+        return sum(self.approximate or (self.lower, self.upper)) / 2
 
     @property
     def noun(self) -> str:
@@ -79,7 +87,9 @@ class Saving:
     def to_dict(self) -> dict[str, Any]:
         baseline, state = self.baseline, self.state
         own = {"lower": baseline.lower[state], "upper": baseline.upper[state], "delta": self.delta}
-        return plain({"state": baseline.states[state], **own, "saving": {"lower": self.lower, "upper": self.upper}})
+        saving = {"lower": self.lower, "upper": self.upper}
+        saving |= dict(zip(("approximate_lower", "approximate_upper"), self.approximate or (), strict=False))
+        return plain({"state": baseline.states[state], **own, "saving": saving})
 
     def __str__(self) -> str:
         return self.words(Units.of(self.solution))
@@ -95,6 +105,8 @@ class Saving:
         )
         own = f"The baseline's {summary.amount}{origin} is {bounds}{units.after()}."
         odds = "" if self.delta is None else f" This holds with probability {confidence(self.delta)}."
+        if self.approximate and self.delta:
+            odds += f" The {self.noun} is likely {approximately(self.approximate, self.delta)}."
         return f"{own} {self._verdict(least, most, units.after() if units.amount() else '')}{odds}"
 
     def _verdict(self, least: float, most: float, unit: str) -> str:
@@ -115,13 +127,18 @@ class Saving:
 
 
 def saving_over(
-    baseline: PolicyLike, solution: Solution, model: MDP | Simulator, sampling: Mapping[str, object] | None = None
+    baseline: PolicyLike,
+    solution: Solution,
+    model: MDP | Simulator | Records,
+    sampling: Mapping[str, object] | None = None,
 ) -> Saving:
     """Return bounds on what the solution's policy saves over a baseline, by evaluating both under its criterion.
 
     `sampling` holds further arguments of `evaluate`, for a simulator.
     """
     solution = on_model(solution, model)
+    if isinstance(model, Records):
+        return _saving_on_records(baseline, solution, model)
     settings, delta = criterion_settings(solution), None
     if not isinstance(model, MDP):
         # A poor rule can be far harder to bound than the policy was to learn, so its cost is tied to that.
@@ -137,6 +154,21 @@ def saving_over(
     lower = _least_difference(float(more.lower[state]), float(less.upper[state]))
     upper = -_least_difference(float(less.lower[state]), float(more.upper[state]))
     return Saving(solution, theirs, state, lower, upper, delta)
+
+
+def _saving_on_records(baseline: PolicyLike, solution: Solution, log: Records) -> Saving:
+    """Return the saving from one comparison, whose bounds hold together with the solution's own."""
+    table = compare(
+        log, {"baseline": baseline, "policy": solution}, delta=solution.delta, **criterion_settings(solution)
+    )
+    state, sign, ours = start_state(log, solution), solution.criterion.sign, table["policy"]
+    lower, upper = sorted(sign * float(ends[state]) for ends in table.difference("policy")[1:])
+    approximate = approximate_interval(ours, "approximate_difference")
+    if approximate is not None:
+        least, most = np.clip(sorted(sign * end for end in approximate), lower, upper).tolist()
+        approximate = least, most
+    solution = solution if agree(ours, solution) else from_elsewhere(ours)
+    return Saving(solution, table["baseline"], state, lower, upper, table.delta, approximate)
 
 
 def _least_difference(larger: float, smaller: float) -> float:

@@ -20,18 +20,21 @@ from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution, check_solution
 from anchormdp.core.wording import count, printable
 from anchormdp.presentation.limits import random_choice_lines
+from anchormdp.presentation.records import is_from_records
 from anchormdp.presentation.summary import html_table
 from anchormdp.reports import charts
 from anchormdp.reports.decision import Decision
 from anchormdp.reports.findings import Saving, saving_over, start_state, time_shares
 from anchormdp.reports.inline import inline_figure, inline_panels
 from anchormdp.reports.markup import paragraph
+from anchormdp.reports.thinness import records_section
 from anchormdp.reports.units import Units
 from anchormdp.reports.view import View
 
 if TYPE_CHECKING:
     from anchormdp.analysis.rules.result import SimpleRule
     from anchormdp.core.arrays import Floats
+    from anchormdp.learning.sources.log.records import Records
     from anchormdp.learning.sources.simulator import Simulator
     from anchormdp.model.mdp import MDP
 
@@ -43,7 +46,7 @@ def report(
     solution: Solution,
     path: PathLike,
     *,
-    model: MDP | Simulator | None = None,
+    model: MDP | Simulator | Records | None = None,
     baseline: PolicyLike | Saving | None = None,
     rule: SimpleRule | None = None,
     units: str | Mapping[str, str] | None = None,
@@ -58,7 +61,7 @@ def report(
         The result of `solve`, `learn` or `evaluate`.
     path : str or path
         The HTML file to write. An existing file is replaced only once the new one is whole.
-    model : MDP or Simulator, optional
+    model : MDP, Simulator or Log, optional
         Lets the page show where the time is spent. If the solution's bounds fail on it, the page shows what the
         policy achieves there, and says so.
     baseline : policy in any form, optional
@@ -143,6 +146,7 @@ class _Page:
         yield from self.decision.result()
         yield from self.decision.simple_rule(self.rule) if self.rule else ()
         yield from self._policy()
+        yield from records_section(self.solution) if is_from_records(self.solution) else ()
         yield from self._states()
         yield from self._evidence()
         yield "</body></html>"
@@ -219,6 +223,8 @@ class _Page:
         yield "<h2>How sure this is</h2>"
         if solution.delta is None:
             yield paragraph("The intervals were proved from the model's probabilities, with rounding errors included.")
+        elif is_from_records(solution):
+            yield paragraph("The intervals come from the records alone. They narrow as more are gathered.")
         else:
             yield paragraph("The intervals come from simulation. They narrow as more samples are drawn.")
         if len(charts.bounded_records(solution)) > 2:

@@ -27,6 +27,7 @@ class Declarations:
     terminal_value: Floats | None = None  # by state: what ending there is worth
     starts: Ints | None = None  # the states that accuracy is owed from; all, if None
     discovery: Ints | None = None  # by pair: its place in the order found; None where all were listed beforehand
+    states_listed: bool = False  # whether all the states are known, though the pairs are found
     unseen_ends: Range | None = None  # what a terminal state not found yet may be worth, if there can be one
     # Each measure's declarations, as if it were the objective. Measures are all known, or all random.
     measures: Mapping[str, Declarations] = field(default_factory=dict)
@@ -62,6 +63,11 @@ class Declarations:
     def listed(self) -> bool:
         """Whether the states and actions were fixed before any draw."""
         return self.discovery is None
+
+    @property
+    def all_states_known(self) -> bool:
+        """Whether there is no state beyond those of `space`."""
+        return self.listed or self.states_listed
 
     def end_values(self, sign: float) -> Floats:
         """Return at least what ending in each state is worth, times `sign`."""

@@ -136,7 +136,7 @@ class Evidence:
     def confined(self) -> bool:
         """Whether the bounds speak of the system confined to the states found, as nothing bounds the others' worth."""
         bounded = self.criterion.kind in ("discounted", "finite") and self.declared.reward_range is not None
-        return not (self.declared.listed or bounded)
+        return not (self.declared.all_states_known or bounded)
 
     @property
     def policy_risk(self) -> float:
@@ -172,7 +172,7 @@ class Evidence:
             reward=reward + declared.rounding(pairs),
             end_values=declared.end_values(side.sign),
             unseen_reward=None
-            if ends is None or declared.listed or self.confined
+            if ends is None or declared.all_states_known or self.confined
             else most(ends, side.sign) + float(np.max(declared.reward_error)),
             duration=duration,
             bets=self._along(side, side.bets.sums, pairs, sets, side.bets.bound(pairs, risk), 1.0),

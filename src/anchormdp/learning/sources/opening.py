@@ -9,6 +9,8 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.monitor import Monitor
 from anchormdp.learning.options import RunOptions
 from anchormdp.learning.sampling.digests import describe_pairs
+from anchormdp.learning.sources.log.records import Records
+from anchormdp.learning.sources.log.source import LogSource
 from anchormdp.learning.sources.model_source import ModelSource
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.sources.simulator_source import SimulatorSource
@@ -18,13 +20,13 @@ from anchormdp.model.mdp import MDP
 
 def check_source(given: object) -> None:
     """Refuse what gives no samples."""
-    if not isinstance(given, MDP | Simulator):
+    if not isinstance(given, MDP | Simulator | Records):
         hint = " Wrap a step function: Simulator(step, states=..., actions=..., reward=...)." * callable(given)
-        raise ModelError(f"Samples come from a Simulator or an MDP, not from a {type(given).__name__}.{hint}")
+        raise ModelError(f"Samples come from a Simulator, a Log or an MDP, not from a {type(given).__name__}.{hint}")
 
 
 def open_source(
-    given: MDP | Simulator,
+    given: MDP | Simulator | Records,
     criterion: Criterion,
     monitor: Monitor,
     options: RunOptions,
@@ -35,6 +37,8 @@ def open_source(
         raise ModelError("This model counts only the policies that are sure to end, which needs solve. Use that.")
     if isinstance(given, MDP):
         return ModelSource(given, criterion, monitor)
+    if isinstance(given, Records):
+        return LogSource(given, criterion, monitor, options)
     simulator = given.under(criterion)
     if simulator.added_end and (layouts := {run.get("actions") for run in earlier}):
         # A checkpoint of format 1 has samples of an episode's end, and goes on with the pairs that they belong to.

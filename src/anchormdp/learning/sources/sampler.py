@@ -37,7 +37,7 @@ class Sampler:
         purpose: str = "learning",
         policies: Sequence[GivenPolicy] = (),
     ) -> None:
-        self._source, self._monitor, self.costly = source, monitor, source.costly
+        self._source, self._monitor, self.costly, self.fixed = source, monitor, source.costly, source.fixed
         self._policies = () if source.declared.listed else policies
         self._seed, self._purpose, self._key = seed, purpose, stream_key(seed, purpose)
         for policy in policies if source.declared.listed else ():

@@ -35,6 +35,7 @@ class SampleSource(Protocol):
     declared: Declarations  # replaced by a larger one when states or pairs are found
     system: Labelled  # what a user's policy is read against
     costly: bool  # whether a request takes time in proportion to its samples
+    fixed: bool = False  # whether its samples exist beforehand, and each empty request gives the next batch of them
     model: MDP | None = None  # the true model, where it is known; its probabilities are never for learning
 
     def draw(self, key: Ints, pairs: Ints, sizes: Ints) -> Batch:

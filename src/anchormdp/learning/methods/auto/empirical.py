@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.arrays import Flags, Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
 from anchormdp.core.policies import Policy
@@ -79,10 +79,10 @@ class EmpiricalModel:
         ptr, successors, chances = self.rows
         return np.add.reduceat(chances * vector[successors], ptr[:-1])
 
-    def best(self, penalty: Floats | float = 0.0) -> Estimate:
-        """Return the best policy among the pairs that were drawn, where each pays `penalty` less."""
+    def best(self, penalty: Floats | float = 0.0, among: Flags | None = None) -> Estimate:
+        """Return the best policy `among` some pairs, by default those drawn, where each pays `penalty` less."""
         space, counts = self.evidence.declared.space, self.evidence.counts
-        tried = (counts.sizes > 0) | ~self.evidence.declared.uncertain
+        tried = (counts.sizes > 0) | ~self.evidence.declared.uncertain if among is None else among
         offered = np.flatnonzero(tried | ~np.logical_or.reduceat(tried, space.state_ptr[:-1])[space.state])
         found = self._solve(self._model(self.reward - penalty, offered), None)
         return Estimate(self, Policy(space, found.policy), found)

@@ -19,10 +19,10 @@ from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto import allocation, memory, stopping, tuning
 from anchormdp.learning.methods.auto.answer import Findings
 from anchormdp.learning.methods.auto.goal import Goal
-from anchormdp.learning.methods.auto.rounds import review
+from anchormdp.learning.methods.auto.logs.findings import LogFindings
+from anchormdp.learning.methods.auto.rounds import last_review, review
 from anchormdp.learning.methods.auto.sides import pairs_taken
 from anchormdp.learning.methods.auto.stakes import with_stakes
-from anchormdp.learning.methods.auto.state import LearnerState
 from anchormdp.learning.methods.crossing import check_not_crossed
 from anchormdp.learning.methods.task import Task
 
@@ -61,6 +61,9 @@ class Auto:
         self, task: Task, given: GivenPolicies | None = None, as_step: Callable[[Findings], Step] = Findings.step
     ) -> Steps:
         """Yield `as_step` of each round's findings. With `given` policies, bound those and look for no other."""
+        if task.sampler.fixed:
+            yield as_step(LogFindings.of(task, given(task.sampler.space) if given else ()))
+            return
         run, monitor = _Run(task, given or (lambda _: ())), task.monitor
         if run.evidence.counts.sizes.any() and run.state.gap == np.inf:  # samples of format 1, or still no bounds
             run.review(final=False)
@@ -89,7 +92,7 @@ def certify_counts(task: Task, draws: Draws, pairs: Ints) -> Answer:
     evidence = Evidence.empty(declared, task.criterion, task.delta, np.ones(space.n_pairs, bool), 1)
     evidence = evidence.add(np.arange(space.n_pairs), draws)
     goal = Goal(tol=task.limits.tol, policies=(Policy(space, space.action[pairs]),))
-    state = review(evidence, LearnerState.empty(space, 1), goal, lambda: None, final=True)[1]
+    state = last_review(evidence, goal, lambda: None)
     check_not_crossed(task.delta, *state.interval())
     return Findings(evidence, state, goal).answer()
 

@@ -18,6 +18,7 @@ from anchormdp.learning.methods.auto.multichain import Multichain
 from anchormdp.learning.methods.auto.search import Pulse
 from anchormdp.learning.methods.auto.stakes import with_pools
 from anchormdp.learning.methods.auto.state import LearnerState, Needs
+from anchormdp.learning.sources.declaring import value_range
 
 
 def review(
@@ -35,6 +36,18 @@ def review(
         if final and not given and own is not favourite and goal.distance(state) > 1:
             state, intervals = _bound(evidence, state, goal, [(favourite, favourite)], pulse, tight)
     return _prepare(evidence, state, goal, intervals, pulse)
+
+
+def last_review(evidence: Evidence, goal: Goal, pulse: Pulse) -> LearnerState:
+    """Return the bounds on the goal's policies, where no round came before and none is to follow."""
+    model, state = EmpiricalModel(evidence), LearnerState.empty(evidence.declared.space, len(goal.policies))
+    least, most = value_range(evidence.declared, evidence.criterion)  # on few samples, a search may prove less
+    ends = (end + 1e-9 * abs(end) for end in (most, -least) * len(goal.policies))
+    sides = (replace(side, bound=np.full_like(side.bound, end)) for side, end in zip(state.sides, ends, strict=True))
+    state = replace(state, sides=tuple(sides))
+    given = [model.following(policy) for policy in goal.policies]
+    subjects = [(estimate if goal.evaluated else model.best(), estimate) for estimate in given]
+    return _bound(evidence, state, goal, subjects, pulse, tight=True)[0]
 
 
 def _choose(evidence: Evidence, last: LearnerState, goal: Goal, favourite: Estimate) -> Estimate:

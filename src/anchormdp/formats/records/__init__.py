@@ -1,0 +1,1 @@
+"""Tables of records: what was done in which state, and what followed."""

@@ -1,0 +1,1 @@
+"""Records of what was done and what followed, as a source of samples."""
