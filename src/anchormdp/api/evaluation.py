@@ -27,10 +27,11 @@ if TYPE_CHECKING:
     from anchormdp.learning.methods.task import LearnMethod
     from anchormdp.learning.sources.log.records import Records
     from anchormdp.learning.sources.simulator import Simulator
+    from anchormdp.model.system.observations import ObservedSystem
 
 
 def evaluate(
-    source: MDP | Simulator | Records,
+    source: MDP | Simulator | Records | ObservedSystem,
     policy: PolicyLike,
     *,
     objective: Objective | None = None,
@@ -63,7 +64,7 @@ def evaluate(
     Parameters
     ----------
     source
-        A model, a simulator or a `Log`, which takes the keywords of a simulator.
+        A model or a simulator. A `Log`, and a `System` with a history or a sampler, take the keywords of a simulator.
     policy
         A solution, an array, a mapping, a function, a table or a plan by step: any form that `Policy.of` reads.
     objective, discount, horizon, tol, minimize, method, max_iterations, max_seconds, progress
@@ -108,7 +109,7 @@ def evaluate(
 
 
 def compare(
-    source: MDP | Simulator | Records,
+    source: MDP | Simulator | Records | ObservedSystem,
     policies: Mapping[Hashable, PolicyLike],
     *,
     objective: Objective | None = None,
@@ -141,7 +142,7 @@ def compare(
     Parameters
     ----------
     source
-        A model, a simulator or a `Log`, which takes the keywords of a simulator.
+        A model or a simulator. A `Log`, and a `System` with a history or a sampler, take the keywords of a simulator.
     policies
         The policies by name, each in any form that `evaluate` takes.
     objective, discount, horizon, tol, minimize, method, max_iterations, max_seconds, progress

@@ -15,11 +15,12 @@ from anchormdp.learning.sources.log.records import Records
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.model.mdp import MDP
 from anchormdp.model.measures import Objective
+from anchormdp.model.system.observations import ObservedSystem
 from anchormdp.presentation.progress import reporter
 
 
 def learn(
-    source: Simulator | Records | MDP,
+    source: Simulator | Records | ObservedSystem | MDP,
     *,
     objective: Objective | None = None,
     tol: float | None = None,
@@ -47,7 +48,8 @@ def learn(
     Parameters
     ----------
     source
-        A simulator, a model that stands in for one, or a `Log`, all of whose records are used.
+        A simulator, a model that stands in for one, or a `Log`, all of whose records are used. Or a `System`, from
+        its `with_history` or `with_sampler`.
     objective
         Where the source has several measures: the name of the one to optimise, or a mapping from names to weights.
     tol

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import anchormdp as am
 from anchormdp.cli.failures import Outcome, explained, tell
@@ -21,12 +21,19 @@ from anchormdp.cli.targets import Target, Targets
 from anchormdp.core import wording
 from anchormdp.core.errors import ModelError
 
+if TYPE_CHECKING:
+    from anchormdp.cli.sources import AnySource
+
 
 class Delivery:
     """Where a command's result goes. Making one checks the paths, so that a bad one costs no work."""
 
     def __init__(
-        self, results: Results, inputs: Iterable[Path | str], checkpoint: Path | None = None, kind: Kind = "solution"
+        self,
+        results: Results,
+        inputs: Iterable[Path | str | None],
+        checkpoint: Path | None = None,
+        kind: Kind = "solution",
     ) -> None:
         from anchormdp.formats import check_output
 
@@ -47,7 +54,7 @@ class Delivery:
         self,
         run: Callable[[], am.Solution],
         source: Source,
-        system: am.MDP | am.Simulator | am.Log,
+        system: AnySource,
         settings: dict[str, Any],
         horizon: int | None = None,
         rule: am.SimpleRule | None = None,
@@ -134,10 +141,10 @@ class Delivery:
 
 
 def is_complete(solution: am.Solution, settings: dict[str, Any]) -> bool:
-    """Return whether the run used all of a log, and no accuracy was asked of it."""
-    from anchormdp.presentation.records import is_from_records
+    """Return whether the run used all of a log or a history, and no accuracy was asked of it."""
+    from anchormdp.presentation.records import is_from_fixed_data
 
-    return is_from_records(solution) and not settings.keys() & {"tol", "max_loss"}
+    return is_from_fixed_data(solution) and "tol" not in settings and solution.max_loss is None
 
 
 def _has_samples(solution: am.Solution) -> bool:

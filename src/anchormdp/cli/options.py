@@ -79,6 +79,17 @@ class Recorded:
 
 
 @dataclass
+class Observed:
+    history: Annotated[Path | None, _valued("PATH", "A table of past outcomes, for a FILE that defines `system`.")] = (
+        None
+    )
+    outcome: Annotated[
+        list[str] | None, _valued("COLUMN", "Its column of outcomes. Repeat it for the parts of a tuple.")
+    ] = None
+    context: Annotated[str | None, _valued("COLUMN", "Its column of contexts, where the system has them.")] = None
+
+
+@dataclass
 class Goal:
     discount: Annotated[float | None, _valued("X", "Discount per step; 1 gives the total. [default: average]")] = None
     horizon: Annotated[int | None, _valued("N", "Add up this many steps.")] = None

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -17,6 +17,7 @@ from anchormdp.cli.options import (
     File,
     Goal,
     MaxLoss,
+    Observed,
     Planning,
     Reading,
     Recorded,
@@ -29,6 +30,9 @@ from anchormdp.cli.options import (
 from anchormdp.cli.recognition import is_checkpoint
 from anchormdp.cli.sources import Source, objective_of
 from anchormdp.core.errors import ModelError
+
+if TYPE_CHECKING:
+    from anchormdp.cli.sources import AnySource
 
 _PLANNERS = (
     "auto, value-iteration, anchored, accelerated, momentum, safe-accelerated, safe-momentum, policy-iteration, "
@@ -61,13 +65,14 @@ def learn(
     resuming: Resuming,
     reading: Reading,
     recorded: Recorded,
+    observed: Observed,
     results: Results,
     max_loss: MaxLoss = None,
     method: Annotated[str | None, Option(metavar="NAME", help="auto, savia, savia+ or perturbed.")] = None,
 ) -> Outcome:
-    """Learn a certified policy from a simulator's samples, or from records."""
-    delivery = Delivery(results, [file], resuming.checkpoint)
-    source = Source(file, reading, recorded)
+    """Learn a certified policy from a simulator's samples, from records, or from a history of outcomes."""
+    delivery = Delivery(results, [file, observed.history], resuming.checkpoint)
+    source = Source(file, reading, recorded, observed)
     system = source.system("simulator", "model")
     with _run_settings(goal, sampling, reading) as settings:
         keywords: dict[str, Any] = settings | _earlier_run(resuming) | {"max_loss": max_loss, "method": method}
@@ -83,11 +88,12 @@ def evaluate(
     resuming: Resuming,
     reading: Reading,
     recorded: Recorded,
+    observed: Observed,
     results: Results,
 ) -> Outcome:
     """Bound what a given policy earns, on a model, a simulator or records."""
-    delivery = Delivery(results, [file, policy], resuming.checkpoint)
-    source = Source(file, reading, recorded)
+    delivery = Delivery(results, [file, policy, observed.history], resuming.checkpoint)
+    source = Source(file, reading, recorded, observed)
     system = _system_for(source, given(planning), given(sampling, resuming))
     rule = source.policy(policy, system, goal.horizon)
     with _run_settings(goal, sampling, reading) as settings:
@@ -103,10 +109,11 @@ def compare(
     sampling: Sampling,
     reading: Reading,
     recorded: Recorded,
+    observed: Observed,
     as_json: AsJson = False,
 ) -> Outcome:
     """Bound what several policies earn, and their differences."""
-    source = Source(file, reading, recorded)
+    source = Source(file, reading, recorded, observed)
     system = _system_for(source, given(planning), given(sampling))
     rules: dict[Any, Any] = {name: source.policy(name, system, goal.horizon) for name in policies}
     with _run_settings(goal, sampling, reading) as settings:
@@ -115,7 +122,7 @@ def compare(
     return Outcome(json.dumps(table.to_dict()) if as_json else repr(table), succeeded)
 
 
-def _system_for(source: Source, planning: dict[str, Any], sampling: dict[str, Any]) -> "am.MDP | am.Simulator | am.Log":
+def _system_for(source: Source, planning: dict[str, Any], sampling: dict[str, Any]) -> "AnySource":
     """Return the model where there is one, unless an option asks for samples."""
     system = source.system("simulator", "model") if sampling else source.system("model", "simulator")
     known = isinstance(system, am.MDP)

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import anchormdp as am
-from anchormdp.cli.options import Reading, Recorded, flag, given
+from anchormdp.cli.histories import check_history_options, with_history
+from anchormdp.cli.options import Observed, Reading, Recorded, flag, given
 from anchormdp.cli.records import read_data
 from anchormdp.cli.scripts import run_script
 from anchormdp.core.errors import ModelError, did_you_mean
@@ -17,27 +18,35 @@ from anchormdp.core.wording import count
 
 if TYPE_CHECKING:
     from anchormdp.core.policies import PolicyLike
+    from anchormdp.model.system.observations import ObservedSystem
 
-    System = am.MDP | am.Simulator | am.Log
+    AnySource = am.MDP | am.Simulator | am.Log | ObservedSystem
 
 
 class Source:
     """What a FILE holds: a model, or the names that a Python file defines."""
 
-    def __init__(self, path: Path, reading: Reading, recorded: Recorded | None = None) -> None:
+    def __init__(
+        self, path: Path, reading: Reading, recorded: Recorded | None = None, observed: Observed | None = None
+    ) -> None:
+        observed = observed or Observed()
         self.path, self._reading = path, reading
         self.files_read: set[str] = set()  # by the Python files that were run
+        if given(observed):
+            check_history_options(path, observed)
         if path.suffix.lower() != ".py":
             keywords = given(replace(reading, objective=None))
             if reading.terminal:
                 keywords["terminal"] = _with_amounts("--terminal", reading.terminal, 0.0)
             self._names: dict[str, Any] = read_data(path, keywords, reading, recorded)
             return
-        for name in given(
-            replace(reading, objective=None, minimize=None, encoding=None, sheet=None), recorded or Recorded()
-        ):
+        rest = replace(reading, objective=None, minimize=None, encoding=None, sheet=None)
+        for name in given(replace(rest, decimal=None) if observed.history else rest, recorded or Recorded()):
             raise ModelError(f"{flag(name)} is for data files. In {path}, pass it to the call that makes the model.")
         self._names = run_script(path, self.files_read)
+        if observed.history:  # which takes the place of any model or simulator
+            self._names = {**self._names, "simulator": with_history(path, self._names, observed, reading)}
+            self._names.pop("model", None)
 
     def model(self) -> am.MDP:
         found = self.system("model", "simulator")
@@ -48,8 +57,10 @@ class Source:
             )
         return found
 
-    def system(self, *names: str) -> System:
+    def system(self, *names: str) -> AnySource:
         """Return the model or simulator under the first of these names that is defined."""
+        from anchormdp.model.system.observations import ObservedSystem
+
         for name in names:
             if name not in self._names:
                 continue
@@ -58,11 +69,16 @@ class Source:
                 if self._reading.objective:
                     found = found.with_objective(objective_of(self._reading.objective))
                 return found if minimize is None else found.directed(found.all_amounts if minimize else ())
-            if isinstance(found, am.Simulator):
+            if isinstance(found, am.Simulator | ObservedSystem):
                 return found
             raise ModelError(f"In {self.path}, `{name}` is of type {type(found).__name__}, not MDP or Simulator.")
         if "log" in self._names and isinstance(self._names["log"], am.Log):  # the name is a common one
             return self._names["log"]
+        if isinstance(self._names.get("system"), am.System):
+            raise ModelError(
+                f"{self.path} defines a `system`, which has only rules. Learn from past outcomes with --history PATH "
+                "--outcome COLUMN, or assign model = system.with_law(...)."
+            )
         raise ModelError(
             f"{self.path} defines neither `model` nor `simulator`, and no `log`. Assign one at its top level."
         )
@@ -71,7 +87,7 @@ class Source:
         """Return the function that this file defines under `name`, if it does."""
         return found if callable(found := self._names.get(name)) else None
 
-    def policy(self, name: str, system: System, horizon: int | None) -> PolicyLike:
+    def policy(self, name: str, system: AnySource, horizon: int | None) -> PolicyLike:
         """Return the policy that this file defines under `name`, or else the one in the file of that name.
 
         A faulty one is reported here, and not after a long run.
@@ -88,7 +104,7 @@ class Source:
             )
         return policy
 
-    def _find_policy(self, name: str, system: System) -> PolicyLike:
+    def _find_policy(self, name: str, system: AnySource) -> PolicyLike:
         from anchormdp.formats import load_policy
 
         path = Path(name)

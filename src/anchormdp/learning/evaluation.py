@@ -15,15 +15,15 @@ from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
 from anchormdp.core.steps import Step, Steps
 from anchormdp.learning.methods.auto import Auto
-from anchormdp.learning.methods.auto.answer import Findings
-from anchormdp.learning.methods.auto.differences import proved_leads
-from anchormdp.learning.methods.auto.sides import pairs_taken
+from anchormdp.learning.methods.auto.learner import AnyFindings
 from anchormdp.learning.methods.task import LearnMethod, Task
 from anchormdp.learning.options import DELTA, RunOptions
 from anchormdp.learning.sampling.digests import digest, origin_of
 from anchormdp.learning.sources.log.records import Records
+from anchormdp.learning.sources.opening import check_source
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.training import train
+from anchormdp.model.system.observations import ObservedSystem
 
 _ALL_PAIRS = 5  # up to so many policies, every difference is bounded directly; beyond, those from the first
 
@@ -33,26 +33,30 @@ class _Evaluation:
     """The default learner, on given policies. It keeps its last findings, which hold more than a solution does."""
 
     learner: Auto
-    latest: list[Findings] = field(default_factory=list, compare=False)
+    latest: list[AnyFindings] = field(default_factory=list, compare=False)
     name = Auto.name
 
     def steps(self, task: Task) -> Steps:
         return self.learner.steps(task, lambda space: tuple(given.on(space) for given in task.policies), self._step)
 
-    def _step(self, findings: Findings) -> Step:
+    def _step(self, findings: AnyFindings) -> Step:
         self.latest[:] = [findings]
         return findings.step()
 
 
 def evaluate_policy(
-    simulator: Simulator | Records, policy: PolicyLike, method: LearnMethod | None, limits: Limits, options: RunOptions
+    simulator: Simulator | Records | ObservedSystem,
+    policy: PolicyLike,
+    method: LearnMethod | None,
+    limits: Limits,
+    options: RunOptions,
 ) -> Solution:
     """Return an interval that holds the value of `policy` with probability 1 - delta, drawing only its pairs."""
     return _run(simulator, {None: policy}, "evaluation", method, limits, options)[0]
 
 
 def compare_policies(
-    simulator: Simulator | Records,
+    simulator: Simulator | Records | ObservedSystem,
     policies: Mapping[Hashable, PolicyLike],
     method: LearnMethod | None,
     limits: Limits,
@@ -65,15 +69,13 @@ def compare_policies(
     first, found = _run(simulator, policies, "comparison", method, limits, options)
     if found is None:  # the run ended before it began
         return Comparison(dict.fromkeys(policies, first), first.delta, shared_samples=first.samples)
-    names, sizes = list(policies), found.evidence.counts.sizes
-    solutions = {}
+    names, solutions = list(policies), {}
     for number, name in enumerate(names):
         own = restated(first, found.answer(number)) if number else first
-        samples = int(sizes[pairs_taken(found.policy(number)) > 0].sum())
         status = "converged" if own.gap <= (limits.tol or -1) else first.status
-        solutions[name] = replace(own, samples=samples, status=status, memory=None)
+        solutions[name] = replace(own, samples=found.samples(number), status=status, memory=None)
     ordered = [two for two in permutations(range(len(names)), 2) if len(names) <= _ALL_PAIRS or 0 in two]
-    leads = proved_leads(found.evidence, found.goal.policies, ordered, found.state.gap)
+    leads = found.leads(ordered)
     if first.criterion.minimize:  # a lead is in rewards, so with costs the two policies change places
         leads = {(k, j): lead for (j, k), lead in leads.items()}
     named = {(names[j], names[k]): lead for (j, k), lead in leads.items()}
@@ -82,19 +84,20 @@ def compare_policies(
 
 
 def _run(
-    simulator: Simulator | Records,
+    simulator: Simulator | Records | ObservedSystem,
     policies: Mapping[Hashable, PolicyLike],
     purpose: str,
     method: LearnMethod | None,
     limits: Limits,
     options: RunOptions,
-) -> tuple[Solution, Findings | None]:
+) -> tuple[Solution, AnyFindings | None]:
     """Return the first policy's solution, and the findings on all.
 
     The streams are keyed by `purpose`, by the policies and the runs that gave them, and by what is asked. So a policy
     that was learned, or that won a comparison or a rougher evaluation, is judged on fresh samples whatever the seed.
     """
-    if not isinstance(simulator, Simulator | Records):
+    if not isinstance(simulator, Simulator | Records | ObservedSystem):
+        check_source(simulator)
         raise ModelError(f"A policy is evaluated on an MDP, a Simulator or a Log, not on a {type(simulator).__name__}.")
     learner = Auto() if method in (None, Auto.name) else method
     if not isinstance(learner, Auto):

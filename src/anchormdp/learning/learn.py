@@ -15,6 +15,7 @@ from anchormdp.learning.sources.log.records import Records
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.training import train
 from anchormdp.model.mdp import MDP
+from anchormdp.model.system.observations import ObservedSystem
 
 _LEARNERS = {
     "auto": ("auto", "Auto"),
@@ -25,12 +26,14 @@ _LEARNERS = {
 
 
 def learn_policy(
-    source: Simulator | Records | MDP, method: LearnMethod | None, limits: Limits, options: RunOptions
+    source: Simulator | Records | ObservedSystem | MDP, method: LearnMethod | None, limits: Limits, options: RunOptions
 ) -> Solution:
     """Return the policy that `method` learns from the source's samples, with its bounds."""
     if method is None:
         method = "auto" if options.resume is None else resumed(options.resume).problem["method"]
     learner = _learner(method)
+    if isinstance(source, ObservedSystem) and not isinstance(learner, type(_learner("auto"))):
+        raise ModelError(f'method is {method!r}, which samples pair by pair. Only "auto" learns from outcomes.')
     return train(source, learner, limits if getattr(learner, "bounds_loss", False) else limits.on_gap_alone(), options)
 
 

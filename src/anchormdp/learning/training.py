@@ -30,10 +30,11 @@ from anchormdp.learning.sources.sampler import Sampler
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.sources.source import SampleSource
 from anchormdp.model.mdp import MDP
+from anchormdp.model.system.observations import ObservedSystem
 
 
 def train(
-    given: MDP | Simulator | Records,
+    given: MDP | Simulator | Records | ObservedSystem,
     learner: Learner,
     limits: Limits,
     options: RunOptions,

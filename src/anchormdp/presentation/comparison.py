@@ -14,7 +14,7 @@ from anchormdp.presentation.columns import label_series
 from anchormdp.presentation.export import plain
 from anchormdp.presentation.formatting import Digits, aligned, confidence
 from anchormdp.presentation.measures import FIGURES, Estimate, has_one_gain, shown_measures
-from anchormdp.presentation.records import approximate_interval, approximately, is_from_records
+from anchormdp.presentation.records import approximate_interval, approximately, is_from_fixed_data
 from anchormdp.presentation.summary import Summary
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def comparison_text(comparison: Comparison) -> str:
         value, lower, upper, *change = (np.ravel(figures[column])[state] for column in _COLUMNS)
         digits = Digits.brief(lower, upper, most=7)
         cells = ["", ""] if name == comparison.baseline else [digits.near(change[0]), digits.interval(*change[1:])]
-        ending = "" if solution.converged or is_from_records(solution) else f"NOT CONVERGED ({solution.status})"
+        ending = "" if solution.converged or is_from_fixed_data(solution) else f"NOT CONVERGED ({solution.status})"
         table.append([printable(name, 40), digits.near(value), digits.interval(lower, upper), *cells, ending])
     place = f", from state {printable(first.states[state])}" if by_state else ""
     lines = [f"{Summary(first).quantity}{place}", *aligned(table, left=1)]

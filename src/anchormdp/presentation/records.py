@@ -13,8 +13,13 @@ _LEAST_SHARE = 0.02  # of the largest part of the gap, for a pair to be worth na
 
 
 def is_from_records(solution: Solution) -> bool:
-    """Return whether the solution rests on a log, from which nothing more can be drawn."""
+    """Return whether the solution rests on a log."""
     return "records" in solution.details
+
+
+def is_from_fixed_data(solution: Solution) -> bool:
+    """Return whether the solution rests on a log or a history, from which nothing more can be drawn."""
+    return is_from_records(solution) or "observations" in solution.details
 
 
 def approximate_interval(solution: Solution, name: str = "approximate") -> tuple[float, float] | None:

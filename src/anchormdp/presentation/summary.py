@@ -16,7 +16,13 @@ from anchormdp.presentation.export import per_state
 from anchormdp.presentation.formatting import Digits, aligned, at_most, confidence
 from anchormdp.presentation.limits import limit_lines, origin, random_choice_lines, start_value
 from anchormdp.presentation.measures import has_one_gain, measure_lines, objective_words
-from anchormdp.presentation.records import advice, approximate_interval, approximately, is_from_records
+from anchormdp.presentation.records import (
+    advice,
+    approximate_interval,
+    approximately,
+    is_from_fixed_data,
+    is_from_records,
+)
 
 _LONGEST_LABEL = 48
 _WIDTH = 100
@@ -140,7 +146,7 @@ class Summary:
     @property
     def outcome(self) -> str:
         solution = self.solution
-        if solution.status == "finished" and is_from_records(solution):
+        if solution.status == "finished" and is_from_fixed_data(solution):
             return f"All the records are used, and leave a gap of {at_most(solution.gap)}."
         ending = (
             "Converged" if solution.converged else f"NOT CONVERGED ({_ENDINGS.get(solution.status, solution.status)})"

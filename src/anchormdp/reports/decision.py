@@ -16,7 +16,7 @@ from anchormdp.model.measures import sole_measure
 from anchormdp.presentation.formatting import Digits, at_most
 from anchormdp.presentation.limits import origin
 from anchormdp.presentation.measures import Estimate, has_one_gain, objective_words, shown_measures
-from anchormdp.presentation.records import is_from_records
+from anchormdp.presentation.records import is_from_fixed_data
 from anchormdp.presentation.summary import Summary, html_table
 from anchormdp.reports.findings import Saving
 from anchormdp.reports.markup import card, cards, estimate_card, paragraph
@@ -43,7 +43,7 @@ class Decision:
         """Yield the aim, a card for the objective and for each measure, and what the limits cost."""
         solution, summary = self.solution, self.summary
         yield paragraph(self._aim(), "aside")
-        if not (solution.converged or is_from_records(solution)):
+        if not (solution.converged or is_from_fixed_data(solution)):
             yield paragraph(f"{summary.outcome} The intervals below are valid, but wider than was asked.", "warning")
         if loss := summary.loss_in(self.units.after()):
             yield paragraph(loss, "lead")

@@ -21,6 +21,7 @@ from anchormdp.core.wording import printable
 from anchormdp.learning.options import DELTA
 from anchormdp.learning.sources.log.records import Records
 from anchormdp.model.mdp import MDP
+from anchormdp.model.system.observations import History, ObservedSystem
 from anchormdp.presentation.export import plain
 from anchormdp.presentation.formatting import Digits, confidence, infinity
 from anchormdp.presentation.measures import first_start
@@ -34,14 +35,14 @@ if TYPE_CHECKING:
 _LEAST_SAMPLES = 100_000
 
 
-def time_shares(solution: Solution, model: MDP | Simulator | Records | None) -> Floats | None:
+def time_shares(solution: Solution, model: MDP | Simulator | Records | ObservedSystem | None) -> Floats | None:
     """Return the policy's long-run occupancy: exact on a known model, or else the learner's estimate, if any."""
     if isinstance(model, MDP) and solution.to_policy().steps is None:
         return occupancy(model, solution, start=solution.initial)
     return solution.columns.get("occupancy")
 
 
-def start_state(model: MDP | Simulator | Records | None, solution: Solution) -> int:
+def start_state(model: MDP | Simulator | Records | ObservedSystem | None, solution: Solution) -> int:
     """Return the state for which a value is quoted, where values differ by state."""
     return first_start(solution) if model is None or solution.limits else int(start_weights(model).argmax())
 
@@ -129,7 +130,7 @@ class Saving:
 def saving_over(
     baseline: PolicyLike,
     solution: Solution,
-    model: MDP | Simulator | Records,
+    model: MDP | Simulator | Records | ObservedSystem,
     sampling: Mapping[str, object] | None = None,
 ) -> Saving:
     """Return bounds on what the solution's policy saves over a baseline, by evaluating both under its criterion.
@@ -137,8 +138,8 @@ def saving_over(
     `sampling` holds further arguments of `evaluate`, for a simulator.
     """
     solution = on_model(solution, model)
-    if isinstance(model, Records):
-        return _saving_on_records(baseline, solution, model)
+    if isinstance(model, Records | History):  # on the same data and delta, so that it holds with the solution's bounds
+        return _saving_by_comparison(baseline, solution, model, {"delta": solution.delta})
     settings, delta = criterion_settings(solution), None
     if not isinstance(model, MDP):
         # A poor rule can be far harder to bound than the policy was to learn, so its cost is tied to that.
@@ -146,6 +147,8 @@ def saving_over(
         delta = solution.delta or DELTA
         tol = min(solution.tol, solution.max_loss or solution.tol)
         settings |= {"tol": tol or None, "max_samples": samples} | {**(sampling or {}), "delta": delta / 2}
+    if isinstance(model, ObservedSystem):
+        return _saving_by_comparison(baseline, solution, model, settings | {"delta": delta})
     ours, theirs = (despite_shortfall(partial(evaluate, model, rule, **settings)) for rule in (solution, baseline))
     if not agree(ours, solution):  # which is how a simulator shows that it is not the one that was learned from
         solution = from_elsewhere(ours)
@@ -156,12 +159,12 @@ def saving_over(
     return Saving(solution, theirs, state, lower, upper, delta)
 
 
-def _saving_on_records(baseline: PolicyLike, solution: Solution, log: Records) -> Saving:
-    """Return the saving from one comparison, whose bounds hold together with the solution's own."""
-    table = compare(
-        log, {"baseline": baseline, "policy": solution}, delta=solution.delta, **criterion_settings(solution)
-    )
-    state, sign, ours = start_state(log, solution), solution.criterion.sign, table["policy"]
+def _saving_by_comparison(
+    baseline: PolicyLike, solution: Solution, model: Records | ObservedSystem, settings: dict[str, Any]
+) -> Saving:
+    """Return the saving from one comparison, in which the two policies share their data."""
+    table = compare(model, {"baseline": baseline, "policy": solution}, **criterion_settings(solution) | settings)
+    state, sign, ours = start_state(model, solution), solution.criterion.sign, table["policy"]
     lower, upper = sorted(sign * float(ends[state]) for ends in table.difference("policy")[1:])
     approximate = approximate_interval(ours, "approximate_difference")
     if approximate is not None:

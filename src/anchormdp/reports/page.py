@@ -20,7 +20,7 @@ from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution, check_solution
 from anchormdp.core.wording import count, printable
 from anchormdp.presentation.limits import random_choice_lines
-from anchormdp.presentation.records import is_from_records
+from anchormdp.presentation.records import is_from_fixed_data, is_from_records
 from anchormdp.presentation.summary import html_table
 from anchormdp.reports import charts
 from anchormdp.reports.decision import Decision
@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     from anchormdp.learning.sources.log.records import Records
     from anchormdp.learning.sources.simulator import Simulator
     from anchormdp.model.mdp import MDP
+    from anchormdp.model.system.observations import ObservedSystem
 
 _OPEN_ROWS = 15
 _MOST_ROWS = 1000
@@ -46,7 +47,7 @@ def report(
     solution: Solution,
     path: PathLike,
     *,
-    model: MDP | Simulator | Records | None = None,
+    model: MDP | Simulator | Records | ObservedSystem | None = None,
     baseline: PolicyLike | Saving | None = None,
     rule: SimpleRule | None = None,
     units: str | Mapping[str, str] | None = None,
@@ -61,7 +62,7 @@ def report(
         The result of `solve`, `learn` or `evaluate`.
     path : str or path
         The HTML file to write. An existing file is replaced only once the new one is whole.
-    model : MDP, Simulator or Log, optional
+    model : MDP, Simulator, Log, or a System's history or sampler, optional
         Lets the page show where the time is spent. If the solution's bounds fail on it, the page shows what the
         policy achieves there, and says so.
     baseline : policy in any form, optional
@@ -223,7 +224,7 @@ class _Page:
         yield "<h2>How sure this is</h2>"
         if solution.delta is None:
             yield paragraph("The intervals were proved from the model's probabilities, with rounding errors included.")
-        elif is_from_records(solution):
+        elif is_from_fixed_data(solution):
             yield paragraph("The intervals come from the records alone. They narrow as more are gathered.")
         else:
             yield paragraph("The intervals come from simulation. They narrow as more samples are drawn.")

@@ -12,18 +12,23 @@ from anchormdp.formats.reading import Options
 from anchormdp.formats.tables.columns import Layout
 from anchormdp.formats.tables.table import Table
 
-_CONTAINERS = {".csv": "delimited", ".tsv": "delimited", ".txt": "delimited", ".xlsx": "workbook", ".parquet": "frames"}
+CONTAINERS = {".csv": "delimited", ".tsv": "delimited", ".txt": "delimited", ".xlsx": "workbook", ".parquet": "frames"}
 
 
 def read_table(source: Any, layout: Layout, options: Options) -> Table:
     """Return the columns that `layout` knows, from a path or a data frame."""
+    return read_cells(source, layout, options).tidy()
+
+
+def read_cells(source: Any, layout: Layout, options: Options) -> Table:
+    """Return the same as `read_table`, with the rows in which all those columns are empty."""
     check_polars_usable()
-    container = _CONTAINERS[source.suffix.lower()] if isinstance(source, Path) else "frames"
+    container = CONTAINERS[source.suffix.lower()] if isinstance(source, Path) else "frames"
     read: Callable[..., Table] = import_module(f"{__name__}.{container}").read
-    return read(source, layout, options).tidy()
+    return read(source, layout, options)
 
 
 def write_table(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
     """Write a frame in the format that the suffix names."""
     check_polars_usable()
-    import_module(f"{__name__}.{_CONTAINERS[suffix]}").write(frame, file, suffix)
+    import_module(f"{__name__}.{CONTAINERS[suffix]}").write(frame, file, suffix)

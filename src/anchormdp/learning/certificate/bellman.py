@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
+from anchormdp.core.arrays import EPS, UNDERFLOW, Flags, Floats, Ints
 from anchormdp.learning.certificate.confidence_sets import KLConfidenceSets, WorstCase
 from anchormdp.learning.certificate.declarations import Declarations
 
@@ -84,6 +84,7 @@ class RobustBellman:
     sets: KLConfidenceSets
     reward: Floats  # by row: at least the expected reward
     end_values: Floats  # by state: what ending there is worth
+    unpaid: Flags | bool = False  # by row: whether it is known to pay nothing
     unseen_reward: float | None = None  # the most that a state not found yet pays; None if runs keep to those found
     duration: tuple[Floats, Floats] | None = None  # by row: bounds on the expected duration
     bets: ReferenceBound | None = None

@@ -47,11 +47,7 @@ class Components:
     @classmethod
     def free(cls, bellman: RobustBellman) -> Components:
         """Return the end components of the rows whose successors are all known, and that are known to pay nothing."""
-        declared = bellman.declared
-        unpaid = (
-            declared.reward is not None and abs(declared.reward[bellman.pairs]) + declared.rounding(bellman.pairs) == 0
-        )
-        return cls.among(bellman, bellman.sets.complete & unpaid & ~declared.terminal[bellman.state])
+        return cls.among(bellman, bellman.sets.complete & bellman.unpaid & ~bellman.declared.terminal[bellman.state])
 
     def leaky(self, bellman: RobustBellman) -> Flags:
         """Return, by row, whether it is inside a component but is not proved to keep to it."""

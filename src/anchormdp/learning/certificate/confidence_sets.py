@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -44,19 +44,7 @@ class KLConfidenceSets:
     @classmethod
     def of(cls, counts: TransitionCounts, declared: Declarations, risk: Floats) -> KLConfidenceSets:
         """Return sets that each ever miss their row with a chance of `risk` at most."""
-        from scipy.special import gammaln, xlogy
-
-        repeats = np.maximum(counts.counts - 1, 0)  # a successor's first draw only shows that it exists
-        total, sizes = counts.by_pair(repeats), counts.sizes
-        distinct = np.maximum(sizes - total, 1)
-        centre = repeats / np.maximum(total, 1)[counts.pair]
-        # The log chance of this pattern of repeats, were the row uniform on the simplex of `distinct` successors.
-        pattern = gammaln(distinct + 1) + gammaln(distinct) - gammaln(sizes + distinct)
-        pattern -= np.log(distinct * (distinct + 1))
-        regret = counts.by_pair(xlogy(repeats, centre) - gammaln(counts.counts + 1)) - pattern
-        regret += 4 * EPS * (distinct + 8) * (sizes + 8) * np.log(sizes + 8)
-        with np.errstate(divide="ignore"):
-            radius = (regret - np.log(risk)) / total
+        centre, radius = kl_balls(counts.counts, counts.pair, risk)
         complete, floor = declared.terminal[declared.space.state], None
         if declared.support is not None:
             complete = complete | (np.diff(declared.support[0]) > 0)
@@ -103,6 +91,27 @@ class KLConfidenceSets:
         if self.floor is not None:
             confidence.respect_floor(self.ptr, self.floor, values, outside, *worst[:3])
         return worst
+
+
+def kl_balls(counts: Floats, law: Ints, risk: Floats) -> tuple[Floats, Floats]:
+    """Return the centres and radii of balls that each ever miss their law with a chance of `risk` at most.
+
+    `counts` and the centres go by entry, and `law` gives each entry's law.
+    """
+    from scipy.special import gammaln, xlogy
+
+    by_law = partial(np.bincount, law, minlength=len(risk))
+    repeats = np.maximum(counts - 1, 0)  # a successor's first draw only shows that it exists
+    total, sizes = by_law(repeats), by_law(counts)
+    distinct = np.maximum(sizes - total, 1)
+    centre = repeats / np.maximum(total, 1)[law]
+    # The log chance of this pattern of repeats, were the row uniform on the simplex of `distinct` successors.
+    pattern = gammaln(distinct + 1) + gammaln(distinct) - gammaln(sizes + distinct)
+    pattern -= np.log(distinct * (distinct + 1))
+    regret = by_law(xlogy(repeats, centre) - gammaln(counts + 1)) - pattern
+    regret += 4 * EPS * (distinct + 8) * (sizes + 8) * np.log(sizes + 8)
+    with np.errstate(divide="ignore"):
+        return centre, (regret - np.log(risk)) / total
 
 
 def entries_of(ptr: Ints, rows: Ints) -> tuple[Ints, Ints]:

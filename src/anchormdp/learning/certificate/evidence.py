@@ -171,6 +171,7 @@ class Evidence:
             sets=sets,
             reward=reward + declared.rounding(pairs),
             end_values=declared.end_values(side.sign),
+            unpaid=declared.reward is not None and abs(declared.reward[pairs]) + declared.rounding(pairs) == 0,
             unseen_reward=None
             if ends is None or declared.all_states_known or self.confined
             else most(ends, side.sign) + float(np.max(declared.reward_error)),

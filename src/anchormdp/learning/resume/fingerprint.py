@@ -18,6 +18,8 @@ _DIGESTS = {
     "rewards": "the rewards or costs differ",
     "terminal": "the amounts of the terminal states differ",
     "start": "the starts differ",
+    "rules": "the rules, the outcomes or the contexts differ",
+    "history": "the history differs, or the rows that max_samples takes. A history is learned from afresh",
     "successors": "the declared successors differ",
     "probabilities": "the transition probabilities differ",
     "settings": "the method's settings differ",

@@ -12,21 +12,27 @@ from anchormdp.learning.sampling.digests import describe_pairs
 from anchormdp.learning.sources.log.records import Records
 from anchormdp.learning.sources.log.source import LogSource
 from anchormdp.learning.sources.model_source import ModelSource
+from anchormdp.learning.sources.outcomes.history import HistorySource
+from anchormdp.learning.sources.outcomes.sampler import SamplerSource
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.sources.simulator_source import SimulatorSource
 from anchormdp.learning.sources.source import SampleSource
 from anchormdp.model.mdp import MDP
+from anchormdp.model.system.observations import History, ObservedSystem, OutcomeSampler
+from anchormdp.model.system.system import System
 
 
 def check_source(given: object) -> None:
     """Refuse what gives no samples."""
-    if not isinstance(given, MDP | Simulator | Records):
+    if isinstance(given, System):
+        raise ModelError("A System has only rules. Give it a source of chance: with_law, with_history or with_sampler.")
+    if not isinstance(given, MDP | Simulator | Records | ObservedSystem):
         hint = " Wrap a step function: Simulator(step, states=..., actions=..., reward=...)." * callable(given)
         raise ModelError(f"Samples come from a Simulator, a Log or an MDP, not from a {type(given).__name__}.{hint}")
 
 
 def open_source(
-    given: MDP | Simulator | Records,
+    given: MDP | Simulator | Records | ObservedSystem,
     criterion: Criterion,
     monitor: Monitor,
     options: RunOptions,
@@ -39,6 +45,10 @@ def open_source(
         return ModelSource(given, criterion, monitor)
     if isinstance(given, Records):
         return LogSource(given, criterion, monitor, options)
+    if isinstance(given, History):
+        return HistorySource(given, criterion, monitor)
+    if isinstance(given, OutcomeSampler):
+        return SamplerSource(given, criterion, monitor)
     simulator = given.under(criterion)
     if simulator.added_end and (layouts := {run.get("actions") for run in earlier}):
         # A checkpoint of format 1 has samples of an episode's end, and goes on with the pairs that they belong to.

@@ -27,6 +27,7 @@ from anchormdp.model.system.factoring import factored
 from anchormdp.model.system.laws import Laws, Outside, read_laws
 from anchormdp.model.system.layout import Layout, lay_out
 from anchormdp.model.system.numbering import whole_parts
+from anchormdp.model.system.observations import Column, Draws, History, Observed, OutcomeSampler
 from anchormdp.model.system.reachable import reachable_states
 from anchormdp.model.system.recomputed import from_blocks
 from anchormdp.model.system.stages import Rule, Stages
@@ -183,6 +184,56 @@ class System(Labelled):
         if moves is not None or layout.space.n_pairs * len(self.outcomes) <= MOST_ENTRIES // 10:
             return self.table.model(chances, notes)
         return layout.mdp(*from_blocks(caller, layout, chances), notes)
+
+    def with_history(self, outcomes: Observed, *, contexts: Column | None = None) -> History:
+        """Return the system with its observed outcomes, for `learn`, `evaluate` and `compare`.
+
+        Parameters
+        ----------
+        outcomes
+            A list, an array or a column, in the order of time. Tuples may be the rows of an array or a data frame.
+            With `context=`, it may be a mapping or a function from each context to its outcomes.
+        contexts
+            Otherwise, for a system with `context=`, the context in which each outcome came.
+
+        Returns
+        -------
+        History
+
+        Examples
+        --------
+        >>> import anchormdp as am
+        >>> def day(state, order, demand):
+        ...     return 0, 3 * min(order, demand) - order
+        >>> kiosk = am.System(day, outcomes=9, actions=9, states=1)
+        >>> am.learn(kiosk.with_history([4, 6, 5, 3, 6, 7, 4, 6])).action(0)
+        6
+        """
+        return History.of(self.table, outcomes, contexts)
+
+    def with_sampler(self, draw: Draws) -> OutcomeSampler:
+        """Return the system with a function that draws its outcomes, for `learn`, `evaluate` and `compare`.
+
+        Parameters
+        ----------
+        draw
+            `draw(rng, n)` returns n independent outcomes. With `context=`, give `draw(context, rng, n)`, or a mapping
+            or a function from each context to its own `draw(rng, n)`.
+
+        Returns
+        -------
+        OutcomeSampler
+
+        Examples
+        --------
+        >>> import anchormdp as am
+        >>> def day(state, order, demand):
+        ...     return 0, 3 * min(order, demand) - order
+        >>> kiosk = am.System(day, outcomes=9, actions=9, states=1)
+        >>> am.learn(kiosk.with_sampler(lambda rng, n: rng.binomial(8, 0.6, n)), max_loss=0.01).action(0)
+        5
+        """
+        return OutcomeSampler.of(self.table, draw)
 
     @cached_property
     def _explored(self) -> tuple[Layout, Moves | None]:

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats
+from anchormdp.core.criterion import Criterion
 from anchormdp.core.lazy_measures import LazyMeasures
 from anchormdp.core.policies import Policy, chosen_pairs
 from anchormdp.core.steps import Answer, Step
+from anchormdp.learning.certificate.declarations import Declarations
 from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto import tuning
-from anchormdp.learning.methods.auto.differences import proved_loss
+from anchormdp.learning.methods.auto.differences import proved_leads, proved_loss
 from anchormdp.learning.methods.auto.empirical import EmpiricalModel, Estimate
 from anchormdp.learning.methods.auto.goal import Goal
 from anchormdp.learning.methods.auto.rounds import review
-from anchormdp.learning.methods.auto.sides import bound_value
+from anchormdp.learning.methods.auto.sides import bound_value, pairs_taken
 from anchormdp.learning.methods.auto.state import LearnerState
 from anchormdp.planning.solve import RUNS_END
 
@@ -44,17 +47,8 @@ class Findings:
         """Return one policy with its bounds. The guarantee does not cover `value`, `bias` and the columns."""
         evidence, goal, declared = self.evidence, self.goal, self.evidence.declared
         space, policy, (lower, upper) = declared.space, self.policy(number), self.state.interval(number)
-        pairs = [chosen_pairs(space, policy.pair_weights(step)) for step in range(policy.steps or 1)]
-        shape = (evidence.criterion.horizon, space.n_states) if evidence.criterion.horizon else (space.n_states,)
-        answer = Answer(
-            space=space,
-            starts=declared.starts,
-            pairs=np.broadcast_to(np.squeeze(pairs, 0) if policy.steps is None else pairs, shape),
-            pair_probabilities=policy.weights,
-            lower=lower,
-            upper=upper,
-            measures=LazyMeasures(declared.measures if with_measures else (), partial(self._measure, policy)),
-        )
+        measures = LazyMeasures(declared.measures if with_measures else (), partial(self._measure, policy))
+        answer = replace(bare_answer(declared, evidence.criterion, policy, lower, upper), measures=measures)
         if not evidence.counts.sizes.any() and np.isinf(self.state.gap):
             return answer
         estimate = EmpiricalModel(evidence).following(policy)
@@ -75,6 +69,14 @@ class Findings:
             columns=columns,
             notes=(*(RUNS_END,) * (RUNS_END in estimate.solution.notes), *self._confinement(number, estimate)),
         )
+
+    def samples(self, number: int) -> int:
+        """Return the samples of the pairs that a policy takes."""
+        return int(self.evidence.counts.sizes[pairs_taken(self.policy(number)) > 0].sum())
+
+    def leads(self, ordered: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Floats]:
+        """Return, for those (j, k) in `ordered` where it can be proved, at least what policy j earns above policy k."""
+        return proved_leads(self.evidence, self.goal.policies, ordered, self.state.gap)
 
     def policy(self, number: int = 0) -> Policy:
         if self.goal.policies:
@@ -114,6 +116,21 @@ class Findings:
             f"The bounds are for the system confined to the {declared.space.n_states:,} states that were found. Under "
             f"this policy, the chance of moving to another is at most {min(chance * 1.06, 1):.2g} {span}.",
         )
+
+
+def bare_answer(declared: Declarations, criterion: Criterion, policy: Policy, lower: Floats, upper: Floats) -> Answer:
+    """Return a policy with its bounds, and no estimates."""
+    space = declared.space
+    pairs = [chosen_pairs(space, policy.pair_weights(step)) for step in range(policy.steps or 1)]
+    shape = (criterion.horizon, space.n_states) if criterion.horizon else (space.n_states,)
+    return Answer(
+        space=space,
+        starts=declared.starts,
+        pairs=np.broadcast_to(np.squeeze(pairs, 0) if policy.steps is None else pairs, shape),
+        pair_probabilities=policy.weights,
+        lower=lower,
+        upper=upper,
+    )
 
 
 def unflattered(estimate: Estimate) -> Estimate:

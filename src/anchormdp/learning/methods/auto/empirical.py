@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints, read_only
+from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
 from anchormdp.core.policies import Policy
@@ -15,6 +16,7 @@ from anchormdp.core.solution import Solution
 from anchormdp.core.space import Space
 from anchormdp.kernels.rows import as_rows
 from anchormdp.learning.certificate.confidence_sets import entries_of
+from anchormdp.learning.certificate.declarations import Declarations
 from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto import tuning
 from anchormdp.learning.methods.auto.sides import longest_run, pairs_taken
@@ -110,18 +112,7 @@ class EmpiricalModel:
         )
 
     def _solve(self, model: MDP, policy: Policy | None) -> Solution:
-        """Where the counts make a total infinite, a discount near 1 stands in."""
-        criterion = replace(self.evidence.criterion, minimize=False)
-        limits = Limits(max_iterations=None if criterion.horizon else _MOST_ITERATIONS)
-        try:
-            found = solve_as_far_as_possible(model, criterion, limits, policy=policy)
-            if criterion.kind != "total" or np.isfinite([found.lower, found.upper]).all():
-                return found
-        except ModelError:
-            if criterion.kind != "total":
-                raise
-        criterion = replace(criterion, discount=1 - 1 / min(longest_run(self.evidence), 1e6))
-        return solve_as_far_as_possible(model, criterion, limits, policy=policy)
+        return solve_empirical(model, policy, self.evidence.criterion, longest_run(self.evidence))
 
 
 @dataclass(frozen=True)
@@ -139,10 +130,7 @@ class Estimate:
     @cached_property
     def vector(self) -> Floats:
         """The bias under the average, and otherwise the values."""
-        found = self.solution
-        if found.criterion.kind != "average":
-            return np.nan_to_num(found.value, posinf=0, neginf=0)
-        return np.zeros(found.n_states) if found.bias is None else found.bias
+        return vector_of(self.solution)
 
     @cached_property
     def weights(self) -> Floats:
@@ -180,17 +168,47 @@ class Estimate:
     def occupancy(self, weights: Floats | None = None) -> Floats:
         """Return the share of time in each state from the starts, under the policy or under `weights` by pair."""
         evidence, (ptr, successors, chances) = self.model.evidence, self.model.rows
-        declared, criterion = evidence.declared, evidence.criterion
-        space, start = declared.space, declared.owed / np.count_nonzero(declared.owed)
-        pair, weights = np.repeat(np.arange(space.n_pairs), np.diff(ptr)), self.weights if weights is None else weights
-        n, restarts = space.n_states, criterion.kind != "average"  # an end then leads to a new start
-        used = np.flatnonzero(weights[pair] * ~(declared.terminal[space.state[pair]] & restarts))
-        ends, begin = np.flatnonzero(declared.terminal & restarts), np.flatnonzero(start)
-        edges = (
-            Edges(space.state[pair[used]], successors[used], weights[pair[used]] * chances[used]),
-            Edges(ends, np.full(len(ends), n), np.ones(len(ends))),
-            Edges(np.full(len(begin), n), begin, start[begin]),
-        )
-        discount = min(evidence.discount, 1 - 1 / (criterion.horizon or longest_run(evidence)))
-        shares = Chain(n + 1, discount, *edges).occupancy(np.append(start, 0))[:n]
-        return shares / shares.sum()
+        pair = np.repeat(np.arange(self.policy.n_pairs), np.diff(ptr))
+        taken = (self.weights if weights is None else weights)[pair]
+        moves = Edges(evidence.declared.space.state[pair], successors, taken * chances)
+        return occupancy(evidence.declared, evidence.criterion, moves, longest_run(evidence))
+
+
+def solve_empirical(model: MDP, policy: Policy | None, criterion: Criterion, longest_run: float) -> Solution:
+    """Return the values of `policy`, or else the best one. Where a total is infinite, a discount near 1 stands in."""
+    criterion = replace(criterion, minimize=False)
+    limits = Limits(max_iterations=None if criterion.horizon else _MOST_ITERATIONS)
+    try:
+        found = solve_as_far_as_possible(model, criterion, limits, policy=policy)
+        if criterion.kind != "total" or np.isfinite([found.lower, found.upper]).all():
+            return found
+    except ModelError:
+        if criterion.kind != "total":
+            raise
+    criterion = replace(criterion, discount=1 - 1 / min(longest_run, 1e6))
+    return solve_as_far_as_possible(model, criterion, limits, policy=policy)
+
+
+def vector_of(found: Solution) -> Floats:
+    """Return the bias under the average, and otherwise the values."""
+    if found.criterion.kind != "average":
+        return np.nan_to_num(found.value, posinf=0, neginf=0)
+    return np.zeros(found.n_states) if found.bias is None else found.bias
+
+
+def occupancy(declared: Declarations, criterion: Criterion, moves: Edges, longest_run: float) -> Floats:
+    """Return the share of time in each state from the starts, in the chain that has these moves."""
+    n, start = declared.space.n_states, declared.owed / np.count_nonzero(declared.owed)
+    restarts = declared.terminal & (criterion.kind != "average")  # an end then leads to a new start
+    used = np.flatnonzero(moves.chance * ~restarts[moves.source])
+    ends, begin = np.flatnonzero(restarts), np.flatnonzero(start)
+    edges = (
+        Edges(*(part[used] for part in moves)),
+        Edges(ends, np.full(len(ends), n), np.ones(len(ends))),
+        Edges(np.full(len(begin), n), begin, start[begin]),
+    )
+    discount = min(
+        1.0 if criterion.discount is None else criterion.discount, 1 - 1 / (criterion.horizon or longest_run)
+    )
+    shares = Chain(n + 1, discount, *edges).occupancy(np.append(start, 0))[:n]
+    return shares / shares.sum()

@@ -43,7 +43,7 @@ def bound_interval(
     owed, policy = evidence.declared.owed, estimates[1].policy
     upper = open_side(evidence, 2 * number, policy if goal.evaluated else None, earlier[0], pulse)
     lower = open_side(evidence, 2 * number + 1, policy, earlier[1], pulse)
-    _narrow(upper, lower, owed, tuning.TIGHT if tight else tuning.LOOSE)
+    narrow(upper, lower, owed, tuning.TIGHT if tight else tuning.LOOSE)
     above, below = np.minimum(upper.bound, earlier[0].bound), np.minimum(lower.bound, earlier[1].bound)
     widths, scale = interval_widths(-below, above), _value_scale(evidence, estimates[1], earlier[1])
 
@@ -91,7 +91,7 @@ def gap_attribution(
     return cost * evidence.declared.uncertain
 
 
-def _narrow(upper: Search, lower: Search, owed: Flags, share: float) -> None:
+def narrow(upper: Search, lower: Search, owed: Flags, share: float) -> None:
     """Improve both searches, until what is left to gain is about `share` of the gap."""
     aimed = np.inf
     while 0 < (gap := _at_stake(upper, lower, (upper.bound + lower.bound)[owed].max())) < aimed / 2:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from operator import methodcaller
 from typing import ClassVar
 
 import numpy as np
@@ -16,11 +17,14 @@ from anchormdp.core.space import Space
 from anchormdp.core.steps import Answer, Step, Steps, Stop
 from anchormdp.learning.certificate.draws import Draws
 from anchormdp.learning.certificate.evidence import Evidence
+from anchormdp.learning.certificate.shared.evidence import SharedDeclarations
 from anchormdp.learning.methods.auto import allocation, memory, stopping, tuning
 from anchormdp.learning.methods.auto.answer import Findings
 from anchormdp.learning.methods.auto.goal import Goal
 from anchormdp.learning.methods.auto.logs.findings import LogFindings
 from anchormdp.learning.methods.auto.rounds import last_review, review
+from anchormdp.learning.methods.auto.shared.findings import SharedFindings
+from anchormdp.learning.methods.auto.shared.rounds import shared_steps
 from anchormdp.learning.methods.auto.sides import pairs_taken
 from anchormdp.learning.methods.auto.stakes import with_stakes
 from anchormdp.learning.methods.crossing import check_not_crossed
@@ -28,6 +32,7 @@ from anchormdp.learning.methods.task import Task
 
 # The policies to bound, over the states found so far.
 GivenPolicies = Callable[[Space], tuple[Policy, ...]]
+AnyFindings = Findings | SharedFindings
 
 
 @dataclass(frozen=True)
@@ -58,13 +63,19 @@ class Auto:
         object.__setattr__(self, "patience", check_count("patience", self.patience))
 
     def steps(
-        self, task: Task, given: GivenPolicies | None = None, as_step: Callable[[Findings], Step] = Findings.step
+        self,
+        task: Task,
+        given: GivenPolicies | None = None,
+        as_step: Callable[[AnyFindings], Step] = methodcaller("step"),
     ) -> Steps:
         """Yield `as_step` of each round's findings. With `given` policies, bound those and look for no other."""
+        given, declared = given or (lambda _: ()), task.sampler.declared
+        if isinstance(declared, SharedDeclarations):
+            return (yield from shared_steps(task, declared, given(declared.space), as_step, self.patience))
         if task.sampler.fixed:
-            yield as_step(LogFindings.of(task, given(task.sampler.space) if given else ()))
+            yield as_step(LogFindings.of(task, given(declared.space)))
             return
-        run, monitor = _Run(task, given or (lambda _: ())), task.monitor
+        run, monitor = _Run(task, given), task.monitor
         if run.evidence.counts.sizes.any() and run.state.gap == np.inf:  # samples of format 1, or still no bounds
             run.review(final=False)
         monitor.stand_on(as_step(run.findings()))

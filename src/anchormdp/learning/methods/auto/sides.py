@@ -30,14 +30,13 @@ def open_side(evidence: Evidence, number: int, policy: Policy | None, last: Side
         bellman = evidence.on_optimum(number, bellman, tuning.PRICE * last.step_width)
     elif (pooled := evidence.pooled(number, bellman)) is not None:
         bellman = min(bellman, pooled, key=lambda operator: _expected_bound(operator, last))
-    return _stationary(evidence, setting._replace(bellman=bellman), last.vector, last.gain)
+    return stationary_search(setting._replace(bellman=bellman), evidence.criterion.kind, last.vector, last.gain)
 
 
 def bound_value(evidence: Evidence, bellman: RobustBellman, accuracy: float, pulse: Pulse) -> Search:
     """Return the finished search for the value of other rewards than the system's, under the run's criterion."""
-    search = _stationary(
-        evidence, Setting(bellman, None, longest_run(evidence), pulse), np.zeros(len(bellman.first)), 0
-    )
+    setting = Setting(bellman, None, longest_run(evidence), pulse)
+    search = stationary_search(setting, evidence.criterion.kind, np.zeros(len(bellman.first)), 0)
     search.improve(accuracy)
     return search
 
@@ -56,13 +55,13 @@ def pairs_taken(policy: Policy) -> Floats:
     return total / steps
 
 
-def _stationary(evidence: Evidence, setting: Setting, vector: Floats, gain: float) -> Search:
-    kind, bellman = evidence.criterion.kind, setting.bellman
-    ends = evidence.declared.terminal.any() or bellman.unseen_reward is not None
+def stationary_search(setting: Setting, kind: str, vector: Floats, gain: float) -> Search:
+    """Return the search for a criterion of this kind, without a horizon, and with one gain for all states."""
+    bellman = setting.bellman
+    ends = bellman.declared.terminal.any() or bellman.unseen_reward is not None
     if kind == "average" or (kind == "discounted" and not ends):
         return Levelling(setting, vector, gain)
-    own_total = kind == "total" and setting.counts is not None  # for other rewards, no loop is known to be free
-    free = Components.free(bellman) if own_total else Components.among(bellman, allowed=False)
+    free = Components.free(bellman) if kind == "total" else Components.among(bellman, allowed=False)
     return Ending(setting, vector, free, np.zeros(free.size))
 
 

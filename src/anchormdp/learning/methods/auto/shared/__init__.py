@@ -1,0 +1,1 @@
+"""The default learner, where pairs share the law of one outcome."""
