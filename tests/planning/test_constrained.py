@@ -177,6 +177,14 @@ def test_a_total_that_only_the_limit_makes_finite():
         am.solve(mine, objective="ore", at_least={"fuel": 10}, discount=1)
 
 
+def test_a_total_that_is_infinite_only_out_of_reach_does_not_matter():
+    P, amounts = [[0, 1, 0], [0, 1, 0], [0, 1, 0], [0, 0, 1]], {"pay": [1, 3, 0, 1], "risk": [0, 1, 0, 0]}
+    mdp = am.MDP.from_pairs([0, 0, 1, 2], P, reward=amounts)
+    best = am.solve(mdp, objective="pay", at_most={"risk": 0.5}, discount=1)
+    assert best.lower[0] <= 2 <= best.upper[0] and best.upper[2] == np.inf and am.verify(mdp, best)
+    assert "2.00000" in best.summary()
+
+
 def two_towns(road_back):
     P = [[1, 0], [0, 1], [0, 1], [1, 0] if road_back else [0, 1]]
     return am.MDP.from_pairs([0, 0, 1, 1], P, reward={"pay": [1, 0, 3, 0], "smog": [0, 1, 1, 1]})

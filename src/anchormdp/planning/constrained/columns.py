@@ -16,7 +16,9 @@ from anchormdp.core.policies import pair_weights
 from anchormdp.core.solution import Solution
 from anchormdp.model.mdp import MDP
 from anchormdp.model.measures import Measure
+from anchormdp.model.structure import reachable
 from anchormdp.planning.certificates.constrained import dual_bound, lagrangian
+from anchormdp.planning.constrained.evaluation import where_reached
 from anchormdp.planning.constrained.master import Mixture, best_mixture
 from anchormdp.planning.constrained.occupation import ConstrainedProblem, Flow
 
@@ -121,9 +123,12 @@ class ColumnPool:
         try:
             relaxed = self._solver(model, problem.criterion, tol, self._last if weights[0] else None)
         except ModelError:
-            if problem.criterion.kind == "total" and (ray := self._gaining_loop(weights)) is not None:
+            if problem.criterion.kind != "total":
+                raise
+            if (ray := self._gaining_loop(weights)) is not None:
                 return ray
-            raise
+            reached = reachable(model.rows, problem.initial > 0)
+            relaxed = where_reached(model, reached, lambda near: self._solver(near, problem.criterion, tol, None))
         bound = dual_bound(relaxed, problem.limits, weights, problem.initial)
         if bound < 0 and not weights[0]:
             raise Impossible

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, interval_widths
+from anchormdp.core.arrays import Flags, Floats, interval_widths
 from anchormdp.core.constraints import Limit
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
@@ -43,11 +43,34 @@ def _width(initial: Floats, solution: Solution) -> float:
     return float(interval_widths(solution.lower, solution.upper)[initial > 0].max())
 
 
+def where_reached(mdp: MDP, reached: Flags, run: Callable[[MDP], Solution]) -> Solution:
+    """Return a run's bounds on a total for the `reached` states, which lead to no others. Elsewhere they are infinite.
+
+    A total is refused if it is infinite from any state, but under limits only the start counts.
+    """
+    paid, counts = mdp.paid, reached[mdp.space.state]
+    names = ("reward", "reward_rate", "reward_error", "rate_error")
+    kept = {name: amounts * counts for name in names if (amounts := getattr(paid, name)) is not None}
+    found = run(mdp.paying(replace(paid, **kept)))
+    return replace(found, lower=np.where(reached, found.lower, -np.inf), upper=np.where(reached, found.upper, np.inf))
+
+
 def bound_policy(mdp: MDP, criterion: Criterion, policy: Floats, initial: Floats, tol: float | None) -> Solution:
     """Return bounds on the objective under a policy that is given by pair. They may be wider than `tol`."""
     pairs = chosen_pairs(mdp.space, policy)
     given = Policy(mdp.space, mdp.space.action[pairs], None if (policy > 0).sum() == len(pairs) else policy)
-    return replace(closest(partial(plan, mdp, criterion, policy=given), tol, initial), objective=mdp.objective)
+
+    def run(model: MDP) -> Solution:
+        return closest(partial(plan, model, criterion, policy=given), tol, initial)
+
+    try:
+        found = run(mdp)
+    except ModelError:
+        if criterion.kind != "total":
+            raise
+        reached = reachable(build_problem(mdp, criterion, policy).rows, initial > 0)
+        found = replace(where_reached(mdp, reached, run), status="finished")
+    return replace(found, objective=mdp.objective)
 
 
 def bound_measure(
@@ -55,22 +78,5 @@ def bound_measure(
 ) -> Solution:
     """Return bounds on a limit's measure under a policy given by pair, narrowed if they leave the limit open."""
     model = mdp.with_objective(limit.measure)
-    try:
-        found = bound_policy(model, criterion, policy, initial, tol)
-    except ModelError:
-        if criterion.kind != "total":
-            raise
-        found = _where_reached(model, criterion, policy, initial, tol)
+    found = bound_policy(model, criterion, policy, initial, tol)
     return found if limit.kept_by(*from_start(initial, found)) else within_reach(model, found, policy, initial)
-
-
-def _where_reached(mdp: MDP, criterion: Criterion, policy: Floats, initial: Floats, tol: float | None) -> Solution:
-    """Return bounds on a total for the states that the policy reaches, since from others it may have no value."""
-    reached = reachable(build_problem(mdp, criterion, policy).rows, initial > 0)
-    paid, counts = mdp.paid, reached[mdp.space.state]
-    rate = None if paid.reward_rate is None else paid.reward_rate * counts
-    found = bound_policy(
-        mdp.paying(replace(paid, reward=paid.reward * counts, reward_rate=rate)), criterion, policy, initial, tol
-    )
-    lower, upper = np.where(reached, found.lower, -np.inf), np.where(reached, found.upper, np.inf)
-    return replace(found, lower=lower, upper=upper, objective=mdp.objective, status="finished")
