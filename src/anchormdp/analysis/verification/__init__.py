@@ -101,16 +101,16 @@ def verify(mdp: MDP, solution: Solution) -> Verdict:
         require((lower <= solution.value) & (solution.value <= upper), "the value lies outside its bounds")
         owed = solution.tol if solution.converged and not solution.limits else np.inf
         require(interval_widths(lower, upper) <= owed, "the interval is wider than tol")
+        try:
+            given = Policy.of(mdp, solution)
+        except ModelError as error:
+            return Verdict((*failures, f"The policy takes an action that is not there. {error}"))
         for name, sign in (("upper", 1), ("lower", -1)):
             # A lower bound is an upper bound on the negated rewards. With costs, the two sides change places.
             optimistic = (sign < 0) == solution.criterion.minimize
+            policy = None if optimistic and not (solution.evaluated or solution.limits) else given
             try:
-                policy = (
-                    None if optimistic and not (solution.evaluated or solution.limits) else Policy.of(mdp, solution)
-                )
                 prove_side(mdp, solution, sign, policy, solution.initial)
-            except ModelError as error:
-                return Verdict((*failures, f"The policy takes an action that is not there. {error}"))
             except proofs.Unproved as failed:
                 whose = "" if optimistic else " for this policy"
                 failures.append(f"In state {mdp.states[failed.state]!r}, the {name} bound does not follow{whose}.")
