@@ -168,3 +168,12 @@ def test_stages_that_differ_from_the_rule_in_one_place_are_refused(vectorized):
 def test_bad_stages_are_refused(stages, given, message, vectorized):
     with pytest.raises(am.ModelError, match=message):
         shop(am.Stages(*stages), vectorized, **given).with_law(LAWS)
+
+
+def test_actions_are_judged_and_runs_are_simulated_without_rows(no_rows, monkeypatch):
+    model, stored = no_rows(shop(*RULES["vectorised"])), shop(day).with_law(LAWS)
+    best = am.solve(stored, tol=1e-9)
+    monkeypatch.setattr(rowless, "MOST_TRANSITIONS", 5 * model.n_states)  # a policy's rows, but not the model's
+    losses, runs = ([verb(mdp, best) for mdp in (model, stored)] for verb in (am.action_losses, am.simulate))
+    assert losses[0]["loss"].to_numpy() == pytest.approx(losses[1]["loss"].to_numpy(), abs=1e-8)
+    assert runs[0].drop("cost").equals(runs[1].drop("cost"))

@@ -30,9 +30,9 @@ def look_ahead(mdp: MDP, solution: Solution, step: int = 0) -> Lookahead:
     if criterion.horizon is None:
         return _one_step(mdp, solution, solution.value if solution.bias is None else solution.bias)
     policy, values = solution.to_policy(), with_amounts(mdp, solution.details.get("terminal", np.zeros(mdp.n_states)))
-    P, discount = mdp.P, 1.0 if criterion.discount is None else criterion.discount
+    expectations, discount = mdp.dynamics.expectations, 1.0 if criterion.discount is None else criterion.discount
     for later in range(criterion.horizon - 1, step, -1):
-        earlier = policy_mean(mdp, policy.pair_weights(later), mdp.reward + discount * (P @ values))
+        earlier = policy_mean(mdp, policy.pair_weights(later), mdp.reward + discount * expectations(values))
         values = with_amounts(mdp, earlier)
     return _one_step(mdp, solution, values)
 
@@ -46,7 +46,7 @@ def expected_change(mdp: MDP, vector: Floats) -> Floats:
     """Return each pair's mean of `vector` over its successors, less its own state's entry where that is finite."""
     finite = np.isfinite(vector)
     centre = np.median(vector[finite]) if finite.any() else 0.0  # so that a large common part costs no digits
-    return mdp.P @ (vector - centre) - (np.where(finite, vector, 0) - centre)[mdp.space.state]
+    return mdp.dynamics.expectations(vector - centre) - (np.where(finite, vector, 0) - centre)[mdp.space.state]
 
 
 def _one_step(mdp: MDP, solution: Solution, values: Floats) -> Lookahead:

@@ -80,7 +80,7 @@ def simulate(
     for first, last, weights in _stages(Policy.of(source, policy), steps):
         stage = weights, rng.random((last - first, runs, 2)), states[first : last + 1], pairs[first:last]
         if isinstance(source, MDP):
-            walk(source.rows, *stage)
+            _walk(source, *stage)
         else:
             drawn += _call_steps(source, rng, *stage)
     if isinstance(source, MDP):
@@ -98,6 +98,16 @@ def simulate(
         | {name: column.T.ravel() for name, column in columns.items()}
         | {"next_state": label(states[1:].T.ravel())}
     )
+
+
+def _walk(mdp: MDP, weights: Floats, chances: Floats, states: Ints, pairs: Ints) -> None:
+    """Fill in the states and pairs of some steps. Of a model without rows, only a policy's own are built."""
+    if mdp.dynamics.stores_rows or np.count_nonzero(weights) > mdp.n_states:
+        walk(mdp.rows, weights, chances, states, pairs)
+    else:
+        chosen = np.flatnonzero(weights)
+        walk(mdp.dynamics.chain(chosen).to_rows(), np.ones(len(chosen)), chances, states, pairs)
+        pairs[:] = chosen[pairs]
 
 
 def _model_columns(

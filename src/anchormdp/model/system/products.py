@@ -80,14 +80,14 @@ class ProductDynamics(Rowless):
         from scipy.sparse import csr_array
 
         indptr = pointers(np.repeat(self.rows.length[self.runs.row], np.diff(self.runs.start)))
-        numbers = np.arange(self.shape[0] * self.shape[1] if self.cell is None else len(self.cell), dtype=np.int32)
-        state_of = numbers if self.cell is None else np.zeros(self.shape[0] * self.shape[1], np.int32)
+        n, cells = len(self.state_ptr) - 1, self.shape[0] * self.shape[1]
+        state_of = np.arange(cells, dtype=np.int32) if self.cell is None else np.zeros(cells, np.int32)
         if self.cell is not None:
-            state_of[self.cell] = numbers
+            state_of[self.cell] = np.arange(n)
         indices, data = np.empty(indptr[-1], np.int32), np.empty(indptr[-1])
         grid = state_of.reshape(self.shape)
         parallel_map(split(indptr), products.write_rows, self.runs, self.rows, grid, indptr, indices, data)
-        matrix = csr_array((data, indices, indptr), shape=(len(indptr) - 1, len(numbers)))
+        matrix = csr_array((data, indices, indptr), shape=(len(indptr) - 1, n))
         matrix.sort_indices()
         return as_rows(self.state_ptr.copy(), matrix.indptr, matrix.indices, matrix.data)
 
