@@ -248,6 +248,15 @@ def test_a_ruinous_state_that_the_policy_avoids_does_not_matter(discount):
     assert found.from_start == pytest.approx(alone.from_start, rel=1e-4) and am.verify(ruinous, found)
 
 
+def test_complete_factors_take_over_where_an_occupancy_does_not_settle(monkeypatch):
+    def unsettled(*_):
+        raise am.ModelError("did not settle")
+
+    usual = am.solve(mdp := garnet(60), objective="a", at_most={"b": 0.35})
+    monkeypatch.setattr("anchormdp.planning.constrained.occupation.stationary_distributions", unsettled)
+    assert am.solve(mdp, objective="a", at_most={"b": 0.35}).from_start == pytest.approx(usual.from_start)
+
+
 def test_an_early_stop_claims_only_what_is_proved():
     mdp, keywords = garnet(60), {"objective": "a", "at_most": {"b": 0.35}}
     optimum = am.solve(mdp, **keywords).value[0]

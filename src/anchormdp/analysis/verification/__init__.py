@@ -103,6 +103,8 @@ def verify(mdp: MDP, solution: Solution) -> Verdict:
         require(interval_widths(lower, upper) <= owed, "the interval is wider than tol")
         try:
             given = Policy.of(mdp, solution)
+            for step in range(given.steps or 1):
+                given.pair_weights(step)
         except ModelError as error:
             return Verdict((*failures, f"The policy takes an action that is not there. {error}"))
         for name, sign in (("upper", 1), ("lower", -1)):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,6 +12,9 @@ import numpy as np
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.constraints import Limit
 from anchormdp.core.criterion import Criterion
+from anchormdp.core.errors import ModelError
+from anchormdp.kernels.components import Components
+from anchormdp.kernels.rows import Rows, to_csr
 from anchormdp.linalg.chain_solver import ChainSolver
 from anchormdp.linalg.stationary import absorption_probabilities, stationary_distributions, visits_before
 from anchormdp.model.mdp import MDP
@@ -20,6 +24,7 @@ from anchormdp.planning.problem import Problem, build_problem, one_decision
 _IMBALANCE = 1e-13  # of the discounted flow, as a share of all of it
 _SETUPS = 4
 _KEPT_FLOWS = 8
+_SHIFT, _INVERSE_STEPS = 1e-13, 5  # the shift keeps the last pivot above its rounding
 
 
 class Flow(NamedTuple):
@@ -43,6 +48,7 @@ class ConstrainedProblem:
         self.clock = one_decision(mdp, criterion)[3]  # each pair's duration, or what discounting takes over it
         self.amounts = signs * np.array([one_decision(model, criterion)[0] for model in models])
         self._on_ending = signs * np.array([_terminal_amounts(model) for model in models])
+        self._metastable = False
         self._recent: dict[bytes, list[Floats]] = {}
         if criterion.kind == "discounted":  # a terminal state pays back what discounting takes
             self.amounts += self._on_ending * (1 - (criterion.discount or 0) if self.clock is None else self.clock)
@@ -100,7 +106,7 @@ class ConstrainedProblem:
         closed = closed_components(rows, components)[components.of]
         recurrent = closed & reachable(rows, initial > 0)
         classes, shares = np.unique(components.of[recurrent], return_inverse=True)[1], np.zeros(len(closed))
-        shares[recurrent] = stationary_distributions(rows, components, recurrent, classes)
+        shares[recurrent] = self._stationary(rows, components, recurrent, classes)
         if classes.max() > 0:
             shares[recurrent] *= np.bincount(classes, absorption_probabilities(rows, closed, initial)[recurrent])[
                 classes
@@ -109,6 +115,17 @@ class ConstrainedProblem:
         return Flow(
             self._before(closed, chain, policy, initial) if on_the_way else nothing, self._decisions(shares, policy)
         )
+
+    def _stationary(self, rows: Rows, components: Components, recurrent: Flags, classes: Ints) -> Floats:
+        """Return the stationary distributions, by complete factors once the iterative solver has failed on one.
+
+        At a low price a policy may give up in far states. Its chain then has two wells, and rarely moves between them.
+        """
+        if not self._metastable:
+            with suppress(ModelError):
+                return stationary_distributions(rows, components, recurrent, classes)
+        self._metastable = True
+        return _by_inverse_iteration(rows, recurrent, classes)
 
     def flow_until(self, stops: Flags, policy: Floats, initial: Floats) -> Floats:
         """Return how often the policy takes each pair before it first comes to one of `stops`."""
@@ -124,6 +141,19 @@ class ConstrainedProblem:
 
 def _terminal_amounts(mdp: MDP) -> Floats:
     return np.zeros(mdp.n_pairs) if mdp.terminal_value is None else mdp.terminal_value[mdp.space.state]
+
+
+def _by_inverse_iteration(rows: Rows, recurrent: Flags, classes: Ints) -> Floats:
+    from scipy.sparse import identity
+    from scipy.sparse.linalg import splu
+
+    balance = (1 + _SHIFT) * identity(len(classes)) - to_csr(rows)[recurrent][:, recurrent]
+    factors = splu(balance.T.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    shares = np.ones(len(classes))
+    for _ in range(_INVERSE_STEPS):
+        shares = abs(factors.solve(shares))
+        shares /= np.bincount(classes, shares)[classes]
+    return shares
 
 
 def _discounted_visits(chain: Problem, initial: Floats) -> Floats:
