@@ -2,14 +2,18 @@
 
 import pickle
 from collections import namedtuple
+from fractions import Fraction
 
 import numba
 import numpy as np
 import pytest
 
 import anchormdp as am
+from anchormdp.core.criterion import Criterion
 from anchormdp.model.system import exploration, rowless
 from anchormdp.model.system import system as systems
+from anchormdp.planning.bellman import Bellman
+from anchormdp.planning.problem import build_problem
 
 LAWS = {0: [0.1, 0.2, 0.0, 0.3, 0.4], 1: [0.3, 0.3, 0.2, 0.1, 0.1]}
 State = namedtuple("State", "stock soon late")
@@ -177,3 +181,16 @@ def test_actions_are_judged_and_runs_are_simulated_without_rows(no_rows, monkeyp
     losses, runs = ([verb(mdp, best) for mdp in (model, stored)] for verb in (am.action_losses, am.simulate))
     assert losses[0]["loss"].to_numpy() == pytest.approx(losses[1]["loss"].to_numpy(), abs=1e-8)
     assert runs[0].drop("cost").equals(runs[1].drop("cost"))
+
+
+@pytest.mark.parametrize("kind", ["vectorised", "one step"])
+def test_the_rounding_bound_holds_in_exact_arithmetic(kind, no_rows):
+    model = no_rows(shop(*RULES[kind]))
+    vector = 1e15 + 1e3 * np.random.default_rng(2).normal(size=model.n_states)
+    backup, P, errors = Bellman(build_problem(model, Criterion(minimize=True))).backup(vector), model.P, []
+    for state, pair in enumerate(backup.pairs):
+        row = slice(*P.indptr[pair : pair + 2])
+        chances, values = ([Fraction(x) for x in array] for array in (P.data[row], vector[P.indices[row]]))
+        exact = np.dot(chances, values) / sum(chances) - Fraction(model.reward[pair])
+        errors.append(abs(exact - Fraction(backup.improved[state])))
+    assert 0.01 < max(errors) <= backup.rounding < 100

@@ -117,7 +117,8 @@ def solve(
     (1.5, 2.0)
     """
     if not isinstance(mdp, MDP):
-        raise ModelError(f"This needs an MDP, not a {type(mdp).__name__}. Use load for files, or learn for simulators.")
+        advice = "Call its with_law." if hasattr(mdp, "with_law") else "Use load for files, or learn for simulators."
+        raise ModelError(f"This needs an MDP, not a {type(mdp).__name__}. {advice}")
     mdp = mdp.with_objective(objective)
     criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
     limits = Limits(tol=tol, max_iterations=max_iterations, max_seconds=max_seconds)

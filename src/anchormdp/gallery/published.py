@@ -125,6 +125,8 @@ def two_perishables(
 
     older = check_count("lifetime", lifetime) - 1
     (size_a, size_b), (for_a, for_b) = (check_count("An order", n) + 1 for n in max_orders), map(stats.poisson, demands)
+    for mean in demands:
+        check_number("A demand", mean)
     check_number("substitution", substitution, "from 0 to 1", lambda x: 0 <= x <= 1)
     sales = list(product(range(lifetime * (size_a - 1) + 1), range(lifetime * (size_b - 1) + 1)))
     counts = np.arange(sales[-1][0] + int(for_b.isf(1e-15)) + 1)

@@ -21,8 +21,6 @@ from anchormdp.model.system.staging import both_stages
 
 MOST_ENTRIES = 50_000_000  # pairs × outcomes in a table
 
-_STATES_PER_ROUND = 100  # what a round counts for against the limit, so that an endless thin chain is refused as soon
-
 
 class Moves(NamedTuple):
     """The next state and the amounts of some pairs, indexed [pair, outcome]."""
@@ -51,7 +49,7 @@ def explore(caller: Caller, domain: Domain) -> tuple[Space, Moves | None]:
                     kept.clear()
                 if len(states) > domain.limit:
                     raise too_many(domain.limit, label_at(states.take(np.array([len(states) - 1])), 0))
-            done, rounds = done + len(numbers), check_rounds(rounds, domain.limit, batch)
+            done, rounds = done + len(numbers), check_rounds(caller, rounds, domain.limit, batch)
     order, labels = rising(states.labels())
     place = inverse(order)
     space, pairs = _space([(action, place[numbers]) for action, numbers in offers], labels)
@@ -66,10 +64,11 @@ def explore(caller: Caller, domain: Domain) -> tuple[Space, Moves | None]:
     return space, moves
 
 
-def check_rounds(rounds: int, limit: int, latest: Batch) -> int:
+def check_rounds(caller: Caller, rounds: int, limit: int, latest: Batch) -> int:
     """Return the count of a search's rounds after one more, unless that shows a chain without end."""
-    if rounds > max(limit // _STATES_PER_ROUND, 1000) and latest is not None:
-        advice = f" A long, thin chain counts {_STATES_PER_ROUND} a step: list its states in states= or shape=."
+    weight = 100 if caller.arrays else 10  # a round takes as long as so many states
+    if rounds > max(limit // weight, 1000) and latest is not None:
+        advice = f" A long, thin chain counts {weight} a step: list its states in states= or shape=."
         raise too_many(limit, label_at(latest, 0), advice)
     return rounds + 1
 

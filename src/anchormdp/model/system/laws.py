@@ -18,7 +18,8 @@ from anchormdp.model.arguments import numbers
 class Distribution(Protocol):
     """A discrete distribution of SciPy."""
 
-    def pmf(self, outcomes: ArrayLike, /) -> ArrayLike: ...
+    @property
+    def pmf(self) -> Callable[..., ArrayLike]: ...
 
 
 Law: TypeAlias = Distribution | Sequence[Distribution] | Mapping[Any, float] | ArrayLike
@@ -73,11 +74,13 @@ def _read(name: str, given: Any, outcomes: Sequence[Hashable], outside: Outside)
     elif hasattr(given, "items"):  # a pandas Series too, whose order means nothing
         chances = _from_mapping(name, dict(given.items()), outcomes, outside)
     elif hasattr(given, "pdf"):
-        raise ModelError(f"{name} is continuous. Give the chance of each outcome, such as differences of its cdf.")
+        chances = np.zeros(len(outcomes))
     else:
         chances = numbers(name, given).astype(float).ravel()
         if len(chances) != len(outcomes):
             raise ModelError(f"{name} has {len(chances)} probabilities for {len(outcomes)} outcomes. Give one each.")
+    if hasattr(given, "pdf") and not chances.any():
+        raise ModelError(f"{name} is continuous. Give the chance of each outcome, such as differences of its cdf.")
     for k in np.flatnonzero(~(np.isfinite(chances) & (chances >= 0)))[:1].tolist():
         raise ModelError(f"{name} gives outcome {outcomes[k]!r} the chance {chances[k]}. It must be from 0 to 1.")
     miss = 1 - float(chances.sum())

@@ -45,7 +45,7 @@ def reachable_states(caller: Caller, stages: Stages, domain: Domain) -> Sequence
             level, done, rounds = (
                 np.concatenate(following),
                 done + len(level),
-                check_rounds(rounds, domain.limit, states),
+                check_rounds(caller, rounds, domain.limit, states),
             )
     return search.labels()
 
@@ -98,8 +98,8 @@ class _Search:
         seen = self.seen[columns]
         if not isinstance(moved, TupleLabels):
             row, column = np.nonzero(seen[:, rows].T)
-            parts = ([half[k] for k in places.tolist()] for half, places in ((moved, row), (carried, column)))
-            return rising(joined(*parts, self.example))[1]
+            heads, tails = ([half[k] for k in places.tolist()] for half, places in ((moved, row), (carried, column)))
+            return rising(joined(heads, tails, self.example))[1]
         head, tail, count = whole_parts(moved), whole_parts(carried), int(np.count_nonzero(seen))
         kind = np.result_type(narrowed(head, count), narrowed(tail, count))
         table, done = np.empty((count, head.shape[1] + self.width), kind), 0

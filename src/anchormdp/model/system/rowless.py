@@ -39,6 +39,15 @@ class Rowless(ABC):
     def n_transitions(self) -> int:
         """The number of nonzero probabilities that rows would hold."""
 
+    @property
+    @abstractmethod
+    def work(self) -> int:
+        """The multiplications in one backup."""
+
+    @abstractmethod
+    def expectations(self, vector: Floats) -> Floats:
+        """Return each pair's expectation of `vector` at the next state."""
+
     @abstractmethod
     def improve(self, vector: Floats | None, operator: RowlessOperator, best: Floats, pairs: Ints) -> None:
         """Write each state's best value, and the first pair that attains it. `None` stands for the zero vector."""
@@ -78,7 +87,7 @@ class Rowless(ABC):
         return self.build_rows()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class RowlessOperator:
     """The `Operator` of dynamics that store no rows."""
 
