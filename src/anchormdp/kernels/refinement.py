@@ -9,8 +9,8 @@ _NOISE = 2.0**-42  # a sum that is under this share of its terms has no digits t
 
 
 @lean_kernel
-def substitute_significant(factors: Factors, right: Floats, negligible: float, size: Floats, out: Floats) -> None:
-    """Solve with the factors, in their order, but skip each equation whose terms cancel or come to a `negligible` sum.
+def substitute_significant(factors: Factors, right: Floats, offset: Floats, size: Floats, out: Floats) -> None:
+    """Solve for `right + offset`, in the order of the factors, but skip each equation whose terms cancel.
 
     Divided by a tiny pivot, such a remainder would add a constant that hides the differences between values. It stays
     in that equation's residual instead. `size` is scratch space.
@@ -18,11 +18,11 @@ def substitute_significant(factors: Factors, right: Floats, negligible: float, s
     order, starts, ptr, columns, weights, scale = factors
     for block in range(len(starts) - 1):
         for i in short_range(starts[block], starts[block + 1]):
-            total = right[order[i]] * scale[i]
-            terms = abs(total)
+            paid, added = right[order[i]], offset[order[i]]
+            total, terms = (paid + added) * scale[i], (abs(paid) + abs(added)) * scale[i]
             for k in short_range(ptr[2 * i], ptr[2 * i + 1]):
                 total, terms = total + weights[k] * out[columns[k]], terms + weights[k] * size[columns[k]]
-            significant = abs(total) > max(_NOISE * terms, negligible * scale[i])
+            significant = abs(total) > _NOISE * terms
             out[i], size[i] = total if significant else 0.0, terms if significant else 0.0
         for back in short_range(0, starts[block + 1] - starts[block]):
             i = int(starts[block + 1]) - 1 - back

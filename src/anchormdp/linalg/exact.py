@@ -43,10 +43,10 @@ class ExactSolver:
         self._elimination, self._left = elimination, self._left - elimination.setup_work / 3
         return elimination.exact and self._left > 0
 
-    def solve(self, right: Floats, negligible: float = 0.0) -> Floats:
-        """Return x, without the part that is due to remainders which are `negligible`, or mere rounding."""
+    def solve(self, right: Floats, offset: Floats | float = 0.0) -> Floats:
+        """Return x for `right + offset`, without what is due to the rounding of terms that cancel."""
         factors, (ordered, out) = self._elimination.factors, np.empty((2, len(right)))
-        substitute_significant(factors, right, negligible, out, ordered)
+        substitute_significant(factors, right, offset + np.zeros_like(right), out, ordered)
         out[factors.order] = ordered
         return out
 

@@ -90,7 +90,7 @@ def _corrected(
             bound, within = np.minimum(bound, closer.bound()), within | (backup.vector <= slack)
             if within.all():
                 break
-        elif not least and bonus.min() < backup.rounding < bonus.max():  # large bonuses drowned the small ones
+        elif not least and bonus.min() < backup.rounding:  # the correction has drowned the smallest bonus
             least = backup.rounding
             continue
         before, excess = excess, float((abs(backup.vector) / slack).max())

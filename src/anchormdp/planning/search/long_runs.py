@@ -75,11 +75,11 @@ def without_noise(solution: Floats) -> Floats:
 
 def _evaluated(current: Candidate, pairs: Ints, solver: ExactSolver, bonus: float, pulse: Pulse) -> Candidate | None:
     """Return the candidate whose residuals under the policy are all near `-bonus`, or None if the digits run out."""
+    bonuses = np.r_[0.0, np.full(len(pairs) - 1, bonus)]
     for _ in range(tuning.REFINEMENTS):
         pulse()
-        left = current.residuals.reward[pairs] + bonus
-        left[0] = 0.0
-        if abs(left).max() <= bonus / 4:
+        left = current.residuals.reward[pairs]
+        if abs(left + bonuses).max() <= bonus / 4:
             return current
-        current = current.moved(without_noise(solver.solve(left, bonus / 8)))
+        current = current.moved(without_noise(solver.solve(left, bonuses)))
     return None

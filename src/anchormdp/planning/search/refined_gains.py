@@ -25,7 +25,7 @@ from anchormdp.planning.search import tuning
 from anchormdp.planning.search.long_runs import made_to_end, without_noise
 from anchormdp.planning.search.ordering import along, narrow_order
 
-_CLOSE = 1e-12  # of the mean size of the rewards that a policy collects: how nearly its residuals are made equal
+_CLOSE = 1e-11  # of the mean size of the rewards that a policy collects: how nearly its residuals are made equal
 
 
 class RefinedBias(NamedTuple):
@@ -52,15 +52,15 @@ def refine_gains(problem: Problem, blocks: Blocks, pairs: Ints, pulse: Pulse) ->
             return None
         cycles = _Cycles(chain, hubs, solver)
         gain, close = cycles.mean(problem.reward[pairs]), _CLOSE * cycles.mean(abs(problem.reward[pairs])) + 1e-290
-        change = cycles.until_hub(current.reward[pairs] - gain[block])
+        change = cycles.until_hub(current.reward[pairs], -gain[block])
         if (abs(gain - before) > 1e6 * close).any() or abs(change).max() > 1e-6 * abs(bias).max():
             current, bias = problem, np.zeros_like(bias)  # shed the rounding of a poor policy
         for _ in range(tuning.REFINEMENTS):
             pulse()
-            left = current.reward[pairs] - cycles.mean(current.reward[pairs])[block]
-            if (abs(left) <= close[block])[~hubs].all():
+            level = cycles.mean(left := current.reward[pairs])[block]
+            if (abs(left - level) <= close[block])[~hubs].all():
                 break
-            change = without_noise(cycles.until_hub(left, close.min() / 2))
+            change = without_noise(cycles.until_hub(left, -level))
             current, bias = residual_problem(current, change), bias + change
         else:
             return None
@@ -79,8 +79,8 @@ class _Cycles:
         self._hubs, self._solver, self._first_step = hubs, solver, to_csr(chain)[np.flatnonzero(hubs)]
         self._length = self._total(np.ones(len(hubs)))
 
-    def until_hub(self, reward: Floats, negligible: float = 0.0) -> Floats:
-        return self._solver.solve(reward * ~self._hubs, negligible)
+    def until_hub(self, reward: Floats, offset: Floats | float = 0.0) -> Floats:
+        return self._solver.solve(reward * ~self._hubs, offset * ~self._hubs)
 
     def mean(self, reward: Floats) -> Floats:
         """Return each block's long-run average of `reward`."""
