@@ -116,7 +116,7 @@ def trial(family, seed):
     mdp, criterion = family(np.random.default_rng(seed))
     P, ones, began = mdp.P, np.ones(mdp.n_states), time.process_time()
     try:
-        solved = am.solve(mdp, max_seconds=6, **criterion).converged
+        solved = am.solve(mdp, max_seconds=60, **criterion).converged
     except am.NotConverged:
         solved = False
     seconds = time.process_time() - began

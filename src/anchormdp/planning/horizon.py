@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, pairwise
 
@@ -109,7 +109,7 @@ def _stages(
     dynamics = always.bellman.problem.dynamics
     small = device == "cpu" and dynamics.stores_rows and dynamics.work <= _SMALL and horizon >= _LONG
     length = _STAGE_WORK // dynamics.work if small else 1
-    ends = range(horizon, 0, -length)
+    ends: Sequence[int] = range(horizon, 0, -length)
     if small and most_steps is not None and most_steps < horizon:
         ends = sorted({*ends, horizon - most_steps}, reverse=True)
     return lambda: (always._replace(steps=slice(start, stop)) for stop, start in pairwise(chain(ends, [0])))

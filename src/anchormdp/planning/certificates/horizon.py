@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -40,12 +40,13 @@ def horizon_accuracy(problem: Problem, terminal: Floats, horizon: int, tol: floa
     return Accuracy(tol, np.r_[problem.reward, terminal] if terminal.any() else problem.reward, weight, limits)
 
 
-def back_up(stage: Stage, value: Vector, error: float) -> tuple[Sequence[Vector], Ints, Floats]:
+def back_up(stage: Stage, value: Vector, error: float) -> tuple[list[Vector] | Floats, Ints, Floats]:
     """Return each step's values, pairs and error, from the `value` and `error` after the last.
 
     A backup passes on the error of its vector, discounted, and adds its own rounding.
     """
     bellman, count = stage.bellman, stage.steps.stop - stage.steps.start
+    values: list[Vector] | Floats
     if count == 1:
         backup = bellman.backup(value)
         errors = np.array([backup.rounding if math.isfinite(backup.span) else math.inf])

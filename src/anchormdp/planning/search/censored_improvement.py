@@ -34,9 +34,8 @@ class CensoredImprovement:
             return None
         bellman, n, room = self._bellman, len(vector), min(int(self._credit), tuning.MOST_CENSORED) + len(vector)
         position, ahead, columns = np.empty(n, np.int64), np.empty(n + 1, np.int64), np.empty(room, np.int64)
-        done = censoring.Censored(
-            position, np.zeros(n + 1, np.int64), columns, np.empty(room), *np.zeros((3, n)), ahead
-        )
+        ptr, (rise, escape, row) = np.zeros(n + 1, np.int64), np.zeros((3, n))
+        done = censoring.Censored(position, ptr, columns, np.empty(room), rise, escape, row, ahead)
         model, best = (bellman.rows, read_only(bellman.reward), float(bellman.discount), leak, margin), None
         for turn in range(tuning.CENSORED_PASSES):
             self._pulse()

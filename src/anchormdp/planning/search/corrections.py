@@ -44,7 +44,7 @@ def bound_above(problem: Problem, components: Components, estimate: Estimate, pu
         found = refine(problem, components, estimate.best.pairs, lambda _: slack, pulse)
         return ceiling if found is None else np.fmin(ceiling, found[0].bound())
     has_choices = len(problem.reward) > problem.n_states
-    plateau = find_plateaus(problem, value, loose) if has_choices else None
+    plateau = find_plateaus(problem, value, loose) if has_choices and estimate.slow else None
     start = candidate(problem, components, ceiling, loose, value if plateau is None else levelled(value, plateau))
     if plateau is not None:
         plateau = np.r_[0, places(loose)[plateau[loose]]]
@@ -67,7 +67,7 @@ def _corrected(
     A correction is the value of the residuals plus a bonus per step, which absorbs rounding. Each state's bonus is a
     share of its slack, and the share falls until the correction is within the slack.
     """
-    residuals, label, share = start.residuals, slice(None), tuning.FIRST_BONUS
+    residuals, label, share = start.residuals, np.arange(len(slack)), tuning.FIRST_BONUS
     bound = np.full(len(start.base), np.inf)
     if plateau is not None:
         residuals, label = merge_plateaus(residuals, plateau)

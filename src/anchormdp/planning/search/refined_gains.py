@@ -80,7 +80,7 @@ class _Cycles:
         self._length = self._total(np.ones(len(hubs)))
 
     def until_hub(self, reward: Floats, offset: Floats | float = 0.0) -> Floats:
-        return self._solver.solve(reward * ~self._hubs, offset * ~self._hubs)
+        return self._solver.solve(reward * ~self._hubs, np.where(self._hubs, 0.0, offset))
 
     def mean(self, reward: Floats) -> Floats:
         """Return each block's long-run average of `reward`."""

@@ -28,6 +28,7 @@ class Estimate(NamedTuple):
     slack: Floats  # by how much each state's bounds may miss it
     problem: Problem  # the one that was solved last, with `best` as its last backup
     best: Backup
+    slow: bool = True  # whether backups in order may not have sufficed, as where runs linger
     refined: bool = False  # whether it took iterative refinement, which its bounds then need too
 
 
@@ -37,12 +38,13 @@ class ShortestPath:
     def __init__(self, components: Components, pulse: Pulse, tick: Pulse | None = None) -> None:
         """`pulse` is called during long work, and `tick` at each step."""
         self.components, self._pulse, self._tick = components, pulse, tick or pulse
+        self._stepped = False
 
     def estimates(self, problem: Problem, slack_at: Callable[[Floats], Floats]) -> Iterator[Estimate]:
         """Yield a plain solution of `problem`; then, afresh, solutions under a penalty per step; then a refined one.
 
-        Where a run can linger for 10^15 steps, rounding decides between ways that differ by next to nothing, and
-        sustains values that are too high. A penalty keeps runs short, and each solution only corrects the last.
+        Where a run can linger for 10^15 steps, rounding decides between ways that differ by next to nothing. A
+        penalty keeps runs short, and each solution only corrects the last. Where runs must be long, they are refined.
         """
         value, slack = np.zeros((2, problem.n_states))
         for step_penalty in tuning.STEP_PENALTIES:
@@ -54,7 +56,7 @@ class ShortestPath:
             best = self.settle(rest)
             value = value + best.vector
             slack = slack_at(value)
-            yield Estimate(value, slack, rest, best)
+            yield Estimate(value, slack, rest, best, slow=self._stepped or step_penalty > 0)
         if found := refine(problem, self.components, best.pairs, slack_at, self._pulse):
             bound, pairs = found
             best = Bellman(bound.residuals).backup(np.zeros_like(value))._replace(pairs=pairs)
@@ -90,4 +92,4 @@ class ShortestPath:
                 return bellman.backup(vector)._replace(pairs=pairs)
             if not span > max(goal, backup.rounding / 8) or patience.has_stalled(bellman, backup, span):
                 return backup
-            backup = bellman.backup(search.step(backup, goal))
+            backup, self._stepped = bellman.backup(search.step(backup, goal)), True

@@ -53,12 +53,12 @@ MULTICHAIN_PATIENCE = 8  # steps, before several recurrent classes are put down 
 COMPONENT_PATIENCE, COMPONENT_REBASES = 100, 4
 SETTLING_PATIENCE = 50  # steps in which the residuals do not shrink, nor the policy moves on
 
-# Runs of very many steps. Tests: planning/test_extremes.py and planning/test_pitfalls.py.
+# Runs of very many steps. Fuzz: "lake", "pits" and "rare". Tests: planning/test_long_runs.py.
 STEP_PENALTIES = (0.0, 1e-5, 1e-9)  # shares of the slack
 FIRST_BONUS, BONUS_TRIES = 1e-7, 5  # a share of the slack, per step: enough for runs of millions of steps
 PRICE_RISES = 3
 LEVEL = 1e-11  # of a value: states that differ by less lie on one plateau
 PLATEAU_BONUS = 1e-13  # the first, where plateaus are merged: at their rims, runs still last about 1 / LEVEL steps
 REFINED_SHARE = 1e-6  # of the slack, which the bonus adds up to under refinement
-REFINEMENTS, REFINED_POLICIES = 500, 300
+REFINEMENTS, REFINED_POLICIES = 500, 300  # rounds for one policy, and policies
 REFINING_WORK = 4e9  # products, in all eliminations: some seconds
