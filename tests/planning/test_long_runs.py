@@ -123,7 +123,7 @@ def test_a_model_too_large_to_eliminate_says_so(monkeypatch):
 
 def proves(mdp, *corrections):
     problem, zero = build_problem(mdp, Criterion(discount=1)), np.zeros(mdp.n_states)
-    guess = candidate(problem, strong_components(problem.rows), zero, zero == 0, zero)
+    guess = candidate(problem, strong_components(problem.rows), zero + np.inf, zero == 0, zero)
     for change in corrections:
         guess = guess.moved(np.array(change, float))
     return guess.bound()

@@ -58,14 +58,15 @@ def ceiling_of(problem: Problem, components: Components, target: Floats) -> Floa
 
 
 def candidate(problem: Problem, components: Components, ceiling: Floats, loose: Flags, estimate: Floats) -> Candidate:
-    """Return the candidate that is `estimate` in the `loose` states, and a proved `ceiling` in the others."""
+    """Return the candidate that is `estimate` in the `loose` states, and in the others `ceiling`, from `ceiling_of`."""
     loose = np.r_[False, loose[1:]]
     base = np.where(loose, estimate, ceiling)
     base[0] = 0.0
     residuals = replace(residual_problem(problem, base), uncertainty=None)
     if not loose[1:].all():
         residuals = regroup(residuals, places(loose), per_pair(problem.rows, loose), np.zeros(1, np.int64)).problem
-    ends = not closed_components(problem.rows, components)[1:].any()
+    # A component with no way out has an infinite ceiling.
+    ends = bool(ceiling.max() < np.inf) or not closed_components(problem.rows, components)[1:].any()
     return Candidate(base, loose, np.zeros(residuals.n_states), residuals, ends)
 
 

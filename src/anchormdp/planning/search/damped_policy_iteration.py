@@ -2,7 +2,7 @@
 
 A step solves `(ε + I − γP) x = residual` for the greedy policy, and adds x to the vector. With ε = 0 that is
 Howard's step, which fails on a policy with several recurrent classes, or nearly so. Here ε keeps the vector from
-growing by more than a fixed factor, and vanishes with the residual. (This is λ-policy iteration, λ = 1/(1 + ε).)
+growing more than a thousandfold, and vanishes with the residual. (This is λ-policy iteration, λ = 1/(1 + ε).)
 """
 
 from __future__ import annotations
@@ -129,8 +129,9 @@ class DampedPolicyIteration:
         """Return ε: enough to limit the vector's growth, or zero where the discount does that."""
         span = self.span(backup)
         reach = span if self.blocks else min(span, self._traps.least_span)  # a policy that does not end is repaired
-        growth = tuning.INEXACT_GROWTH if self.blocks and self._fills_in else tuning.GROWTH
-        damping = max(reach / (growth * (backup.size + self.bellman.origin_size + span) + 1e-300), tuning.LEAST_DAMPING)
+        damping = max(
+            reach / (tuning.GROWTH * (backup.size + self.bellman.origin_size + span) + 1e-300), tuning.LEAST_DAMPING
+        )
         return 0.0 if damping < 100 * self.bellman.leak else damping
 
     def _leave_traps(

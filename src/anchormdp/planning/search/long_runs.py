@@ -35,7 +35,7 @@ def refine(
     adds up to a small share of the slack.
     """
     rows, nothing = problem.rows, np.zeros(problem.n_states)
-    current = fresh = candidate(problem, components, nothing, nothing == 0, nothing)
+    current = fresh = candidate(problem, components, nothing + np.inf, nothing == 0, nothing)
     if not fresh.ends:
         return None
     order, pairs, bonus = narrow_order(rows), made_to_end(rows, pairs), np.inf

@@ -32,7 +32,6 @@ HUB = 10  # times the mean number of moves in and out
 
 # Evaluating a policy. Race: "grid" and "tandem" under the average, whose factors are inexact.
 GROWTH = 1000.0  # damping keeps one step from growing the vector by more
-INEXACT_GROWTH = 50.0  # with inexact factors: a poor policy is dear to solve for over a long horizon, and misleads
 LEAST_DAMPING = 1e-24  # below this, rounding in the gain swamps the solution
 FORCING, FINEST_FORCING = 0.01, 1e-8  # an iterative solve cuts the residual by this much
 CAUTION = 3e-4  # the same for a total, where it is also a penalty per step. Fuzz: "lake" and "pits"
