@@ -23,11 +23,14 @@ class UpperBounds:
     """The least upper bound so far on one problem's optimum. It outlives the estimates, and spares later searches."""
 
     def __init__(self, problem: Problem, components: Components) -> None:
-        self._problem, self._components, self._least = problem, components, np.full(problem.n_states, np.inf)
+        self._problem, self._components = problem, components
+        self._least: Floats | None = None
 
     def near(self, estimate: Estimate, pulse: Pulse) -> Floats:
         """Return an upper bound, within the slack of a good `estimate` if possible."""
-        if not (self._least - estimate.value <= estimate.slack).all():
+        if self._least is None:
+            self._least = bound_above(self._problem, self._components, estimate, pulse)
+        elif not (self._least - estimate.value <= estimate.slack).all():
             self._least = np.fmin(self._least, bound_above(self._problem, self._components, estimate, pulse))
         return self._least
 
@@ -49,7 +52,7 @@ def bound_above(problem: Problem, components: Components, estimate: Estimate, pu
     if plateau is not None:
         plateau = np.r_[0, places(loose)[plateau[loose]]]
     slack = np.r_[slack[loose].min(), slack[loose]] / 2
-    return np.fmin(ceiling, _corrected(start, components if loose[1:].all() else None, plateau, slack, pulse))
+    return _corrected(start, ceiling, components if loose[1:].all() else None, plateau, slack, pulse)
 
 
 def bound_below(problem: Problem, pairs: Ints, estimate: Estimate, pulse: Pulse) -> Floats:
@@ -60,15 +63,14 @@ def bound_below(problem: Problem, pairs: Ints, estimate: Estimate, pulse: Pulse)
 
 
 def _corrected(
-    start: Candidate, components: Components | None, plateau: Ints | None, slack: Floats, pulse: Pulse
+    start: Candidate, bound: Floats, components: Components | None, plateau: Ints | None, slack: Floats, pulse: Pulse
 ) -> Floats:
-    """Return the least bound that a correction to `start` proves, or infinity.
+    """Return `bound`, lowered in place to the least that a correction to `start` proves.
 
     A correction is the value of the residuals plus a bonus per step, which absorbs rounding. Each state's bonus is a
     share of its slack, and the share falls until the correction is within the slack.
     """
     residuals, label, share = start.residuals, np.arange(len(slack)), tuning.FIRST_BONUS
-    bound = np.full(len(start.base), np.inf)
     if plateau is not None:
         residuals, label = merge_plateaus(residuals, plateau)
         slack, share, components = slack[plateau == np.arange(len(label))], tuning.PLATEAU_BONUS, None
@@ -87,7 +89,7 @@ def _corrected(
         padded.reward[0] = 0.0
         backup = search.settle(padded, float(bonus.min()), proves)
         if promising(backup) and (closer := start.moved(backup.vector[label])).holds():
-            bound, within = np.minimum(bound, closer.bound()), within | (backup.vector <= slack)
+            bound, within = np.fmin(bound, closer.bound(), out=bound), within | (backup.vector <= slack)
             if within.all():
                 break
         elif not least and bonus.min() < backup.rounding:  # the correction has drowned the smallest bonus
