@@ -177,6 +177,14 @@ def test_a_total_that_only_the_limit_makes_finite():
         am.solve(mine, objective="ore", at_least={"fuel": 10}, discount=1)
 
 
+def test_a_total_that_is_infinite_only_out_of_reach_does_not_matter():
+    P, amounts = [[0, 1, 0], [0, 1, 0], [0, 1, 0], [0, 0, 1]], {"pay": [1, 3, 0, 1], "risk": [0, 1, 0, 0]}
+    mdp = am.MDP.from_pairs([0, 0, 1, 2], P, reward=amounts)
+    best = am.solve(mdp, objective="pay", at_most={"risk": 0.5}, discount=1)
+    assert best.lower[0] <= 2 <= best.upper[0] and best.upper[2] == np.inf and am.verify(mdp, best)
+    assert "2.00000" in best.summary()
+
+
 def two_towns(road_back):
     P = [[1, 0], [0, 1], [0, 1], [1, 0] if road_back else [0, 1]]
     return am.MDP.from_pairs([0, 0, 1, 1], P, reward={"pay": [1, 0, 3, 0], "smog": [0, 1, 1, 1]})
@@ -238,6 +246,15 @@ def test_a_ruinous_state_that_the_policy_avoids_does_not_matter(discount):
     ruinous = am.MDP.from_pairs([*near.space.state, 0, 20], block_diag([near.P, np.ones((2, 1))]), cost=costs)
     alone, found = (am.solve(mdp, objective="a", at_most=limit, discount=discount) for mdp in (near, ruinous))
     assert found.from_start == pytest.approx(alone.from_start, rel=1e-4) and am.verify(ruinous, found)
+
+
+def test_complete_factors_take_over_where_an_occupancy_does_not_settle(monkeypatch):
+    def unsettled(*_):
+        raise am.ModelError("did not settle")
+
+    usual = am.solve(mdp := garnet(60), objective="a", at_most={"b": 0.35})
+    monkeypatch.setattr("anchormdp.planning.constrained.occupation.stationary_distributions", unsettled)
+    assert am.solve(mdp, objective="a", at_most={"b": 0.35}).from_start == pytest.approx(usual.from_start)
 
 
 def test_an_early_stop_claims_only_what_is_proved():
