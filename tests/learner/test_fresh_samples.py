@@ -29,6 +29,10 @@ def evaluated(simulator, policy=FIELD["c"]):
     return am.evaluate(simulator, policy, tol=0.05, delta=0.15 / 3)
 
 
+def over(horizon):
+    return lambda simulator, _=None: am.evaluate(simulator, FIELD["c"], tol=0.2, horizon=horizon)
+
+
 def proposed(simulator, policy=FIELD["c"]):
     return am.learn(simulator, method=lambda sampler, discount, rng: policy, tol=0.05)
 
@@ -44,8 +48,9 @@ def proposed(simulator, policy=FIELD["c"]):
         (lambda simulator: evaluated(simulator, evaluated(simulator)), evaluated),
         (evaluated, lambda simulator, winner: am.evaluate(simulator, winner.policy, tol=0.03, delta=0.15 / 3)),
         (proposed, proposed),
+        (over(3), over(4)),
     ],
-    ids=["winner", "its array", "shortlist", "screened", "again", "a third time", "tighter", "proposal"],
+    ids=["winner", "its array", "shortlist", "screened", "again", "a third time", "tighter", "proposal", "horizon"],
 )
 def test_the_judge_draws_other_samples(choose, judge):
     simulator, seen = recording()
@@ -57,8 +62,15 @@ def test_the_judge_draws_other_samples(choose, judge):
 
 def test_the_same_call_repeats_and_a_resumed_one_keeps_its_streams():
     simulator, _ = recording()
-    whole = compared(simulator)
-    assert essence(compared(simulator)) == essence(whole)
-    part = am.compare(simulator, FIELD, tol=0.05, delta=0.15, max_iterations=3)["c"]
+    assert essence(compared(simulator)) == essence(compared(simulator))
+    whole = evaluated(simulator)
+    part = am.evaluate(simulator, FIELD["c"], tol=0.05, delta=0.15 / 3, max_iterations=3)
     assert not part.converged
     assert essence(am.evaluate(simulator, part, tol=0.05, resume=part)) == essence(whole)
+
+
+def test_the_samples_of_a_comparison_do_not_go_on_to_judge_its_winner():
+    simulator, _ = recording()
+    winner = compared(simulator)
+    with pytest.raises(am.ModelError, match="holds no learning run"):
+        am.evaluate(simulator, winner, resume=winner)

@@ -102,7 +102,8 @@ def _run(
     learner = Auto() if method in (None, Auto.name) else method
     if not isinstance(learner, Auto):
         raise ModelError(f'method is {method!r}. On a simulator, only "auto" evaluates a policy.')
-    asked = limits.tol, options.delta or DELTA, options.discount, limits.max_samples  # the rest only stop the same run
+    criterion = options.discount if options.horizon is None else f"{options.horizon} steps at {options.discount or 1}"
+    asked = limits.tol, options.delta or DELTA, criterion, limits.max_samples  # the rest only stop the same run
     origins = list(map(origin_of, policies.values()))
     purpose += " " + digest(origins, [float(x) if isinstance(x, Real) else x for x in asked])
     evaluation = _Evaluation(learner)
