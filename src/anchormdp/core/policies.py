@@ -102,8 +102,8 @@ class Policy(Labelled):
             rules = list(policy.rules(reader.space))
             policy = rules[0] if policy.steps is None else rules
         if (plan := forms.steps_of(reader.space, policy, horizon)) is not None:
-            return cls.from_weights(reader.space, _read_steps(system, plan), plan=True)
-        return cls.from_weights(reader.space, [reader.read(policy)], plan=False)
+            return policy_from_weights(reader.space, _read_steps(system, plan), plan=True)
+        return policy_from_weights(reader.space, [reader.read(policy)], plan=False)
 
     @property
     def steps(self) -> int | None:
@@ -223,21 +223,21 @@ class Policy(Labelled):
             return Policy(reader.space, self.numbers, self.weights)
         translate = reader.translator(self.space)
         rules = (translate(self.pair_weights(step)) for step in range(self.steps or 1))
-        return self.from_weights(reader.space, rules, plan=self.steps is not None)
+        return policy_from_weights(reader.space, rules, plan=self.steps is not None)
 
-    @classmethod
-    def from_weights(cls, space: Space, rules: Iterable[Floats], *, plan: bool) -> Policy:
-        """Return the policy with these probabilities by pair at each step. Only random steps are kept in that form."""
-        numbers, random = [], {}
-        for step, rule in enumerate(rules):
-            if np.count_nonzero(rule) > space.n_states:
-                random[step] = rule
-            numbers.append(space.action[chosen_pairs(space, rule) if step in random else rule != 0])
-        if not plan:
-            return cls(space, numbers[0], random.get(0))
-        certain = forms.RuleReader(space).from_numbers
-        weights = [random[t] if t in random else certain(row) for t, row in enumerate(numbers)] if random else None
-        return cls(space, np.array(numbers), None if weights is None else np.array(weights))
+
+def policy_from_weights(space: Space, rules: Iterable[Floats], *, plan: bool) -> Policy:
+    """Return the policy with these probabilities by pair at each step. Only random steps are kept in that form."""
+    numbers, random = [], {}
+    for step, rule in enumerate(rules):
+        if np.count_nonzero(rule) > space.n_states:
+            random[step] = rule
+        numbers.append(space.action[chosen_pairs(space, rule) if step in random else rule != 0])
+    if not plan:
+        return Policy(space, numbers[0], random.get(0))
+    certain = forms.RuleReader(space).from_numbers
+    weights = [random[t] if t in random else certain(row) for t, row in enumerate(numbers)] if random else None
+    return Policy(space, np.array(numbers), None if weights is None else np.array(weights))
 
 
 def pair_weights(system: Labelled | Space, policy: PolicyLike) -> Floats:

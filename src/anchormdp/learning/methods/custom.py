@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from anchormdp.core.errors import ModelError
-from anchormdp.core.policies import Policy, chosen_pairs
+from anchormdp.core.policies import chosen_pairs, policy_from_weights
 from anchormdp.core.steps import Answer, Step, Steps
 from anchormdp.learning.methods.auto import Auto
 from anchormdp.learning.methods.task import Learner, LearnMethod, Task
@@ -69,7 +69,7 @@ class _Certified:
         for key in ("proposal_origin", "proposal"):
             if key in memory:
                 sampler.keep_apart_from(memory[key])
-        policy = Policy.from_weights(
+        policy = policy_from_weights(
             sampler.space, np.atleast_2d(memory["proposal"]), plan=memory["proposal"].ndim == 2
         )
         yield from Auto().steps(task, lambda _: (policy,), lambda found: _itemised(task, found.step()))

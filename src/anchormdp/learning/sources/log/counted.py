@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from anchormdp.core.arrays import Floats
-from anchormdp.core.policies import Policy
+from anchormdp.core.policies import Policy, policy_from_weights
 from anchormdp.core.wording import count
 from anchormdp.learning.sampling.counts import pointers
 from anchormdp.learning.sources.log.records import Records
@@ -23,7 +23,7 @@ def behaviour(log: Records) -> Policy:
     shares = np.where(log.unexplored[space.state], overall, log.sizes)
     first = space.state_ptr[:-1]
     shares[first] += np.add.reduceat(shares, first) == 0
-    return Policy.from_weights(space, [shares / np.add.reduceat(shares, first)[space.state]], plan=False)
+    return policy_from_weights(space, [shares / np.add.reduceat(shares, first)[space.state]], plan=False)
 
 
 def counted_model(log: Records) -> MDP:
