@@ -49,7 +49,7 @@ def test_on_another_model_the_policy_is_evaluated(tmp_path, criterion, change):
 
 def test_the_page_and_the_plot_give_the_cost_on_the_model_given(tmp_path):
     best, other = am.solve(machine()), machine(swap=9.0)  # four steps of 1 and one of 9
-    assert "<b>2.600</b>" in page(tmp_path, best, model=other, baseline=lambda state: "keep")
+    assert "<b>2.600<small>" in page(tmp_path, best, model=other, baseline=lambda state: "keep")
     pyplot = pytest.importorskip("matplotlib.pyplot")
     np.testing.assert_allclose(am.plot(best, "value", model=other).axes[0].lines[0].get_ydata(), 2.6, rtol=1e-5)
     pyplot.close("all")

@@ -36,7 +36,7 @@ def assert_one_message(ran, *expected):
         ("learn coin.py --checkpoint coin.py", "overwritten"),
         ("evaluate coin.py timd", "Did you mean 'timid'?"),
         ("evaluate coin.py coin.py", "does not define `policy`"),
-        ("evaluate coin.py timid --horizon 3", "--horizon"),
+        ("evaluate coin.py timid --device cpu", "--device"),
         ("evaluate machine.csv absent.csv --seed 1", "--seed"),
         ("verify machine.csv machine.csv", ".npz"),
     ],

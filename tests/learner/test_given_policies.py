@@ -86,7 +86,7 @@ def test_an_evaluation_resumes_with_its_own_policy_only():
         am.learn(SIMULATOR, resume=rough)
 
 
-@pytest.mark.parametrize("setting", [{"horizon": 5}, {"device": "cpu"}, {"method": "savia+"}])
+@pytest.mark.parametrize("setting", [{"terminal": {0: 1}}, {"device": "cpu"}, {"method": "savia+"}])
 def test_evaluate_refuses_what_needs_a_model(setting):
     with pytest.raises(am.ModelError, match=next(iter(setting))):
         am.evaluate(SIMULATOR, top_up, **setting)
@@ -101,7 +101,7 @@ def test_compare_brackets_the_saving(source, discount):
     change = table.difference("best")
     assert (change.lower - 1e-8 <= saving).all() and (saving <= change.upper + 1e-8).all() and (change.upper < 0).all()
     assert list(table) == ["today", "best"] and table.converged
-    assert table.delta == (None if source is MDP else sum(solution.delta for solution in table.values()))
+    assert {table.delta, *(solution.delta for solution in table.values())} == {None if source is MDP else 0.05}
     assert table.to_frame().height == (2 if discount is None else 18)
     written = json.loads(json.dumps(table.to_dict(), allow_nan=False))
     assert np.max(written["policies"]["best"]["difference_upper"]) == change.upper.max()
