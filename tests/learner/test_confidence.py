@@ -1,5 +1,6 @@
 """Each confidence statement on its own, against slow and obvious computations."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
@@ -7,11 +8,16 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import rel_entr
 
+import anchormdp as am
+from anchormdp.core.criterion import Criterion
 from anchormdp.kernels.confidence import tilt
-from anchormdp.learning.certificate.betting import BettingSequence, reward_bound
-from anchormdp.learning.certificate.confidence_sets import KLConfidenceSet
-from anchormdp.learning.certificate.counts import Tally
+from anchormdp.learning.certificate.betting import mean_bound
+from anchormdp.learning.certificate.confidence_sets import kl_balls
+from anchormdp.learning.certificate.counts import Moments
+from anchormdp.learning.certificate.declarations import Declarations
 from anchormdp.learning.certificate.draws import Draws
+from anchormdp.learning.certificate.evidence import Evidence
+from anchormdp.learning.methods.auto.differences import Baseline
 from anchormdp.linalg.chain import Chain, Edges
 
 
@@ -21,9 +27,19 @@ def draws_of(table):
     return Draws(np.searchsorted(pair, np.arange(len(table) + 1)), successor, table[pair, successor])
 
 
-def tally_of(table):
-    pairs, states = table.shape
-    return Tally(states, np.zeros(pairs, bool), np.flatnonzero(table), table[table > 0] * 1.0, *np.zeros((2, pairs)))
+def evidence_on(rows, state, reward=0.0, delta=0.5):
+    """Before any draw, for a model with these rows."""
+    mdp = am.MDP.from_pairs(state, rows, reward + np.zeros(len(rows)))
+    declared = Declarations(space=mdp.space, reward=mdp.reward)
+    return Evidence.empty(declared, Criterion(), delta, np.ones(len(rows), bool), 1)
+
+
+def with_draws(evidence, rng, rows, size):
+    return evidence.add(np.arange(len(rows)), draws_of(rng.multinomial(size, rows)))
+
+
+def along(evidence, reference):
+    return evidence.with_side(0, evidence.sides[0].along(np.append(reference, reference.max()), 0.0))
 
 
 def largest_mean(centre, radius, values):
@@ -63,37 +79,70 @@ def test_the_ball_ever_misses_less_often_than_its_risk(row):
         for (counts, chance), k in product(alive.items(), range(len(row))):
             grown = (*counts[:k], counts[k] + 1, *counts[k + 1 :])
             following[grown] = following.get(grown, 0) + chance * row[k]
-        tally = tally_of(np.array(list(following)))
-        ball = KLConfidenceSet(tally, risk)
-        outside = tally.by_pair(rel_entr(ball.centre, np.array(row)[tally.successor])) > ball.radius
+        table = np.array(list(following), float)
+        law, successor = np.nonzero(table)
+        centre, radius = kl_balls(table[law, successor], law, np.full(len(table), risk))
+        outside = np.bincount(law, rel_entr(centre, np.array(row)[successor])) > radius
         missed += np.array(list(following.values()))[outside].sum()
         alive = {counts: chance for (counts, chance), out in zip(following.items(), outside, strict=True) if not out}
     assert 0 < missed <= risk
 
 
 def test_the_ball_covers_a_row_of_which_most_is_never_seen():
-    row = np.append(0.7, np.full(3000, 1e-4))
-    tally = tally_of(np.random.default_rng(0).multinomial(300, row, size=200))
-    unseen_pays = KLConfidenceSet(tally, 0.01).tilt((tally.successor > 0) * 1.0, np.ones(200))
-    assert (unseen_pays.bound >= 0.3).all()
-    assert np.median(unseen_pays.bound) < 0.99
+    table = np.random.default_rng(0).multinomial(300, np.append(0.7, np.full(3000, 1e-4)), size=200)
+    law, successor = np.nonzero(table)
+    centre, radius = kl_balls(table[law, successor] * 1.0, law, np.full(200, 0.01))
+    bound, ptr = np.empty(200), np.searchsorted(law, np.arange(201))
+    tilt(ptr, centre, radius, (successor > 0) * 1.0, np.ones(200), bound, np.empty(len(law)), np.empty(200))
+    assert (bound >= 0.3).all()
+    assert np.median(bound) < 0.99
 
 
-def test_the_ledger_holds_along_references_that_chase_the_noise():
+def test_the_bets_hold_along_references_that_chase_the_noise():
     """Each reference is the shortfall of the counts so far: the worst that a predictable vector can be."""
     rng, runs, risk = np.random.default_rng(0), 3000, 0.5
-    row, pairs = rng.dirichlet(np.ones(12)), np.arange(runs)
-    table = rng.multinomial(5, row, size=runs)
-    ledger, missed = BettingSequence(np.zeros((1, 12)), np.zeros((1, runs)), *np.zeros((3, runs))), np.zeros(runs, bool)
+    rows, pairs = np.tile(rng.dirichlet(np.ones(12)), (runs, 1)), np.arange(runs)
+    evidence, missed = with_draws(evidence_on(rows, pairs // 250), rng, rows, 5), np.zeros(runs, bool)
     for size in (5, 10, 30, 100, 300, 1000, 3000):
-        ledger = ledger.along((row - table[0] / table[0].sum()) * size**0.5)
-        batch = rng.multinomial(size, row, size=runs)
-        ledger, table = ledger.add(tally_of(table), pairs, draws_of(batch), 1.0, None), table + batch
-        bound, shares = ledger.bound(risk)
-        truth = row @ ledger.references.T @ shares
+        first = np.array([evidence.counts.mean(unit)[0] for unit in np.eye(12)])
+        evidence = with_draws(along(evidence, (rows[0] - first) * size**0.5), rng, rows, size)
+        side = evidence.sides[0]
+        bound = side.bets.bound(pairs, np.full(runs, risk))
+        truth = side.references[:, :-1] @ rows[0] @ side.bets.sums.shares(pairs)[1]
         missed |= bound < truth
     assert 0 < missed.mean() <= risk
-    assert np.median(bound - truth) < 0.02 * np.ptp(ledger.references[-1])
+    assert np.median(bound - truth) < 0.02 * np.ptp(side.references[-1])
+
+
+def test_bounds_over_one_distribution_of_pairs_hold_and_beat_those_by_pair():
+    """The pooled bet, and the bound that charges a price in place of a union over the pairs."""
+    rng, n, risk, price, runs = np.random.default_rng(2), 20, 0.6, 0.005, 100
+    rows, pairs, reference = rng.dirichlet(np.ones(n), n), np.arange(n), rng.random(n)
+    occupancy, truth, slack = np.linalg.matrix_power(rows, 64)[0], rows @ reference, []
+    for _ in range(runs):
+        evidence = along(with_draws(evidence_on(rows, pairs), rng, rows, 50), reference)
+        side = evidence.sides[0].pooling(np.ones(n), 1.1 * occupancy, only=True)
+        evidence = evidence.with_side(0, replace(side, pool=replace(side.pool, weight=np.full(n, 0.5))))
+        side = with_draws(evidence, rng, rows, 500).sides[0]
+        share, mean, allowance = side.pool.bound(pairs, risk)
+        pooled = allowance - occupancy @ (share * truth - mean)
+        priced = price - occupancy @ (truth - side.bets.occupancy_bound(pairs, risk, price))
+        slack.append((pooled, priced, occupancy @ (side.bets.bound(pairs, np.full(n, risk / n)) - truth)))
+    pooled, priced, by_pair = np.transpose(slack)
+    assert 0 < (pooled < 0).mean() <= risk and (priced < 0).mean() <= risk
+    assert 3 * pooled.mean() < priced.mean() < by_pair.mean()
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_advantages_are_bounded(seed):
+    rng, n = np.random.default_rng(seed), 6
+    rows, reward, state = rng.dirichlet(np.ones(n), 3 * n), rng.random(3 * n), np.arange(3 * n) // 3
+    own = 3 * np.arange(n) + rng.integers(3, size=n)
+    bias = np.linalg.solve(np.eye(n) - rows[own] + 1 / n, reward[own])
+    truth = reward + rows @ bias - bias[state] - bias.mean()
+    evidence = with_draws(evidence_on(rows, state, reward, delta=0.01), rng, rows, 20_000)
+    bound = Baseline.of(evidence, 0, np.bincount(own, minlength=3 * n) * 1.0).advantages.bound
+    assert (truth <= bound).all() and (bound < truth + 0.15).all()
 
 
 @pytest.mark.parametrize("chance", [0.002, 0.1, 0.5, 0.95])
@@ -101,13 +150,14 @@ def test_the_reward_bound_holds_at_all_times(chance):
     rng, risk = np.random.default_rng(1), 0.3
     sizes = np.diff(np.unique(np.geomspace(1, 1e5, 60).astype(int)), prepend=0)
     wins, n = rng.binomial(sizes, chance, size=(500, len(sizes))).cumsum(1), np.tile(sizes.cumsum() * 1.0, (500, 1))
-    bound = reward_bound((wins / n).ravel(), (wins - wins**2 / n).ravel(), n.ravel(), 1.0, risk).reshape(n.shape)
+    moments = Moments((wins / n).ravel(), (wins - wins**2 / n).ravel())
+    bound = mean_bound(moments, n.ravel(), 1.0, 1.0, np.full(n.size, risk)).reshape(n.shape)
     assert (bound < chance).any(1).mean() <= risk
     assert np.median(bound[:, -1]) < chance + 4 * (chance * (1 - chance) / 1e5) ** 0.5
 
 
 def test_a_pair_that_was_never_drawn_may_earn_anything():
-    assert reward_bound(np.zeros(1), np.zeros(1), np.zeros(1), -3.0, 0.5) == -3.0
+    assert mean_bound(Moments(np.zeros(1), np.zeros(1)), np.zeros(1), 1.0, -3.0, np.full(1, 0.5)) == -3.0
 
 
 @pytest.mark.parametrize(("n", "reach"), [(30, 30), (400, 400), (400, 3)])
