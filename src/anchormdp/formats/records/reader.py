@@ -46,8 +46,8 @@ class RecordOptions:
 def read_transitions(source: object, options: RecordOptions) -> Transitions:
     """Return the transitions that a data frame, or the file at a path, records."""
     table, notes = _read_columns(source, options)
-    stated = "next_state" in table
-    rows = Sequences.of(table, options.date_format, options.table.decimal)
+    stated, timing = "next_state" in table, options.longest is not None and "duration" not in table
+    rows = Sequences.of(table, options.date_format, options.table.decimal, timing=timing)
     numbers, states, warnings = number_labels(table, ["state", "next_state"][: 1 + stated], options.states)
     state = _filled(rows, "state", rows.arrange(numbers[0]), True)
     terminal = _by_text(options.terminal, states)
@@ -66,8 +66,8 @@ def read_transitions(source: object, options: RecordOptions) -> Transitions:
         going, amounts, gaps = _linked(rows, live & rows.continues & (~done | ended[following]), done, options)
         successor, taken, warnings = np.where(going, following, np.int32(-1)), going | done, warnings + gaps
     successor = np.where(done & ((successor < 0) | ~ended[successor]), np.int32(len(states)), successor)
-    late = ends_without_rivals(rows, done, live & ~taken & rows.arrange(table.given("action")))
-    if options.longest is not None and "duration" not in table:
+    late = ends_without_rivals(rows, done, live & ~taken)
+    if timing and options.longest is not None:
         late |= taken & overtaking_steps(rows, live & ~done & ~rows.continues, options.longest)
         notes += ["Time is counted in days."] * bool(rows.clock and rows.clock.dated)
     if late.any():

@@ -30,12 +30,12 @@ class Sequences:
     calendar: Times | None  # the times on a clock that all units share
 
     @classmethod
-    def of(cls, table: Table, date_format: str | None, decimal: str | None) -> Sequences:
-        """Sort the rows. A unit with two rows at one time is refused."""
+    def of(cls, table: Table, date_format: str | None, decimal: str | None, *, timing: bool) -> Sequences:
+        """Sort the rows. A unit with two rows at one time is refused. With `timing`, the clock gives the durations."""
         times = {role: read_times(table, role, date_format, decimal) for role in ("step", "time") if role in table}
         unit, role = LabelIndex(table.filled("unit")).numbers if "unit" in table else None, next(iter(times), None)
-        if unit is None and "next_state" in table and "time" in times:
-            role = "time"  # the steps may be those of several units
+        if "time" in times and (timing or (unit is None and "next_state" in table)):
+            role = "time"  # the steps' numbers give no durations, and may be those of several units
         order = _sorted(unit, None if role is None else times[role].values)
         if order is not None:
             unit = None if unit is None else unit[order]

@@ -1,0 +1,40 @@
+"""Durations come from the times, and no step counts only because of its outcome."""
+
+from datetime import date, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+
+import anchormdp as am
+
+STEP = {"state": 0, "action": "wait", "reward": 1.0}  # and it lasts 1 or 9, so the average is 1 / 5
+
+
+def average(rows):
+    return am.learn(am.Log(pl.DataFrame(rows), states=[0], reward_range=(0, 1), duration_range=(1, 9)))
+
+
+def test_a_step_lasts_until_the_next_date_though_the_visits_are_numbered():
+    days = np.cumsum(np.random.default_rng(0).choice([1, 9], 2000)).tolist()
+    found = average([{"visit": k, "date": date(2000, 1, 1) + timedelta(day), **STEP} for k, day in enumerate(days)])
+    assert 0.17 < found.lower[0] <= 0.2 <= found.upper[0] < 0.23
+
+
+@pytest.mark.parametrize(("unit", "clock"), [("episode", "time"), ("machine", "t"), ("machine", "time")])
+def test_units_that_were_watched_equally_long_do_not_favour_short_steps(unit, clock):
+    times = np.cumsum(np.random.default_rng(0).choice([1, 9], (2000, 22)), axis=1)
+    times = (times - times[:, :1]).tolist()
+    found = average([{unit: k, clock: time, **STEP} for k, own in enumerate(times) for time in own if time <= 20])
+    assert 0.17 < found.lower[0] <= 0.2 <= found.upper[0] < 0.23
+
+
+def test_ends_at_the_last_time_do_not_count_beside_last_rows_without_an_action():
+    rows = []
+    for unit, steps in enumerate(np.random.default_rng(0).geometric(0.5, 2000).tolist()):
+        for month in range(min(steps, 2)):
+            done = month == steps - 1
+            action = "wait" if done or not month else None
+            rows.append({"unit": unit, "month": month, **STEP, "action": action, "done": done})
+    found = am.learn(am.Log(pl.DataFrame(rows), states=[0], reward=1.0), horizon=2)
+    assert found.lower[0] <= 1.5 <= found.upper[0] < 1.6
