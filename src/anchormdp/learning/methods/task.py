@@ -52,12 +52,17 @@ class Task:
 
 
 class Learner(Protocol):
-    """A frozen dataclass of settings that can take steps."""
+    """A method for `learn`: a frozen dataclass of settings, which a resumed run must share.
+
+    The bounds in its steps reach the user unchecked, so they must come from a certificate. Unless it has a true
+    `bounds_loss`, the user's `max_loss` reaches it as a `tol`.
+    """
 
     @property
     def name(self) -> str: ...
 
-    def steps(self, task: Task) -> Steps: ...
+    def steps(self, task: Task) -> Steps:
+        """Draw from `task.sampler`, and yield a policy with its bounds after each round."""
 
 
 class Proposer(Protocol):

@@ -41,6 +41,7 @@ class SampleSource(Protocol):
     def draw(self, key: Ints, pairs: Ints, sizes: Ints) -> Batch:
         """Return fresh samples from the streams of `key`: if it can, `sizes[i]` of `pairs[i]`, but never more in all.
 
+        `key` stands for the run's seed and purpose. It recurs, so the source keeps its own place in each stream.
         It may return samples of other pairs. An empty batch says that it has no more to give.
         """
 

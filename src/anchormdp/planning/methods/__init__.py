@@ -1,4 +1,4 @@
-"""One file per way of proposing vectors."""
+"""The built-in planners, which propose vectors, and their names for `method=`."""
 
 from typing import cast
 

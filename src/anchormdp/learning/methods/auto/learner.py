@@ -56,7 +56,7 @@ class Auto:
 
     name: ClassVar[str] = "auto"
     planner_name: ClassVar[str] = "auto"  # the planner that it stands for in `solve`
-    bounds_loss: ClassVar[bool] = True  # by more than the gap
+    bounds_loss: ClassVar[bool] = True  # it can prove a loss smaller than the gap
     patience: int = field(default=10**7, compare=False)  # a resumed run may change it
 
     def __post_init__(self) -> None:
@@ -98,7 +98,7 @@ class Auto:
 
 
 def certify_counts(task: Task, draws: Draws, pairs: Ints) -> Answer:
-    """Return bounds that hold the optimum and the policy `pairs`, from `draws` of every pair. It may use them."""
+    """Return bounds on the optimum and on the policy `pairs`, which may be fitted to these `draws` of every pair."""
     declared, space = task.sampler.declared, task.sampler.space
     evidence = Evidence.empty(declared, task.criterion, task.delta, np.ones(space.n_pairs, bool), 1)
     evidence = evidence.add(np.arange(space.n_pairs), draws)

@@ -24,7 +24,7 @@ from anchormdp.learning.sources.declaring import value_range
 def review(
     evidence: Evidence, last: LearnerState, goal: Goal, pulse: Pulse, *, final: bool
 ) -> tuple[Evidence, LearnerState]:
-    """Return the evidence, ready for the next batch, and the bounds that it proves. None may follow a `final` round."""
+    """Return the evidence, ready for the next batch, and the bounds that it proves. `final` says the samples end."""
     model, tight = EmpiricalModel(evidence), final or goal.distance(last) < 1.6
     given = [model.following(policy) for policy in goal.policies]
     if goal.evaluated:
