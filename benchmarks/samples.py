@@ -2,6 +2,7 @@
 
 python benchmarks/samples.py
 
+"Value" is to an interval of the width `tol`, and "loss" to a proof that the policy loses at most as much (`max_loss`).
 Learners see only draws. These come from the model as multinomials, which have the law of single draws, so that the
 papers' methods can be run at all. The perishable stock is a black box.
 """
@@ -21,6 +22,8 @@ CASES = {
     "inventory, 40 x 15": (lambda: gallery.lost_sales(39, 5.0, max_order=14), 0.01, 3e6),
     "tandem, 100 x 9": (lambda: gallery.tandem(9, holding=(0.01, 0.015), effort=1.0, loss=0.0), 0.01, 4e6),
 }
+# The most samples that it should need to prove a loss of at most that tol.
+FOR_LOSS = dict(zip(CASES, (5e4, 8e5, 6e6, 3e5, 5e5), strict=True))
 OTHER_SIZES = {
     "garnet, 20 x 5": (lambda: gallery.garnet(20, 5, 5), 0.01, 6e5),
     "garnet, 2,000 x 5": (lambda: gallery.garnet(2000, 5, 5), 0.01, 6e7),
@@ -36,9 +39,11 @@ def scaled(mdp):
 
 
 def samples(source, truth, seeds=SEEDS, **settings):
-    """The median over the seeds. Every run must converge, with the optimum inside its interval."""
+    """The median over the seeds. Every run must converge, with the optimum inside its interval and a true loss."""
     runs = [am.learn(source, seed=seed, progress=False, **settings) for seed in seeds]
     assert all(run.converged and (run.lower <= truth.upper).all() and (truth.lower <= run.upper).all() for run in runs)
+    if "max_loss" in settings:
+        assert all((truth.lower - am.evaluate(source, run).upper).max() <= run.loss for run in runs)
     return float(np.median([run.samples for run in runs]))
 
 
@@ -49,7 +54,10 @@ def beside_the_papers():
         ours = samples(mdp, truth, tol=tol)
         savia, reduction = (samples(mdp, truth, [0], tol=tol, method=method) for method in ("savia+", "perturbed"))
         others = f"SAVIA+ {savia:.1e} ({savia / ours:.0e} times), reduction {reduction:.1e}"
-        report(f"{name}, tol {tol}", ours, most=target, detail=others)
+        report(f"{name}, value: tol {tol}", ours, most=target, detail=others)
+        ours = samples(mdp, truth, max_loss=tol)
+        others = f"SAVIA+ {savia:.1e} ({savia / ours:.0e} times)"
+        report(f"{name}, loss: max_loss {tol}", ours, most=FOR_LOSS[name], detail=others)
 
 
 def in_proportion():
