@@ -24,6 +24,7 @@ from .core.solution import Solution as Solution
 from .formats import load as load
 from .formats import load_solution as load_solution
 from .formats import save as save
+from .learning.sources.environment.environment import Environment as Environment
 from .learning.sources.simulator import Simulator as Simulator
 from .model.mdp import MDP as MDP
 from .model.system.stages import Stages as Stages

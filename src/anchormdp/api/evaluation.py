@@ -25,13 +25,14 @@ from anchormdp.presentation.progress import reporter
 
 if TYPE_CHECKING:
     from anchormdp.learning.methods.task import LearnMethod
+    from anchormdp.learning.sources.environment.environment import Environment
     from anchormdp.learning.sources.log.records import Records
     from anchormdp.learning.sources.simulator import Simulator
     from anchormdp.model.system.observations import ObservedSystem
 
 
 def evaluate(
-    source: MDP | Simulator | Records | ObservedSystem,
+    source: MDP | Simulator | Environment | Records | ObservedSystem,
     policy: PolicyLike,
     *,
     objective: Objective | None = None,
@@ -64,7 +65,8 @@ def evaluate(
     Parameters
     ----------
     source
-        A model or a simulator. A `Log`, and a `System` with a history or a sampler, take the keywords of a simulator.
+        A model or a simulator. An `Environment`, a `Log`, and a `System` with a history or a sampler, take the
+        keywords of a simulator.
     policy
         A solution, an array, a mapping, a function, a table or a plan by step: any form that `Policy.of` reads.
     objective, discount, horizon, tol, minimize, method, max_iterations, max_seconds, progress
@@ -109,7 +111,7 @@ def evaluate(
 
 
 def compare(
-    source: MDP | Simulator | Records | ObservedSystem,
+    source: MDP | Simulator | Environment | Records | ObservedSystem,
     policies: Mapping[Hashable, PolicyLike],
     *,
     objective: Objective | None = None,
@@ -142,7 +144,8 @@ def compare(
     Parameters
     ----------
     source
-        A model or a simulator. A `Log`, and a `System` with a history or a sampler, take the keywords of a simulator.
+        A model or a simulator. An `Environment`, a `Log`, and a `System` with a history or a sampler, take the
+        keywords of a simulator.
     policies
         The policies by name, each in any form that `evaluate` takes.
     objective, discount, horizon, tol, minimize, method, max_iterations, max_seconds, progress

@@ -11,6 +11,7 @@ from anchormdp.core.solution import Solution
 from anchormdp.learning.learn import learn_policy
 from anchormdp.learning.methods.task import LearnMethod
 from anchormdp.learning.options import ExecutorLike, RunOptions
+from anchormdp.learning.sources.environment.environment import Environment
 from anchormdp.learning.sources.log.records import Records
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.model.mdp import MDP
@@ -20,7 +21,7 @@ from anchormdp.presentation.progress import reporter
 
 
 def learn(
-    source: Simulator | Records | ObservedSystem | MDP,
+    source: Simulator | Environment | Records | ObservedSystem | MDP,
     *,
     objective: Objective | None = None,
     tol: float | None = None,
@@ -48,8 +49,8 @@ def learn(
     Parameters
     ----------
     source
-        A simulator, a model that stands in for one, or a `Log`, all of whose records are used. Or a `System`, from
-        its `with_history` or `with_sampler`.
+        A simulator, a model that stands in for one, an `Environment`, or a `Log`, all of whose records are used. Or a
+        `System`, from its `with_history` or `with_sampler`.
     objective
         Where the source has several measures: the name of the one to optimise, or a mapping from names to weights.
     tol

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from anchormdp.core.policies import PolicyLike
     from anchormdp.model.system.observations import ObservedSystem
 
-    AnySource = am.MDP | am.Simulator | am.Log | ObservedSystem
+    AnySource = am.MDP | am.Simulator | am.Environment | am.Log | ObservedSystem
 
 
 class Source:
@@ -69,18 +69,21 @@ class Source:
                 if self._reading.objective:
                     found = found.with_objective(objective_of(self._reading.objective))
                 return found if minimize is None else found.directed(found.all_amounts if minimize else ())
-            if isinstance(found, am.Simulator | ObservedSystem):
+            if isinstance(found, am.Simulator | am.Environment | ObservedSystem):
                 return found
             raise ModelError(f"In {self.path}, `{name}` is of type {type(found).__name__}, not MDP or Simulator.")
         if "log" in self._names and isinstance(self._names["log"], am.Log):  # the name is a common one
             return self._names["log"]
+        if "environment" in self._names and isinstance(self._names["environment"], am.Environment):
+            return self._names["environment"]
         if isinstance(self._names.get("system"), am.System):
             raise ModelError(
                 f"{self.path} defines a `system`, which has only rules. Learn from past outcomes with --history PATH "
                 "--outcome COLUMN, or assign model = system.with_law(...)."
             )
         raise ModelError(
-            f"{self.path} defines neither `model` nor `simulator`, and no `log`. Assign one at its top level."
+            f"{self.path} defines neither `model` nor `simulator`, and no `log` or `environment`. "
+            "Assign one at its top level."
         )
 
     def function(self, name: str) -> Callable[..., Any] | None:

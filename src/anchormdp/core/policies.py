@@ -13,7 +13,7 @@ from anchormdp.core import policy_forms as forms
 from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policy_tables import PolicyTable, is_table
-from anchormdp.core.space import Labelled, Space
+from anchormdp.core.space import START, Labelled, Space
 from anchormdp.core.wording import count
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ class Policy(Labelled):
             raise ModelError(f"step is {step}. The horizon has steps 0 to {self.steps - 1}.")
         return Policy(self.space, self.numbers[step], None if self.weights is None else self.weights[step])
 
-    def action(self, state: Hashable, step: int = 0) -> Hashable:
+    def action(self, state: Hashable, step: int = 0, *, fallback: Hashable | None = None) -> Hashable:
         """Return the action to take in a state.
 
         Parameters
@@ -143,12 +143,19 @@ class Policy(Labelled):
             The state's label.
         step : int, default 0
             The step of a plan.
+        fallback : hashable, optional
+            The action for a state that the policy does not know, such as one that a run never saw. No bound covers it.
 
         Returns
         -------
         hashable
             The action's label; the likeliest, if the policy is random.
         """
+        if self.space.find_state(state) is None:
+            if fallback is not None:
+                return fallback
+            if self.states[0] == START:
+                raise ModelError(f"The run never had to act in state {state!r}. Say what to do there with fallback=.")
         return self.actions[int(self.at(step).numbers[self.space.state_number(state)])]
 
     def probabilities(self, state: Hashable, step: int = 0) -> dict[Hashable, float]:

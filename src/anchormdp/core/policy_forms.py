@@ -10,7 +10,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.errors import ModelError, did_you_mean
-from anchormdp.core.space import Labelled, Space
+from anchormdp.core.space import RESET, Labelled, Space
 
 
 class RuleReader:
@@ -64,9 +64,11 @@ class RuleReader:
         space, weights = self.space, np.zeros(self.space.n_pairs)
         starts, numbers = space.state_ptr.tolist(), space.action.tolist()
         choose = rule.__getitem__ if isinstance(rule, Mapping) else rule
-        for state, (label, terminal) in enumerate(zip(space.states, space.terminal.tolist(), strict=True)):
+        unasked = space.terminal.tolist()
+        unasked[0] |= space.actions_of(0) == [RESET]
+        for state, (label, skipped) in enumerate(zip(space.states, unasked, strict=True)):
             try:
-                choice = {} if terminal else choose(label)
+                choice = {} if skipped else choose(label)
             except KeyError:
                 if isinstance(rule, Mapping) or self._alike(np.array([state]))[0]:
                     continue

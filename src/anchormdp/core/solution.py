@@ -230,7 +230,7 @@ class Solution(Labelled):
         """Under limits, the interval that holds this policy's value from `initial`, and the best that keeps them."""
         return tuple(self.details["from_start"]) if "from_start" in self.details else None
 
-    def action(self, state: Hashable, step: int = 0) -> Hashable:
+    def action(self, state: Hashable, step: int = 0, *, fallback: Hashable | None = None) -> Hashable:
         """Return the action to take in a state.
 
         Parameters
@@ -239,13 +239,15 @@ class Solution(Labelled):
             The state's label.
         step : int, default 0
             The step, counted from 0. It matters over a finite horizon only.
+        fallback : hashable, optional
+            The action for a state that the policy does not know, such as one that a run never saw. No bound covers it.
 
         Returns
         -------
         hashable
             The action's label; the likeliest, if the policy is random.
         """
-        return self.to_policy().action(state, step)
+        return self.to_policy().action(state, step, fallback=fallback)
 
     def to_policy(self) -> Policy:
         """Return the policy with its labels, probabilities and steps.

@@ -17,6 +17,7 @@ from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.labels import LabelIndex, TupleLabels, same_labels
 
 END = "(end)"  # the one action of a terminal state: stay, and pay nothing
+START, RESET = "(start)", "(reset)"  # an environment's state before a reset, and its one action
 
 _LARGEST_TEXT_NUMBER = 100_000
 _MOST_INDEXED = 500_000

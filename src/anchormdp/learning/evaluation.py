@@ -19,6 +19,7 @@ from anchormdp.learning.methods.auto.learner import AnyFindings
 from anchormdp.learning.methods.task import LearnMethod, Task
 from anchormdp.learning.options import DELTA, RunOptions
 from anchormdp.learning.sampling.digests import digest, origin_of
+from anchormdp.learning.sources.environment.environment import Environment
 from anchormdp.learning.sources.log.records import Records
 from anchormdp.learning.sources.opening import check_source
 from anchormdp.learning.sources.simulator import Simulator
@@ -45,7 +46,7 @@ class _Evaluation:
 
 
 def evaluate_policy(
-    simulator: Simulator | Records | ObservedSystem,
+    simulator: Simulator | Environment | Records | ObservedSystem,
     policy: PolicyLike,
     method: LearnMethod | None,
     limits: Limits,
@@ -56,7 +57,7 @@ def evaluate_policy(
 
 
 def compare_policies(
-    simulator: Simulator | Records | ObservedSystem,
+    simulator: Simulator | Environment | Records | ObservedSystem,
     policies: Mapping[Hashable, PolicyLike],
     method: LearnMethod | None,
     limits: Limits,
@@ -84,7 +85,7 @@ def compare_policies(
 
 
 def _run(
-    simulator: Simulator | Records | ObservedSystem,
+    simulator: Simulator | Environment | Records | ObservedSystem,
     policies: Mapping[Hashable, PolicyLike],
     purpose: str,
     method: LearnMethod | None,
@@ -96,7 +97,7 @@ def _run(
     The streams are keyed by `purpose`, by the policies and the runs that gave them, and by what is asked. So a policy
     that was learned, or that won a comparison or a rougher evaluation, is judged on fresh samples whatever the seed.
     """
-    if not isinstance(simulator, Simulator | Records | ObservedSystem):
+    if not isinstance(simulator, Simulator | Environment | Records | ObservedSystem):
         check_source(simulator)
         raise ModelError(f"A policy is evaluated on an MDP, a Simulator or a Log, not on a {type(simulator).__name__}.")
     learner = Auto() if method in (None, Auto.name) else method

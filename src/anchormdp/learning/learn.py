@@ -11,6 +11,7 @@ from anchormdp.core.solution import Solution
 from anchormdp.learning.methods.task import Learner, LearnMethod
 from anchormdp.learning.options import RunOptions
 from anchormdp.learning.resume.checkpoint import resumed
+from anchormdp.learning.sources.environment.environment import Environment
 from anchormdp.learning.sources.log.records import Records
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.training import train
@@ -26,7 +27,10 @@ _LEARNERS = {
 
 
 def learn_policy(
-    source: Simulator | Records | ObservedSystem | MDP, method: LearnMethod | None, limits: Limits, options: RunOptions
+    source: Simulator | Environment | Records | ObservedSystem | MDP,
+    method: LearnMethod | None,
+    limits: Limits,
+    options: RunOptions,
 ) -> Solution:
     """Return the policy that `method` learns from the source's samples, with its bounds."""
     if method is None:
@@ -34,6 +38,8 @@ def learn_policy(
     learner = _learner(method)
     if isinstance(source, ObservedSystem) and not isinstance(learner, type(_learner("auto"))):
         raise ModelError(f'method is {method!r}, which samples pair by pair. Only "auto" learns from outcomes.')
+    if isinstance(source, Environment) and not isinstance(learner, type(_learner("auto"))):
+        raise ModelError(f'method is {method!r}, which must start in any state. Only "auto" explores an environment.')
     return train(source, learner, limits if getattr(learner, "bounds_loss", False) else limits.on_gap_alone(), options)
 
 

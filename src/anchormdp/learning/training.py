@@ -23,6 +23,7 @@ from anchormdp.learning.resume.checkpoint import Saver, Snapshot
 from anchormdp.learning.resume.earlier_runs import earlier_runs, furthest, inherited, refusal
 from anchormdp.learning.sampling.digests import digest
 from anchormdp.learning.sources.declaring import check_declarations, value_range
+from anchormdp.learning.sources.environment.environment import Environment
 from anchormdp.learning.sources.given_policy import GivenPolicy
 from anchormdp.learning.sources.log.records import Records
 from anchormdp.learning.sources.opening import check_source, open_source
@@ -34,7 +35,7 @@ from anchormdp.model.system.observations import ObservedSystem
 
 
 def train(
-    given: MDP | Simulator | Records | ObservedSystem,
+    given: MDP | Simulator | Environment | Records | ObservedSystem,
     learner: Learner,
     limits: Limits,
     options: RunOptions,

@@ -151,6 +151,10 @@ class RobustBellman:
         backed, policy = self.by_state(worst.bound)
         return _rounded_up(backed - vector, abs(backed) + abs(vector), 0), policy
 
+    def undiscounted(self, bound: float) -> float:
+        """Return at least `bound` without one step's discount, which a reset does not take."""
+        return (bound + 4 * EPS * abs(bound)) / self.discount
+
     def with_ends(self, vector: Floats | float) -> Floats:
         """Return `vector` with the terminal states at their own values."""
         return np.where(self.declared.terminal, self.end_values, vector)

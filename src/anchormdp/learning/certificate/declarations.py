@@ -27,6 +27,7 @@ class Declarations:
     terminal_value: Floats | None = None  # by state: what ending there is worth
     starts: Ints | None = None  # the states that accuracy is owed from; all, if None
     discovery: Ints | None = None  # by pair: its place in the order found; None where all were listed beforehand
+    instant_start: bool = False  # whether state 0 is the moment before a reset, which takes no step and pays nothing
     states_listed: bool = False  # whether all the states are known, though the pairs are found
     unseen_ends: Range | None = None  # what a terminal state not found yet may be worth, if there can be one
     # Each measure's declarations, as if it were the objective. Measures are all known, or all random.

@@ -158,6 +158,8 @@ class Evidence:
         reward = side.sign * self.counts.reward.mean[pairs]
         if ends is not None:
             reward = self._amount_bound(self.counts.reward, pairs, ends, side.sign, at_end=0.0)
+            if declared.instant_start:
+                reward[pairs == 0] = 0.0
         duration = None
         if declared.duration_range is not None and self.criterion.kind == "average":
             timing = self.counts.duration, pairs, declared.duration_range

@@ -11,7 +11,8 @@ from anchormdp.learning.certificate.bellman import Backup, RobustBellman
 def horizon_bounds(bellman: RobustBellman, horizon: int, plan: Iterator[Floats] | None) -> Iterator[Backup]:
     """Yield a backup for each step, from the last to the first, whose `bound` is at least the value from that step.
 
-    `plan` gives the chance of each pair at those steps, in that order. Without it the best pairs are taken.
+    `plan` gives the chance of each pair at those steps, in that order. Without it the best pairs are taken. An instant
+    start gets one more backup, which changes its bound alone.
     """
     best_end = bellman.declared.best_end(bellman.sign)
     vector, unseen = bellman.end_values, None if bellman.unseen_reward is None else max(best_end, 0.0)
@@ -24,3 +25,7 @@ def horizon_bounds(bellman: RobustBellman, horizon: int, plan: Iterator[Floats] 
         if unseen is not None and bellman.unseen_reward is not None:
             rounding = 4 * EPS * (abs(bellman.unseen_reward) + abs(unseen))
             unseen = max(bellman.unseen_reward + bellman.discount * unseen + rounding, best_end)
+    if bellman.declared.instant_start:
+        worst, backed = bellman.row_bounds(vector, unseen=unseen), vector.copy()
+        backed[0] = bellman.undiscounted(worst.bound[0])
+        yield Backup(vector, worst, policy, backed - vector, backed)

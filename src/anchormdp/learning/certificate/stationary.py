@@ -27,7 +27,10 @@ def discounted_bound(bellman: RobustBellman, vector: Floats) -> Backup:
     largest = residual.max(initial=-np.inf if unseen is None else 0.0)
     tail = largest * bellman.discount / (1 - bellman.discount) + bellman.allowance
     rounding = 8 * EPS * (abs(vector) + abs(residual) + abs(tail) + bellman.allowance)
-    return Backup(vector, worst, policy, residual, bellman.with_ends(vector + residual + tail + rounding))
+    bound = bellman.with_ends(vector + residual + tail + rounding)
+    if bellman.declared.instant_start:
+        bound[0] = bellman.undiscounted(bound[0])
+    return Backup(vector, worst, policy, residual, bound)
 
 
 def stopping_bound(

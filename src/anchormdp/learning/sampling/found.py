@@ -55,17 +55,26 @@ class FoundStates:
             )
         return counts.with_successors(numbers[counts.successor])
 
+    def add(self, state: Hashable) -> list[Hashable]:
+        """Number the pairs of the first state that has none, which may be new, and return their actions in order.
+
+        They enter `space` with the next `declare`.
+        """
+        choices = self._choices(state)
+        self._numbers.setdefault(state, len(self._numbers))
+        for action in choices:
+            self._actions.setdefault(action, len(self._actions))
+        ordered = sorted(choices, key=self._rank)
+        self._codes.extend(self._actions[action] for action in ordered)
+        self._amounts.extend(choices[action] for action in ordered)
+        self._state_ptr.append(len(self._codes))
+        return ordered
+
     def declare(self, count: int | None = None) -> None:
         """Ask for the actions of the states that have none yet, or of those among the first `count`."""
         states, actions = tuple(islice(self._numbers, count)), self._actions
         for state in states[len(self._state_ptr) - 1 :]:
-            choices = self._choices(state)
-            for action in choices:
-                actions.setdefault(action, len(actions))
-            for action in sorted(choices, key=self._rank):
-                self._codes.append(actions[action])
-                self._amounts.append(choices[action])
-            self._state_ptr.append(len(self._codes))
+            self.add(state)
         ranked = sorted((action for action in actions if action != END), key=self._rank)
         numbers, names = number_actions(ranked)
         number = dict(zip(ranked, numbers, strict=True)) | {END: len(names)}
@@ -74,9 +83,9 @@ class FoundStates:
         self.reward = read_only(np.array(self._amounts))
         self.space = Space(state_ptr, action, states, (*names, END) if END in actions else names)
 
-    def saved(self) -> np.ndarray:
-        """Return all the labels, as the bytes of their JSON text."""
-        return np.frombuffer(json.dumps(list(map(encoded, self._numbers))).encode(), np.uint8)
+    def saved(self, count: int | None = None) -> np.ndarray:
+        """Return all the labels, or the first `count`, as the bytes of their JSON text."""
+        return np.frombuffer(json.dumps(list(map(encoded, islice(self._numbers, count)))).encode(), np.uint8)
 
     def restore(self, saved: np.ndarray, declared: int) -> None:
         """Take up the labels of an earlier run from the same starts, of which the first had been `declared`."""

@@ -9,6 +9,8 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.monitor import Monitor
 from anchormdp.learning.options import RunOptions
 from anchormdp.learning.sampling.digests import describe_pairs
+from anchormdp.learning.sources.environment.environment import Environment
+from anchormdp.learning.sources.environment.source import EnvironmentSource
 from anchormdp.learning.sources.log.records import Records
 from anchormdp.learning.sources.log.source import LogSource
 from anchormdp.learning.sources.model_source import ModelSource
@@ -26,13 +28,15 @@ def check_source(given: object) -> None:
     """Refuse what gives no samples."""
     if isinstance(given, System):
         raise ModelError("A System has only rules. Give it a source of chance: with_law, with_history or with_sampler.")
-    if not isinstance(given, MDP | Simulator | Records | ObservedSystem):
+    if hasattr(given, "reset") and hasattr(given, "step"):
+        raise ModelError("Declare what this simulation's steps can pay: Environment(env, reward_range=(least, most)).")
+    if not isinstance(given, MDP | Simulator | Environment | Records | ObservedSystem):
         hint = " Wrap a step function: Simulator(step, states=..., actions=..., reward=...)." * callable(given)
         raise ModelError(f"Samples come from a Simulator, a Log or an MDP, not from a {type(given).__name__}.{hint}")
 
 
 def open_source(
-    given: MDP | Simulator | Records | ObservedSystem,
+    given: MDP | Simulator | Environment | Records | ObservedSystem,
     criterion: Criterion,
     monitor: Monitor,
     options: RunOptions,
@@ -45,6 +49,8 @@ def open_source(
         return ModelSource(given, criterion, monitor)
     if isinstance(given, Records):
         return LogSource(given, criterion, monitor, options)
+    if isinstance(given, Environment):
+        return EnvironmentSource(given, criterion, monitor, options)
     if isinstance(given, History):
         return HistorySource(given, criterion, monitor)
     if isinstance(given, OutcomeSampler):

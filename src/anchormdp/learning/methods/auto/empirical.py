@@ -123,9 +123,12 @@ class Estimate:
     policy: Policy
     solution: Solution
 
-    @property
+    @cached_property
     def value(self) -> Floats:
-        return self.solution.value
+        value = self.solution.value
+        if self.model.evidence.declared.instant_start:  # worth what it leads to
+            return np.append(self.model.mean(value)[0], value[1:])
+        return value
 
     @cached_property
     def vector(self) -> Floats:

@@ -18,12 +18,12 @@ class Induction(Search):
 
     def __init__(self, setting: Setting, horizon: int, plan: Policy | None) -> None:
         super().__init__(setting)
-        self._horizon, self._given = horizon, plan is not None
+        self._horizon, self._given = horizon + self.bellman.declared.instant_start, plan is not None
         self._stride = 1 + horizon * (len(self.bellman.sets.row) + 8 * len(self.bellman.pairs)) // _MOST_KEPT
         steps = range(horizon - 1, -1, -1)
         backups = horizon_bounds(self.bellman, horizon, None if plan is None else map(plan.pair_weights, steps))
         self._kept: list[Backup] = []
-        for step, backup in zip(steps, backups, strict=True):
+        for step, backup in zip(range(self._horizon - 1, -1, -1), backups, strict=True):
             self.pulse()
             if step % self._stride == 0:
                 self._kept.append(backup)

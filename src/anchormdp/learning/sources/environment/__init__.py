@@ -1,0 +1,1 @@
+"""Simulations that can only be reset and stepped."""

@@ -1,0 +1,146 @@
+"""`Environment`: what a user declares of a simulation that can only be reset and stepped."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from numbers import Integral
+from typing import Any, Protocol, Self
+
+from anchormdp.core.checks import check_count
+from anchormdp.core.errors import ModelError
+from anchormdp.core.space import END, RESET, START, Labelled
+from anchormdp.learning.sampling.found import FoundStates
+from anchormdp.learning.sources.arguments import declared_durations, declared_range
+
+CONTINUOUS = (
+    "The observations are continuous, so no state would be seen twice. Give state=, a function that turns an "
+    "observation into one of finitely many states."
+)
+
+
+class Steppable(Protocol):
+    """Gymnasium's interface, named without importing Gymnasium."""
+
+    def reset(self, *, seed: int | None = None) -> tuple[Any, Mapping[str, Any]]: ...
+
+    def step(self, action: Any, /) -> tuple[Any, Any, bool, bool, Mapping[str, Any]]: ...
+
+
+class Environment(Labelled):
+    """A simulation that can only be reset and stepped, for `learn`, `evaluate` and `compare`.
+
+    Its states are found as it runs. State 0 is "(start)", the moment before a reset, and accuracy is owed from there.
+    docs/environments.md is the guide.
+
+    Parameters
+    ----------
+    env : object or function
+        Anything with Gymnasium's `reset(seed=)` and `step(action)`, or a function of no arguments that makes one.
+    reward_range, cost_range : (float, float)
+        The least and the most that one step can return. Give one of them: costs are minimised.
+    duration_range : (float, float), optional
+        The least and the most of `info["duration"]`, where steps differ in length.
+    state : function, optional
+        Turns an observation into a state, which must hold all that bears on what follows.
+    actions : int, list or function, optional
+        Their number, their labels, or a function that gives either for a state. By default, those of `action_space`.
+    max_states : int, default 100_000
+        A run that finds more states fails.
+
+    Examples
+    --------
+    >>> import anchormdp as am
+    >>> class Tip:
+    ...     def reset(self, *, seed=None):
+    ...         return "table", {}
+    ...
+    ...     def step(self, action):
+    ...         return "table", float(action == "smile"), False, False, {}
+    >>> cafe = am.Environment(Tip(), actions=["frown", "smile"], reward_range=(0, 1))
+    >>> am.learn(cafe, tol=0.1).action("table")
+    'smile'
+    """
+
+    must_end = False
+    measures: tuple[str, ...] = ()
+    objective = None
+    listed = False
+
+    def __init__(
+        self,
+        env: Steppable | Callable[[], Steppable],
+        *,
+        reward_range: tuple[float, float] | None = None,
+        cost_range: tuple[float, float] | None = None,
+        duration_range: tuple[float, float] | None = None,
+        state: Callable[[Any], Hashable] | None = None,
+        actions: int | Iterable[Hashable] | Callable[[Any], int | Iterable[Hashable]] | None = None,
+        max_states: int = 100_000,
+    ) -> None:
+        if (reward_range is None) == (cost_range is None):
+            raise ModelError("Give either reward_range= or cost_range=: the least and the most that a step returns.")
+        if not (state is None or callable(state)):
+            raise ModelError(f"state is {state!r}. It must be a function from an observation to a state.")
+        self.minimize = cost_range is not None
+        self.range_name = "cost_range" if self.minimize else "reward_range"
+        self.amount_range = declared_range(self.range_name, cost_range if self.minimize else reward_range)
+        self.duration_range = None if duration_range is None else declared_durations(duration_range)
+        self.env, self.state, self.max_states = _made(env), state, check_count("max_states", max_states)
+        observed = getattr(getattr(self.env, "observation_space", None), "dtype", None)
+        if state is None and getattr(observed, "kind", "") == "f":
+            raise ModelError(CONTINUOUS)
+        self._actions = actions if callable(actions) else _labels(_own(self.env) if actions is None else actions)
+        self.space = self.fresh_states(ends=False).space
+
+    def fresh_states(self, *, ends: bool) -> FoundStates:
+        """Return the states that a run begins with: the start and, if episodes are the whole run, their end."""
+        return FoundStates([START, END] if ends else [START], self._choices, self.max_states)
+
+    def with_objective(self, objective: object) -> Self:
+        """Return the environment itself, which has one amount and so takes no objective."""
+        if objective is not None:
+            raise ModelError("An environment has one amount, and takes no objective=. Weigh the measures in its step.")
+        return self
+
+    def __repr__(self) -> str:
+        return f"<Environment: {self.name}>"
+
+    @property
+    def name(self) -> str:
+        """The simulation's registered name, or that of its class."""
+        return getattr(getattr(self.env, "spec", None), "id", None) or type(self.env).__name__
+
+    def _choices(self, state: Hashable) -> dict[Hashable, float]:
+        if state in (START, END):
+            return {RESET if state == START else END: 0.0}
+        return dict.fromkeys(_labels(self._actions(state)) if callable(self._actions) else self._actions, 0.0)
+
+
+def _made(env: Any) -> Steppable:
+    """Return the simulation, made first if a class or a function was given."""
+    if isinstance(env, type) or (callable(env) and not hasattr(env, "step")):
+        env = env()
+    if not all(callable(getattr(env, name, None)) for name in ("reset", "step")):
+        raise ModelError(
+            f"env is a {type(env).__name__}. It must have the methods reset and step, as gymnasium.make(name) has, "
+            "or be a function that makes such an object."
+        )
+    return env
+
+
+def _own(env: Steppable) -> range:
+    """Return the actions of a discrete action space."""
+    space = getattr(env, "action_space", None)
+    size, first = getattr(space, "n", None), getattr(space, "start", 0)
+    if not isinstance(size, Integral) or getattr(space, "shape", ()):
+        raise ModelError(f"The action space is {space}, not a discrete one. List the actions to try in actions=.")
+    return range(int(first), int(first) + int(size))
+
+
+def _labels(actions: Any) -> tuple[Hashable, ...]:
+    if isinstance(actions, Integral):
+        return tuple(range(check_count("actions", actions)))
+    labels = tuple(actions) if isinstance(actions, Iterable) and not isinstance(actions, str) else ()
+    if not labels or not all(isinstance(label, Hashable) and label not in (END, RESET) for label in labels):
+        raise ModelError(f"actions gives {actions!r}. Give their number, or a list of numbers, text or tuples.")
+    return labels

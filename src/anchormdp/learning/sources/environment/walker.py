@@ -1,0 +1,92 @@
+"""Resetting and stepping a user's simulation, in the numbers of states and pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from reprlib import repr as brief
+from typing import Any
+
+from anchormdp.core.space import END, START
+from anchormdp.learning.errors import SimulatorError
+from anchormdp.learning.sampling.found import FoundStates
+from anchormdp.learning.sampling.open_labels import SAVABLE, shaped_like
+from anchormdp.learning.sources.environment.environment import CONTINUOUS, Environment
+
+RESET_PAIR, END_STATE = 0, 1
+
+
+class Walker:
+    """Checks what the simulation returns, and numbers each new state and its pairs before any of them is tried.
+
+    With `ends`, an episode's last step leads to the end state. Otherwise it leads to the next episode's first state.
+    """
+
+    def __init__(self, given: Environment, found: FoundStates, *, ends: bool) -> None:
+        self._given, self._found, self._ends, space = given, found, ends, found.space
+        self._numbers = {label: number for number, label in enumerate(space.states) if label not in (START, END)}
+        self.state_ptr: list[int] = space.state_ptr.tolist()
+        self._actions = [space.actions[number] for number in space.action.tolist()]
+
+    def reset(self, seed: int | None = None) -> int:
+        """Begin an episode, and return its first state."""
+        result = self._given.env.reset(seed=seed)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+            raise SimulatorError(f"reset returned {brief(result)}. It must return (observation, info), info a dict.")
+        return self._number(result[0])
+
+    def step(self, pair: int) -> tuple[int, float, float, bool]:
+        """Take a pair's action. Return the next state, the amount, the duration, and whether a reset must follow."""
+        given = self._given
+        result = given.env.step(self._actions[pair])
+        if not (isinstance(result, tuple) and len(result) == 5):
+            raise SimulatorError(
+                f"step returned {brief(result)}. It must return (observation, reward, terminated, truncated, info)."
+            )
+        observation, amount, terminated, truncated, info = result
+        amount, duration = _within(given.range_name, given.amount_range, amount), 0.0
+        if given.duration_range is not None:
+            if "duration" not in info:
+                raise SimulatorError('duration_range is declared, so each step must give its info["duration"].')
+            duration = _within("duration_range", given.duration_range, info["duration"])
+        if not terminated:
+            return self._number(observation), amount, duration, truncated
+        return (END_STATE if self._ends else self.reset()), amount, duration, self._ends
+
+    def _number(self, observation: Any) -> int:
+        label = observation if self._given.state is None else self._given.state(observation)
+        try:
+            return self._numbers[label]
+        except (KeyError, TypeError):  # it is new, or an array
+            label = self._checked(label)
+        if label not in self._numbers:
+            if len(self._numbers) >= self._given.max_states:
+                raise SimulatorError(
+                    f"The environment has shown more than max_states={self._given.max_states:,} states; the latest is "
+                    f"{brief(label)}. Give a coarser state= and start afresh, or raise max_states and resume."
+                )
+            self._actions += self._found.add(label)
+            self._numbers[label] = len(self.state_ptr) - 1
+            self.state_ptr.append(len(self._actions))
+        return self._numbers[label]
+
+    def _checked(self, observed: Any) -> Hashable:
+        try:
+            label = shaped_like(None, observed)
+        except TypeError:
+            raise SimulatorError(f"{brief(observed)} cannot be a state. {SAVABLE} Make one with state=.") from None
+        if label is None or label in (START, END):
+            raise SimulatorError(f"{label!r} cannot be a state. Return another from the environment, or from state=.")
+        if self._given.state is None and _has_fraction(label):
+            raise SimulatorError(f"{CONTINUOUS} One was {brief(label)}.")
+        return label
+
+
+def _has_fraction(label: Hashable) -> bool:
+    return any(map(_has_fraction, label)) if isinstance(label, tuple) else isinstance(label, float)
+
+
+def _within(name: str, ends: tuple[float, float], given: Any) -> float:
+    number = float(given)
+    if not ends[0] <= number <= ends[1]:
+        raise SimulatorError(f"A step gave {number}, outside {name}={ends}. Declare a wider one, and start afresh.")
+    return number
