@@ -74,6 +74,8 @@ def rarely(chance, rare, usual, reward):
 FALL = [[rarely(0.002, 1, 0, 1), sure(0, 0.8)], [rarely(0.004, 0, 1, 0)]]
 RISE = [[sure(0, 0.3), rarely(0.003, 1, 0, 0.2)], [rarely(0.004, 0, 1, 1)]]
 CLOSE_CALLS = [[rarely(0.5 + k / 150, 0, 1, reward) for k in range(5)] for reward in (1, 0)]
+SPREAD = [(0.49, 0), (0.49, 1), (0.02, 2)]
+ASIDE = [[[(p, to, reward) for p, to in SPREAD] for reward in rewards] for rewards in ([0], [1], [0.5, 0.4])]
 SHORTCUT = [[rarely(0.004, 1, 2, -1), rarely(0.2, 0, 2, -1.2)], [rarely(0.1, 2, 1, -20)], []]
 LOTTERY = [[rarely(0.004, 1, 0, 0), sure(0, 0.1)], [sure(1, 20)]]
 FORK = [[[(0.01, 1, 0), (0.99, 2, 0)], sure(3, 0)], [sure(1, 0)], [sure(2, 1)], [sure(3, 0.995)]]
@@ -86,6 +88,7 @@ RARE_OUTCOMES = {
     "loss: close calls": Trap(CLOSE_CALLS, {"max_loss": 0.02}),
     "difference: a rare fall": Trap(FALL, {"tol": 0.1}, compared=([0, 0], [1, 0])),
     "difference: close calls": Trap(CLOSE_CALLS, {"tol": 0.05}, compared=([0, 0], [0, 1])),
+    "difference: a rare state": Trap(ASIDE, {"tol": 0.02}, compared=([0, 0, 0], [0, 0, 1])),
     "total: a rare long detour": Trap(SHORTCUT, {"max_loss": 0.1}, {"discount": 1}, {"terminal": {2: 3}}),
     "horizon: a rare prize": Trap(LOTTERY, {"tol": 0.5}, {"horizon": 8}),
     "several gains: a rare dead end": Trap(FORK, {"tol": 0.01}, declared={"min_probability": 0.01}),
