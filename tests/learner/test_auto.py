@@ -248,3 +248,14 @@ def test_a_long_solve_hears_the_time_limit(monkeypatch):
     queue = am.Simulator(step, states=200, actions=2, cost=lambda state, action: state, batched=True)
     am.learn(queue, max_iterations=3, progress=told.append)
     assert sum(heard) >= 4
+
+
+def test_an_average_over_endless_states_stalls_and_names_the_remedy():
+    def step(age, action, rng, n):
+        return (age + 1) * (rng.random(n) < 0.3), np.full(n, float(age == 0))
+
+    machine = am.Simulator(step, start=0, actions=1, reward_range=(0, 1), batched=True)
+    with pytest.raises(am.NotConverged, match="Cap what grows") as caught:
+        am.learn(machine, tol=0.05, method=Auto(patience=10**6))
+    assert caught.value.solution.lower[0] <= 0.7 <= caught.value.solution.upper[0]
+    assert am.learn(machine, discount=0.5, tol=0.05).converged

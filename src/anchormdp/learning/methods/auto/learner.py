@@ -80,14 +80,18 @@ class Auto:
             run.review(final=False)
         monitor.stand_on(as_step(run.findings()))
         monitor.stop_if_done()
+        growing = 0  # the successive rounds that found states
         while True:
             if run.reviewed:
                 stopping.check(task, run.evidence, run.state, run.goal, self.patience)
+                stopping.check_growth(run.evidence, growing, self.patience)
             began, before, last = time.perf_counter(), monitor.samples, run.state
+            n_states = task.sampler.space.n_states
             exhausted = not run.draw()
             if exhausted and run.reviewed:
                 raise Stop("max_samples" if task.sampler.remaining == 0 else "finished")
             run.review(final=exhausted or task.sampler.remaining == 0)
+            growing = growing + 1 if task.sampler.space.n_states > n_states else 0
             drawn = monitor.samples - before
             stuck = last.stuck + drawn if stopping.is_stuck(run.evidence, run.state, run.goal) else 0.0
             run.state = replace(run.state, stuck=stuck)

@@ -17,6 +17,7 @@ from anchormdp.learning.methods.tolerance import PRECISION
 
 _MODEL_PATIENCE, _MODEL_BUDGET = 100, 10**15  # a run on a known model goes further, since its draws cost nothing
 _LOOP_PATIENCE = 1e-3  # of the patience: the draws of each pair in a loop, before it is taken to be one
+_GROWTH_PATIENCE, _LEAST_GROWING = 4e-5, 50  # successive rounds that find states: per sample of patience, and least
 _MOST_SAMPLES = 2**53  # counts are exact up to here
 _GO_ON = "go on with resume= and a larger methods.Auto(patience=...)"
 
@@ -45,6 +46,17 @@ def check(task: Task, evidence: Evidence, state: LearnerState, goal: Goal, patie
         )
     if samples * 3 > _MOST_SAMPLES:
         raise Stop("precision", f"More than {_MOST_SAMPLES:.0e} samples cannot be counted exactly. Loosen tol.")
+
+
+def check_growth(evidence: Evidence, growing: int, patience: int) -> None:
+    """Raise `Stop` if the states have no end in sight, after `growing` successive rounds that found some."""
+    if evidence.confined and growing >= max(_GROWTH_PATIENCE * patience, _LEAST_GROWING):
+        raise Stop(
+            "stalled",
+            f"Each of the last {growing} rounds found more states, {evidence.declared.space.n_states:,} in all, and "
+            "the bounds cannot close until all are found. Cap what grows in the state, such as a queue's length, or "
+            f"give a discount and a range of rewards. If the states do end, {_GO_ON}.",
+        )
 
 
 def is_stuck(evidence: Evidence, state: LearnerState, goal: Goal) -> bool:
