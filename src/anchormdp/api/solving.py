@@ -11,17 +11,19 @@ from anchormdp.api.keywords import ProgressOption, Sojourn, are_costs
 from anchormdp.core.constraints import read_limits
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
+from anchormdp.core.files import PathLike
 from anchormdp.core.limits import Limits
 from anchormdp.core.solution import Solution
 from anchormdp.model.mdp import MDP
 from anchormdp.model.measures import Objective
-from anchormdp.planning.planner import Planner
+from anchormdp.planning.planner import Equip, Planner
 from anchormdp.planning.solve import plan
 from anchormdp.planning.vectors import StateValues
 from anchormdp.presentation.progress import reporter
 
 if TYPE_CHECKING:
     from anchormdp.learning.methods.auto import Auto
+    from anchormdp.learning.options import ExecutorLike
 
 
 def solve(
@@ -44,6 +46,8 @@ def solve(
     max_iterations: int | None = None,
     max_seconds: float | None = None,
     device: str = "cpu",
+    executor: ExecutorLike | None = None,
+    checkpoint: PathLike | None = None,
     progress: ProgressOption = None,
 ) -> Solution:
     """Return the best policy of a model, with an interval that holds both its value and the optimum.
@@ -89,6 +93,12 @@ def solve(
         Limits at which to return early, with valid bounds.
     device
         "cpu" or "cuda".
+    executor
+        A Dask client or a `concurrent.futures.Executor`, whose workers share the backups of a `System`'s model that
+        stores no rows. For the average or a discount below 1.
+    checkpoint
+        A file to save the run to as it goes. If it exists, the run goes on from it, and not from `start`. For the
+        average or a discount below 1.
     progress
         Whether to show the interval closing, or a function to call with each `Progress`. By default it shows on a
         terminal or in a notebook.
@@ -130,9 +140,11 @@ def solve(
     if initial is not None and not kept:
         raise ModelError("initial= says from where limits hold. Without any, the policy is best from every state.")
 
-    def run() -> Solution:
+    def run(equip: Equip | None = None) -> Solution:
         if not kept:
-            return plan(mdp, criterion, limits, show, method=planner, start=start, terminal=terminal, device=device)
+            return plan(
+                mdp, criterion, limits, show, method=planner, start=start, terminal=terminal, device=device, equip=equip
+            )
         from anchormdp.planning.constrained.solve import plan_within
 
         if terminal is not None:
@@ -141,4 +153,9 @@ def solve(
         return plan_within(mdp, criterion, limits, kept, weights, show, method=planner, start=start, device=device)
 
     with reporter(progress) as show:
-        return measured(mdp, run, max_seconds)
+        if executor is None and checkpoint is None:
+            return measured(mdp, run, max_seconds)
+        from anchormdp.long_solves.solve import equipped
+
+        with equipped(criterion, bool(kept), device, executor, checkpoint) as equip:
+            return measured(mdp, lambda: run(equip), max_seconds)

@@ -16,7 +16,7 @@ from anchormdp.planning.bellman import Backup, Bellman, rebased
 from anchormdp.planning.certificates import average, discounted
 from anchormdp.planning.isolation import Isolated
 from anchormdp.planning.methods import is_built_in
-from anchormdp.planning.planner import Context, GuidedPlanner, Outcome, Planner, solves_any_model
+from anchormdp.planning.planner import Context, GuidedPlanner, Keep, Outcome, Planner, solves_any_model
 from anchormdp.planning.search.patience import Patience
 
 _BUDGET_NONZEROS = 2e11  # read by backups, where the user set no limit
@@ -30,7 +30,13 @@ _TOO_STIFF = (
 
 
 def iterate(
-    planner: Planner, bellman: Bellman, start: Vector, context: Context, monitor: Monitor, accuracy: Accuracy
+    planner: Planner,
+    bellman: Bellman,
+    start: Vector,
+    context: Context,
+    monitor: Monitor,
+    accuracy: Accuracy,
+    keep: Keep | None = None,
 ) -> Generator[Step, None, Outcome]:
     """Yield each proposal's bounds, and return why the planner can go no further.
 
@@ -47,6 +53,8 @@ def iterate(
             return end.value
         backup = proposal if isinstance(proposal, Backup) else bellman.backup(bellman.xp.array(proposal, float))
         rules.check_growth(backup)
+        if keep:
+            keep(partial(_whole_vector, bellman, backup.vector), context.memory)
         step, owed = certify(bellman, backup, accuracy)
         if hasattr(planner, "details"):
             step = step.revised(partial(_with_details, planner.details, bellman, backup))
@@ -92,6 +100,12 @@ def _centred(bellman: Bellman, backup: Backup) -> Vector:
     """
     shift = backup.middle / bellman.leak if bellman.leak else 0.0
     return backup.vector + shift if abs(shift) <= 2 * backup.size else backup.vector
+
+
+def _whole_vector(bellman: Bellman, vector: Vector) -> Floats:
+    """Return the vector on the CPU, with the origin to which it is a correction."""
+    found = bellman.operator.download(vector)
+    return found if bellman.origin is None else bellman.origin + found
 
 
 def _with_details(

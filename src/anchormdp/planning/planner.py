@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import ClassVar, NamedTuple, Protocol
 
 from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.monitor import Monitor
 from anchormdp.core.steps import Stop
-from anchormdp.kernels.operator import Vector
+from anchormdp.kernels.operator import Operator, Vector
 from anchormdp.model.structure import Components, EndComponents
 from anchormdp.planning.bellman import Backup, Bellman
+from anchormdp.planning.problem import Problem
 
 
 class Planner(Protocol):
@@ -98,6 +101,22 @@ Outcome = SeveralGains | Renumber | StoreRows | Stop | None  # a `Stop` that is 
 Proposals = Generator[Backup, None, Outcome]
 
 
+Keep = Callable[[Callable[[], Floats], Mapping[str, float]], None]
+
+
+@dataclass(frozen=True)
+class Equipment:
+    """What workers and a checkpoint bring to a run."""
+
+    operator: Operator | None = None  # in place of the problem's own
+    start: Floats | None = None  # the vector of an earlier run
+    memory: Mapping[str, float] = field(default_factory=dict)  # its planner's, at that vector
+    keep: Keep | None = None  # is given a way to get each iteration's vector, and the planner's memory
+
+
+Equip = Callable[[Problem, Planner, Monitor], Equipment]
+
+
 class Context:
     """What a planner may know of its run, and tell it. No certificate reads it, and only its own methods change it."""
 
@@ -111,6 +130,10 @@ class Context:
         self.goal = 0.0  # the span of residuals that would meet `tol`, once the run knows it
         self.remark = ""  # for display: what the planner chose, and why
         self.outcome: Outcome = None  # of a planner of ours inside a user's, whose loop drops what it returns
+        self.memory: Mapping[str, float] = {}  # what a planner needs, besides its vector, to go on as it would have
+
+    def remember(self, memory: Mapping[str, float]) -> None:
+        self.memory = memory
 
     def aim_at(self, goal: float) -> None:
         self.goal = goal

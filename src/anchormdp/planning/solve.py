@@ -20,7 +20,7 @@ from anchormdp.model.mdp import MDP
 from anchormdp.model.structure import closed_components, strong_components
 from anchormdp.planning.horizon import horizon_steps, plan_for
 from anchormdp.planning.methods import choose_planner
-from anchormdp.planning.planner import HasPlanner, Planner
+from anchormdp.planning.planner import Equip, HasPlanner, Planner
 from anchormdp.planning.problem import Problem, build_problem
 from anchormdp.planning.strategy import planning_steps
 from anchormdp.planning.vectors import StateValues, start_vector, state_vector, with_amounts
@@ -39,6 +39,7 @@ def plan(
     start: Solution | StateValues | None = None,
     terminal: StateValues | None = None,
     device: str = "cpu",
+    equip: Equip | None = None,
 ) -> Solution:
     """Return the best policy with its bounds or, given a `policy`, the bounds on its value."""
     if terminal is not None and criterion.horizon is None:
@@ -73,8 +74,9 @@ def plan(
             return drive(_exact_at_ends(steps, mdp, criterion), question, monitor)
         weights = None if policy is None else pair_weights(mdp, policy)
         problem = build_problem(mdp, criterion, weights)
+        equipment = equip(problem, planner, monitor) if equip else None
         steps = planning_steps(
-            problem, planner, start_vector(mdp, start, criterion, problem), device, question, monitor
+            problem, planner, start_vector(mdp, start, criterion, problem), device, question, monitor, equipment
         )
         if weights is not None:  # the problem has one pair per state, and the answer is in the model's own pairs
             pairs = chosen_pairs(mdp.space, weights)

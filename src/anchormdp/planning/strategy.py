@@ -18,7 +18,16 @@ from anchormdp.model.structure import end_components, strong_components
 from anchormdp.planning.accuracy import FINEST, Accuracy
 from anchormdp.planning.bellman import Bellman
 from anchormdp.planning.iteration import iterate, or_last_resort
-from anchormdp.planning.planner import Context, Planner, Renumber, SeveralGains, StoreRows, solves_any_model
+from anchormdp.planning.planner import (
+    Context,
+    Equipment,
+    Keep,
+    Planner,
+    Renumber,
+    SeveralGains,
+    StoreRows,
+    solves_any_model,
+)
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import Quotient, regroup
 from anchormdp.planning.scales import value_range
@@ -29,7 +38,13 @@ from anchormdp.planning.search.total import discounted_as_total, total_steps
 
 
 def planning_steps(
-    problem: Problem, planner: Planner, start: Floats | None, device: str, question: Question, monitor: Monitor
+    problem: Problem,
+    planner: Planner,
+    start: Floats | None,
+    device: str,
+    question: Question,
+    monitor: Monitor,
+    equipment: Equipment | None = None,
 ) -> Steps:
     """Return the steps that solve `problem` under the average, the discounted or the total criterion."""
     total = question.criterion.kind == "total"
@@ -40,7 +55,9 @@ def planning_steps(
         return problem.reward if question.evaluated else problem.reward[pairs]
 
     if not total:
-        steps = _average_or_discounted(problem, planner, start, device, monitor, accuracy, device == "cpu")
+        steps = _average_or_discounted(
+            problem, planner, start, device, monitor, accuracy, device == "cpu", equipment or Equipment()
+        )
     elif not solves_any_model(planner):
         raise ModelError(f"method={planner.name!r} cannot prove a total reward. Use 'auto' or 'policy-iteration'.")
     elif device != "cpu":
@@ -58,22 +75,29 @@ def _average_or_discounted(
     monitor: Monitor,
     accuracy: Accuracy,
     may_renumber: bool,
+    equipment: Equipment,
 ) -> Steps:
     """Yield the planner's steps, and then those of whatever its outcome calls for."""
-    bellman = Bellman(problem, problem.operator(device))
+    bellman = Bellman(problem, equipment.operator or problem.operator(device))
     context = Context(monitor.pulse, lambda: (monitor.limits.max_seconds or math.inf) - monitor.seconds, may_renumber)
+    context.remember(equipment.memory)
+    start, keep = start if equipment.start is None else equipment.start, equipment.keep
     vector = bellman.xp.zeros(problem.n_states) if start is None else bellman.operator.upload(start)
-    outcome = yield from iterate(planner, bellman, vector, context, monitor, accuracy)
+    outcome = yield from iterate(planner, bellman, vector, context, monitor, accuracy, keep)
     rowless = not problem.dynamics.stores_rows and solves_any_model(planner)
     if rowless and isinstance(outcome, Stop) and not (monitor.last.converged or _beyond_floats(monitor.last, accuracy)):
         outcome = StoreRows(vector, planner) if problem.dynamics.n_transitions <= tuning.MOST_BUILT else outcome
     if isinstance(outcome, StoreRows):
         stored = replace(problem, dynamics=SparseDynamics(problem.rows))
-        yield from _average_or_discounted(stored, outcome.planner, outcome.vector, device, monitor, accuracy, True)
+        here = Equipment(keep=keep)
+        yield from _average_or_discounted(
+            stored, outcome.planner, outcome.vector, device, monitor, accuracy, True, here
+        )
     elif isinstance(outcome, Renumber):
         mesh, start = regroup(problem, outcome.label, np.ones(len(problem.reward), bool)), np.empty(problem.n_states)
         start[outcome.label] = outcome.vector
-        steps = _average_or_discounted(mesh.problem, outcome.planner, start, device, monitor, accuracy, False)
+        here = Equipment(keep=None if keep is None else _in_own_numbers(keep, mesh.label))
+        steps = _average_or_discounted(mesh.problem, outcome.planner, start, device, monitor, accuracy, False, here)
         yield from (step.revised(partial(_renumbered_back, mesh)) for step in steps)
     elif isinstance(outcome, SeveralGains):
         yield from _by_components(problem, outcome, planner, monitor, accuracy)
@@ -117,6 +141,11 @@ def _by_components(
 def _named(steps: Steps, planner: Planner, how: str) -> Steps:
     """Return `steps`, each saying which form of policy iteration stood in for the planner."""
     return (step._replace(method=f"{planner.name}: policy iteration{how}") for step in steps)
+
+
+def _in_own_numbers(keep: Keep, label: Ints) -> Keep:
+    """Return `keep` for the vectors of a copy whose states are numbered by `label`."""
+    return lambda vector, memory: keep(lambda: vector()[label], memory)
 
 
 def _renumbered_back(mesh: Quotient, found: Answer) -> Answer:

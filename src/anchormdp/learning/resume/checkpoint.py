@@ -103,7 +103,9 @@ class Saver:
         self._began = self._due = time.monotonic()
 
     def on_pulse(self, progress: Progress) -> None:
-        """Save the run, if that is due."""
+        self.save_if_due()
+
+    def save_if_due(self) -> None:
         if time.monotonic() >= self._due:
             self.save()
 

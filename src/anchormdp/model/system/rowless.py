@@ -119,8 +119,11 @@ class RowlessOperator:
         state_ptr = self.dynamics.state_ptr
         return np.empty(len(state_ptr) - 1), np.empty(len(state_ptr) - 1, state_ptr.dtype)
 
+    def improve(self, vector: Floats | None, best: Floats, pairs: Ints) -> None:
+        self.dynamics.improve(vector, self, best, pairs)
+
     def backup_into(self, vector: Floats | None, improved: Floats, pairs: Ints) -> Pass:
-        self.dynamics.improve(None if vector is None else read_only(vector), self, improved, pairs)
+        self.improve(None if vector is None else read_only(vector), improved, pairs)
         own = read_only(np.zeros(len(pairs))) if vector is None else self.own(vector)
         parts = np.array(parallel_map(even_pieces(len(own)), products.extremes, improved, own))
         return Pass(read_only(improved), read_only(pairs), float(parts[:, 0].min()), *parts[:, 1:].max(axis=0).tolist())
@@ -129,8 +132,12 @@ class RowlessOperator:
         """Return the entries of a whole vector that belong to its states."""
         return read_only(vector[self.dynamics.first :][: len(self.dynamics.state_ptr) - 1])
 
+    def under(self, pairs: Ints) -> RowlessOperator:
+        """Return the operator of the policy that takes these pairs."""
+        return replace(self, dynamics=self.dynamics.chain(pairs), reward=read_only(self.reward[pairs]))
+
     def fix(self, pairs: Ints) -> Sweeper:
-        chain = replace(self, dynamics=self.dynamics.chain(pairs), reward=read_only(self.reward[pairs]))
+        chain = self.under(pairs)
         return _Sweeper(chain, chain.results())
 
 

@@ -48,16 +48,18 @@ class AutoPlanner(GuidedPlanner):
 
 def _sweep_without_rows(bellman: Bellman, start: Vector, context: Context) -> Proposals:
     """Yield backups between batches of sweeps. Return a request for rows if sweeps are slow, and rows would fit."""
-    sweeps, spent = PartialEvaluation(bellman), 0
-    yield (backup := bellman.backup(start))
-    span = backup.span
+    sweeps, backup = PartialEvaluation(bellman), bellman.backup(start)
+    sweeps.restore(context.memory)
+    span, spent = context.memory.get("trial_span", backup.span), context.memory.get("trial_spent", 0)
     while True:
-        yield (backup := bellman.backup(sweeps.advance(backup, context.goal)))
+        context.remember(sweeps.tuned() | {"trial_span": span, "trial_spent": spent})
+        yield backup
         if sweeps.spent - spent >= tuning.ROWLESS_TRIAL:
             needed = _sweeps_needed(backup.span, context.goal, (backup.span / span) ** (1 / (sweeps.spent - spent)))
             if needed > tuning.MOST_SWEEPS and bellman.problem.dynamics.n_transitions <= tuning.MOST_BUILT:
                 return StoreRows(backup.vector, AutoPlanner())
             span, spent = backup.span, sweeps.spent
+        backup = bellman.backup(sweeps.advance(backup, context.goal))
 
 
 def _absorbing_gains_differ(bellman: Bellman, goal: float) -> bool:

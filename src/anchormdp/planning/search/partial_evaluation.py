@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 
 from anchormdp.kernels.operator import Vector
 from anchormdp.planning.bellman import Backup, Bellman
@@ -46,6 +47,14 @@ class PartialEvaluation:
         self._started, self.reached = backup.span, spans[-1]
         self._tune_momentum(spans, max(min(len(spans) - since - 1, len(spans) * 2 // 3), 1))
         return vector
+
+    def tuned(self) -> dict[str, float]:
+        """Return all that it has learnt of the chain."""
+        return {name: number for name, number in vars(self).items() if name != "bellman"}
+
+    def restore(self, tuned: Mapping[str, float]) -> None:
+        """Go on from what `tuned` returned."""
+        vars(self).update({name: tuned.get(name, number) for name, number in self.tuned().items()})
 
     def is_settled(self, backup: Backup) -> bool:
         """Return whether the backup after a batch found little that the sweeps had not."""
