@@ -120,3 +120,13 @@ def test_a_renumbered_solve_answers_in_the_models_own_numbers(case, monkeypatch)
     for limit in range(1, min(found.iterations, 8)):
         early = am.solve(mdp, max_iterations=limit, **settings)
         assert (early.lower[number] <= expected.upper).all() and (expected.lower <= early.upper[number]).all()
+
+
+def test_a_renumbered_solve_saves_its_vector_in_the_models_own_numbers(monkeypatch, tmp_path):
+    (build, settings), copies, seen = next(iter(CASES.values())), [], []
+    monkeypatch.setattr(strategy, "regroup", lambda *given: copies.append(1) or regroup(*given))
+    plain, extra = build()
+    mdp, _ = shuffled(plain, **extra)
+    first = am.solve(mdp, checkpoint=tmp_path / "run", **settings)
+    again = am.solve(mdp, checkpoint=tmp_path / "run", progress=seen.append, **settings)
+    assert copies == [1] and again.converged and again.iterations == first.iterations and len(seen) == 1
