@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import anchormdp as am
+from anchormdp.cli import app
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "call_centre.py"
 pytest.importorskip("simpy")
@@ -25,3 +27,14 @@ def test_the_learned_policy_is_near_the_best_threshold():
     best = min(map(cost_a_minute, range(10)))
     assert found.lower[0] <= best <= cost_a_minute(limit) <= min(found.upper[0], 1.1 * best)
     assert found.value[0] == pytest.approx(best, rel=0.1)
+
+
+def test_the_command_line_learns_reports_and_evaluates(tmp_path):
+    def command(verb, *arguments):
+        return CliRunner().invoke(app, list(map(str, [verb, EXAMPLE, *arguments, "--max-samples", 1000])))
+
+    page, policy = tmp_path / "page.html", tmp_path / "policy.csv"
+    learned = command("learn", "--baseline", "today", "--report", page, "--output", policy)
+    assert learned.exit_code == 1 and "overflow" in page.read_text("utf-8")  # so few samples do not converge
+    evaluated = command("evaluate", policy)
+    assert evaluated.exit_code == 1 and "cost per unit of time" in evaluated.stdout

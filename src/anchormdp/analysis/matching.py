@@ -23,6 +23,7 @@ from anchormdp.core.limits import Limits
 from anchormdp.core.policies import Policy
 from anchormdp.core.solution import NotConverged, Solution, check_solution
 from anchormdp.core.space import Labelled
+from anchormdp.learning.sources.environment.environment import Environment
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.solve import plan
@@ -40,6 +41,8 @@ def on_model(solution: Solution, system: Labelled | None) -> Solution:
     check_solution(solution, system)
     if system is None or not solution.has_policy:
         return solution
+    if isinstance(system, Environment) and solution.states[0] == system.states[0]:
+        return solution  # its states were found from a reset
     if isinstance(system, Simulator):
         system = system.under(solution.criterion)
         if not system.listed and same_labels(solution.states[: system.n_states], system.states):

@@ -30,19 +30,22 @@ from anchormdp.presentation.summary import Summary
 from anchormdp.reports.units import Units
 
 if TYPE_CHECKING:
+    from anchormdp.learning.sources.environment.environment import Environment
     from anchormdp.learning.sources.simulator import Simulator
 
 _LEAST_SAMPLES = 100_000
 
 
-def time_shares(solution: Solution, model: MDP | Simulator | Records | ObservedSystem | None) -> Floats | None:
+def time_shares(
+    solution: Solution, model: MDP | Simulator | Environment | Records | ObservedSystem | None
+) -> Floats | None:
     """Return the policy's long-run occupancy: exact on a known model, or else the learner's estimate, if any."""
     if isinstance(model, MDP) and solution.to_policy().steps is None:
         return occupancy(model, solution, start=solution.initial)
     return solution.columns.get("occupancy")
 
 
-def start_state(model: MDP | Simulator | Records | ObservedSystem | None, solution: Solution) -> int:
+def start_state(model: MDP | Simulator | Environment | Records | ObservedSystem | None, solution: Solution) -> int:
     """Return the state for which a value is quoted, where values differ by state."""
     return first_start(solution) if model is None or solution.limits else int(start_weights(model).argmax())
 
@@ -130,7 +133,7 @@ class Saving:
 def saving_over(
     baseline: PolicyLike,
     solution: Solution,
-    model: MDP | Simulator | Records | ObservedSystem,
+    model: MDP | Simulator | Environment | Records | ObservedSystem,
     sampling: Mapping[str, object] | None = None,
 ) -> Saving:
     """Return bounds on what the solution's policy saves over a baseline, by evaluating both under its criterion.

@@ -34,6 +34,7 @@ from anchormdp.reports.view import View
 if TYPE_CHECKING:
     from anchormdp.analysis.rules.result import SimpleRule
     from anchormdp.core.arrays import Floats
+    from anchormdp.learning.sources.environment.environment import Environment
     from anchormdp.learning.sources.log.records import Records
     from anchormdp.learning.sources.simulator import Simulator
     from anchormdp.model.mdp import MDP
@@ -47,7 +48,7 @@ def report(
     solution: Solution,
     path: PathLike,
     *,
-    model: MDP | Simulator | Records | ObservedSystem | None = None,
+    model: MDP | Simulator | Environment | Records | ObservedSystem | None = None,
     baseline: PolicyLike | Saving | None = None,
     rule: SimpleRule | None = None,
     units: str | Mapping[str, str] | None = None,
@@ -62,7 +63,7 @@ def report(
         The result of `solve`, `learn` or `evaluate`.
     path : str or path
         The HTML file to write. An existing file is replaced only once the new one is whole.
-    model : MDP, Simulator, Log, or a System's history or sampler, optional
+    model : MDP, Simulator, Environment, Log, or a System's history or sampler, optional
         Lets the page show where the time is spent. If the solution's bounds fail on it, the page shows what the
         policy achieves there, and says so.
     baseline : policy in any form, optional

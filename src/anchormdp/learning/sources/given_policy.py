@@ -15,6 +15,7 @@ from anchormdp.core.policy_tables import PolicyTable, is_table
 from anchormdp.core.space import Labelled, Space
 from anchormdp.learning.errors import LearningFailed
 from anchormdp.learning.sampling.system import SimulatedSystem
+from anchormdp.learning.sources.environment.environment import Environment
 
 
 class GivenPolicy:
@@ -26,9 +27,9 @@ class GivenPolicy:
     def __init__(
         self, system: Labelled | Space, policy: PolicyLike, horizon: int | None, name: Hashable | None = None
     ) -> None:
-        if isinstance(system, SimulatedSystem):
+        if isinstance(system, SimulatedSystem | Environment):
             policy = system.fitted(policy)
-        self._growing = isinstance(system, SimulatedSystem) and not system.listed
+        self._growing = isinstance(system, SimulatedSystem | Environment) and not system.listed
         if self._growing and is_table(policy):
             policy = PolicyTable.from_frame(policy)
         self._given, self._horizon, self._name = policy, horizon, name

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from numbers import Integral
+from numbers import Integral, Number
 from typing import Any, Protocol, Self
 
+import numpy as np
+
+from anchormdp.core.arrays import read_only
 from anchormdp.core.checks import check_count
 from anchormdp.core.errors import ModelError
+from anchormdp.core.policies import PolicyLike
 from anchormdp.core.space import END, RESET, START, Labelled
 from anchormdp.learning.sampling.found import FoundStates
 from anchormdp.learning.sources.arguments import declared_durations, declared_range
@@ -65,6 +69,7 @@ class Environment(Labelled):
     measures: tuple[str, ...] = ()
     objective = None
     listed = False
+    initial = read_only(np.zeros(1, np.int64))
 
     def __init__(
         self,
@@ -95,6 +100,17 @@ class Environment(Labelled):
     def fresh_states(self, *, ends: bool) -> FoundStates:
         """Return the states that a run begins with: the start and, if episodes are the whole run, their end."""
         return FoundStates([START, END] if ends else [START], self._choices, self.max_states)
+
+    def fitted(self, policy: PolicyLike) -> PolicyLike:
+        """Return a policy that is to be evaluated, unless it goes by state number."""
+        if isinstance(policy, np.ndarray) or (
+            isinstance(policy, list | tuple) and policy and isinstance(policy[0], Number)
+        ):
+            raise ModelError(
+                "The policy is an array, and each run numbers an environment's states as it finds them. Give a "
+                "function or a mapping of the states, or a solution."
+            )
+        return policy
 
     def with_objective(self, objective: object) -> Self:
         """Return the environment itself, which has one amount and so takes no objective."""

@@ -128,7 +128,7 @@ class EnvironmentSource(SampleSource):
             space=space,
             reward_range=maximised_range(self._range, self._sign),
             duration_range=self._given.duration_range,
-            starts=np.zeros(1, np.int64),
+            starts=self._given.initial,
             discovery=np.arange(space.n_pairs),
             instant_start=self._ends,
         )
