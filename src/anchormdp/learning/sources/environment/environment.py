@@ -98,11 +98,31 @@ class Environment(Labelled):
         self.space = self.fresh_states(ends=False).space
 
     def fresh_states(self, *, ends: bool) -> FoundStates:
-        """Return the states that a run begins with: the start and, if episodes are the whole run, their end."""
+        """Return the states that a run begins with: the start, and perhaps the end.
+
+        Parameters
+        ----------
+        ends : bool
+            Whether the end of an episode is the end of the run.
+
+        Returns
+        -------
+        FoundStates
+        """
         return FoundStates([START, END] if ends else [START], self._choices, self.max_states)
 
     def fitted(self, policy: PolicyLike) -> PolicyLike:
-        """Return a policy that is to be evaluated, unless it goes by state number."""
+        """Return a policy that is to be evaluated, unless it goes by state number.
+
+        Parameters
+        ----------
+        policy : policy in any form
+            What the user gave.
+
+        Returns
+        -------
+        policy in any form
+        """
         if isinstance(policy, np.ndarray) or (
             isinstance(policy, list | tuple) and policy and isinstance(policy[0], Number)
         ):
@@ -113,7 +133,17 @@ class Environment(Labelled):
         return policy
 
     def with_objective(self, objective: object) -> Self:
-        """Return the environment itself, which has one amount and so takes no objective."""
+        """Return the environment itself, which has one amount and so takes no objective.
+
+        Parameters
+        ----------
+        objective : None
+            Anything else is refused.
+
+        Returns
+        -------
+        Environment
+        """
         if objective is not None:
             raise ModelError("An environment has one amount, and takes no objective=. Weigh the measures in its step.")
         return self
@@ -147,8 +177,8 @@ def _made(env: Any) -> Steppable:
 def _own(env: Steppable) -> range:
     """Return the actions of a discrete action space."""
     space = getattr(env, "action_space", None)
-    size, first = getattr(space, "n", None), getattr(space, "start", 0)
-    if not isinstance(size, Integral) or getattr(space, "shape", ()):
+    size, first, shape = getattr(space, "n", None), getattr(space, "start", 0), getattr(space, "shape", ())
+    if not isinstance(size, Integral) or shape:
         raise ModelError(f"The action space is {space}, not a discrete one. List the actions to try in actions=.")
     return range(int(first), int(first) + int(size))
 

@@ -39,7 +39,7 @@ class Route:
         for _ in range(_SWEEPS if len(self._values) else foresight):
             values = np.maximum.reduceat(reward + moves @ values, first)
             values = np.maximum(values, values[0])  # a reset is always on offer
-        self._values, self._ahead = values, (moves @ values).tolist()
+        self._values, self._ahead = values, np.asarray(moves @ values).tolist()
 
     def choose(self, first: int, last: int, *, may_reset: bool) -> int:
         """Return the best of a state's pairs, `first` to before `last`, or else the reset."""

@@ -57,7 +57,8 @@ class EnvironmentSource(SampleSource):
         self._found = given.fresh_states(ends=self._ends)
         self._walker = Walker(given, self._found, ends=self._ends)
         self._batches, self._first_seed, self._first, self._changed = 0, 0, np.zeros((0, 4)), False
-        self._keys, self._times = np.zeros(0, np.int64), np.zeros(0)  # the transitions seen, and how often
+        self._keys: Ints = np.zeros(0, np.int64)  # the transitions seen
+        self._times: Floats = np.zeros(0)  # and how often
         self._declare()
 
     def draw(self, key: Ints, pairs: Ints, sizes: Ints) -> Batch:
@@ -65,7 +66,7 @@ class EnvironmentSource(SampleSource):
         steps = max(int(sizes.sum()), _LEAST_STEPS, int(_LEAST_SHARE * self._monitor.samples))
         steps = min(steps, _MOST_STEPS, steps if left is None else left)
         seed = int(np.random.SeedSequence([*key.tolist(), self._batches]).generate_state(1, np.uint64)[0] >> 1)
-        wanted = np.bincount(pairs, sizes * min(steps / sizes.sum(), 1), before.n_pairs)
+        wanted = _sums(pairs, sizes * min(steps / sizes.sum(), 1), before.n_pairs)
         with _blamed():
             records = np.concatenate(list(self._walk(seed, steps, wanted)))
         if not self._batches:
@@ -136,7 +137,7 @@ class EnvironmentSource(SampleSource):
     def _walk(self, seed: int, steps: int, wanted: Floats) -> Iterator[Floats]:
         """Yield the records of so many steps and of the resets among them, a leg at a time."""
         walker, state_ptr = self._walker, self._walker.state_ptr
-        route = Route(np.bincount(self._keys >> 32, self._times, len(wanted)), wanted)
+        route = Route(_sums(self._keys >> 32, self._times, len(wanted)), wanted)
         state, over = 0, True
         next_seed: int | None = seed
         leg = max(steps // _PLANS, _LEAST_LEG, len(self._keys) // 4)
@@ -158,7 +159,7 @@ class EnvironmentSource(SampleSource):
             table = np.array(records)
             keys = np.append(self._keys, transition_keys(table[:, 0], table[:, 1]))
             self._keys, place = np.unique(keys, return_inverse=True)
-            self._times = np.bincount(place, np.append(self._times, np.ones(len(table))))
+            self._times = _sums(place, np.append(self._times, np.ones(len(table))))
             yield table
 
     def _counted(self, records: Floats) -> Batch:
@@ -168,16 +169,21 @@ class EnvironmentSource(SampleSource):
         pairs, lengths = np.unique(records[first, 0].astype(np.int64), return_counts=True)
 
         def centred(values: Floats) -> tuple[Floats, Floats]:
-            mean = values[first] + np.bincount(place, values - values[first][place]) / times
+            mean = values[first] + _sums(place, values - values[first][place]) / times
             return mean, values - mean[place]
 
         reward, off = centred(self._sign * records[:, 2] + 0.0)
-        draws = Draws(pointers(lengths), records[first, 1].astype(np.int64), times, reward, np.bincount(place, off**2))
+        draws = Draws(pointers(lengths), records[first, 1].astype(np.int64), times, reward, _sums(place, off**2))
         if self._given.duration_range is not None:
             duration, late = centred(records[:, 3])
-            scatter, cross = np.bincount(place, late**2), np.bincount(place, late * off)
+            scatter, cross = _sums(place, late**2), _sums(place, late * off)
             draws = draws._replace(duration_mean=duration, duration_scatter=scatter, cross_scatter=cross)
         return Batch(pairs, draws)
+
+
+def _sums(group: Ints, values: Floats, groups: int = 0) -> Floats:
+    """Return the sum of the values in each group."""
+    return np.bincount(group, values, groups).astype(float, copy=False)
 
 
 @contextmanager
