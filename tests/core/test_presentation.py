@@ -49,8 +49,11 @@ def test_widths_round_up_and_confidence_is_not_rounded():
 
 def test_the_summary_gives_the_interval_and_what_it_promises():
     text = repr(solution(delta=0.05, samples=12_000, criterion=Criterion(minimize=True), notes=("Clipped 3.",)))
-    assert text.startswith("Long-run average cost per step: 1.2345 in [1.2299, 1.2391]")
-    for expected in ("the best possible, with probability 95%", "12,000 samples", "Clipped 3."):
+    assert text.splitlines()[:2] == [
+        "This policy costs at most 0.0091 per step more than the best possible.",
+        "Long-run average cost per step: 1.2345 in [1.2299, 1.2391]",
+    ]
+    for expected in ("and the best possible. All this is true with probability 95%", "12,000 samples", "Clipped 3."):
         assert expected in text
     assert re.search(r"low +order", text)
     assert "best possible" not in repr(solution(evaluated=True))

@@ -302,7 +302,7 @@ def test_the_summary_and_the_json_say_what_holds_from_where(shop):
         "from state 'open': 6.50000",
         "keeps the limits",
         "shortage at most 0.25  kept",
-        "plenty 75%, some 25%",
+        "plenty (75%), some (25%)",
     ):
         assert words in best.summary()
     data = best.to_dict()
