@@ -56,7 +56,8 @@ class EnvironmentSource(SampleSource):
         self._reset = min(max(0.0, self._range[0]), self._range[1]), (given.duration_range or (0.0, 0.0))[1]
         self._found = given.fresh_states(ends=self._ends)
         self._walker = Walker(given, self._found, ends=self._ends)
-        self._batches, self._first_seed, self._first, self._changed = 0, 0, np.zeros((0, 4)), False
+        self._first, self._changed = np.zeros((0, 4)), False
+        self._seeds: Ints = np.zeros(0, np.int64)  # of the batches so far
         self._keys: Ints = np.zeros(0, np.int64)  # the transitions seen
         self._times: Floats = np.zeros(0)  # and how often
         self._declare()
@@ -65,13 +66,13 @@ class EnvironmentSource(SampleSource):
         before, left = self.declared.space, samples_left(self._monitor)
         steps = max(int(sizes.sum()), _LEAST_STEPS, int(_LEAST_SHARE * self._monitor.samples))
         steps = min(steps, _MOST_STEPS, steps if left is None else left)
-        seed = int(np.random.SeedSequence([*key.tolist(), self._batches]).generate_state(1, np.uint64)[0] >> 1)
+        seed = _fresh_seed(key, self._seeds)
         wanted = _sums(pairs, sizes * min(steps / sizes.sum(), 1), before.n_pairs)
         with _blamed():
             records = np.concatenate(list(self._walk(seed, steps, wanted)))
-        if not self._batches:
-            self._first_seed, self._first = seed, records[:_REPLAYED].copy()
-        self._batches += 1
+        if not len(self._seeds):
+            self._first = records[:_REPLAYED].copy()
+        self._seeds = np.append(self._seeds, seed)
         self._monitor.count_samples(steps)
         if len(self._found) == before.n_states:
             return self._counted(records)
@@ -93,7 +94,7 @@ class EnvironmentSource(SampleSource):
 
     def mark(self, *, keep: bool = False) -> Callable[[], Arrays]:
         space = self.declared.space
-        walked = {"batches": self._batches, "seed": self._first_seed, "first": self._first}
+        walked = {"seeds": self._seeds, "first": self._first}
         walked |= {"keys": self._keys, "times": self._times, "declared": space.n_states}
 
         def saved() -> Arrays:
@@ -105,7 +106,7 @@ class EnvironmentSource(SampleSource):
     def restore(self, saved: Arrays) -> None:
         self._found.restore(saved["walk.labels"], int(saved["walk.declared"]))
         self._walker = Walker(self._given, self._found, ends=self._ends)
-        self._batches, self._first_seed = int(saved["walk.batches"]), int(saved["walk.seed"])
+        self._seeds = saved["walk.seeds"]
         self._first, self._keys, self._times = saved["walk.first"], saved["walk.keys"], saved["walk.times"]
         self._changed = digest(describe_pairs(self._found.space, None, None)) != str(saved["walk.digest"])
         self._declare()
@@ -116,7 +117,7 @@ class EnvironmentSource(SampleSource):
         with _blamed():
             for number, (pair, *then) in enumerate(self._first.tolist()):
                 if pair == RESET_PAIR:
-                    now = [self._walker.reset(None if number else self._first_seed), *self._reset]
+                    now = [self._walker.reset(None if number else int(self._seeds[0])), *self._reset]
                 else:
                     now = list(self._walker.step(int(pair))[:3])
                 if now != then:
@@ -179,6 +180,14 @@ class EnvironmentSource(SampleSource):
             scatter, cross = _sums(place, late**2), _sums(place, late * off)
             draws = draws._replace(duration_mean=duration, duration_scatter=scatter, cross_scatter=cross)
         return Batch(pairs, draws)
+
+
+def _fresh_seed(key: Ints, used: Ints) -> int:
+    """Return a seed of 32 bits, the most that `numpy.random.seed` takes. A `used` one would repeat its draws."""
+    rng = np.random.default_rng([*key.tolist(), len(used)])
+    while (seed := int(rng.integers(2**32))) in used:
+        pass
+    return seed
 
 
 def _sums(group: Ints, values: Floats, groups: int = 0) -> Floats:
