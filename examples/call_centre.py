@@ -72,7 +72,7 @@ class SimPyAdapter:
 
 # The state is the number of calls in the centre. That is enough because all the times are exponential.
 environment = am.Environment(
-    SimPyAdapter(call_centre),
+    lambda: SimPyAdapter(call_centre),
     actions=lambda calls: ["admit", "overflow"] if calls < LINES else ["overflow"],
     cost_range=(0, 200),
     duration_range=(0, 30),

@@ -33,7 +33,7 @@ _cache: dict[str, _CachedStepper] = {}
 _unclaimed: list[str] = []
 
 
-def pack(simulator: SimulatedSystem) -> bytes:
+def pack(simulator: object) -> bytes:
     import cloudpickle
 
     try:

@@ -112,7 +112,7 @@ class _Processes(ExecutorWorkers):
 
     def submit(self, blocks: Blocks, seconds: float, with_simulator: bool) -> Pending:
         if self.executor is None:
-            self.executor = _process_pool(self.slots(), self.token, self.packed)
+            self.executor = process_pool(self.slots(), self.token, self.packed)
         try:
             return super().submit(blocks, seconds, with_simulator)
         except BrokenExecutor:  # a worker died, and took the pool with it
@@ -125,7 +125,7 @@ class _Processes(ExecutorWorkers):
         super().close()
 
 
-def _process_pool(count: int, token: str, packed: bytes) -> Executor:
+def process_pool(count: int, token: str, packed: bytes) -> Executor:
     """Return a pool of `count` processes that each hold the simulator."""
     from loky import process_executor
     from loky.backend.utils import psutil

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from numbers import Integral, Number
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, cast
 
 import numpy as np
 
@@ -40,6 +40,7 @@ class Environment(Labelled):
     ----------
     env : object or function
         Anything with Gymnasium's `reset(seed=)` and `step(action)`, or a function of no arguments that makes one.
+        Workers need the function.
     reward_range, cost_range : (float, float)
         The least and the most that one step can return. Give one of them: costs are minimised.
     duration_range : (float, float), optional
@@ -91,6 +92,7 @@ class Environment(Labelled):
         self.amount_range = declared_range(self.range_name, cost_range if self.minimize else reward_range)
         self.duration_range = None if duration_range is None else declared_durations(duration_range)
         self.env, self.state, self.max_states = _made(env), state, check_count("max_states", max_states)
+        self.make = None if self.env is env else cast("Callable[[], Steppable]", env)
         observed = getattr(getattr(self.env, "observation_space", None), "dtype", None)
         if state is None and getattr(observed, "kind", "") == "f":
             raise ModelError(CONTINUOUS)
@@ -109,7 +111,7 @@ class Environment(Labelled):
         -------
         FoundStates
         """
-        return FoundStates([START, END] if ends else [START], self._choices, self.max_states)
+        return FoundStates([START, END] if ends else [START], self.choices, self.max_states)
 
     def fitted(self, policy: PolicyLike) -> PolicyLike:
         """Return a policy that is to be evaluated, unless it goes by state number.
@@ -156,7 +158,18 @@ class Environment(Labelled):
         """The simulation's registered name, or that of its class."""
         return getattr(getattr(self.env, "spec", None), "id", None) or type(self.env).__name__
 
-    def _choices(self, state: Hashable) -> dict[Hashable, float]:
+    def choices(self, state: Hashable) -> dict[Hashable, float]:
+        """Return a state's actions, each with a known amount of 0.
+
+        Parameters
+        ----------
+        state : hashable
+            The state's label.
+
+        Returns
+        -------
+        dict
+        """
         if state in (START, END):
             return {RESET if state == START else END: 0.0}
         return dict.fromkeys(_labels(self._actions(state)) if callable(self._actions) else self._actions, 0.0)

@@ -17,7 +17,9 @@ class Route:
     A bound's width falls with the root of the draws, so one more is worth about (target / draws) ** 1.5.
     """
 
-    def __init__(self, sizes: Floats, wanted: Floats) -> None:
+    def __init__(self, sizes: Floats, wanted: Floats, walks: int) -> None:
+        """So many `walks` share what is `wanted`, and each supposes that the others draw as it does."""
+        self._walks = walks
         self._sizes: list[float] = (sizes + 1).tolist()  # one more than the draws, so that it can divide
         self._targets: list[float] = (sizes + 1 + wanted).tolist()
         self._ahead: list[float] = []  # by pair: the worth of where it leads
@@ -55,7 +57,7 @@ class Route:
 
     def count(self, pair: int) -> None:
         """Note a draw."""
-        self._sizes[pair] += 1
+        self._sizes[pair] += self._walks
 
     def _grow(self, n_pairs: int) -> None:
         """Make room for pairs that were just found. They look as good as any, until the next plan."""

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from reprlib import repr as brief
 from typing import Any
 
-from anchormdp.core.space import END, START
-from anchormdp.learning.errors import SimulatorError
-from anchormdp.learning.sampling.found import FoundStates
+from anchormdp.core.space import END, START, Space
+from anchormdp.core.steps import Stop
+from anchormdp.learning.errors import CheckpointError, SimulatorError
 from anchormdp.learning.sampling.open_labels import SAVABLE, shaped_like
 from anchormdp.learning.sources.environment.environment import CONTINUOUS, Environment
 
@@ -21,8 +22,9 @@ class Walker:
     With `ends`, an episode's last step leads to the end state. Otherwise it leads to the next episode's first state.
     """
 
-    def __init__(self, given: Environment, found: FoundStates, *, ends: bool) -> None:
-        self._given, self._found, self._ends, space = given, found, ends, found.space
+    def __init__(self, given: Environment, space: Space, *, ends: bool) -> None:
+        self._given, self._ends = given, ends
+        self.found: list[tuple[Hashable, list[Hashable]]] = []  # the states beyond `space`, with their actions
         self._numbers = {label: number for number, label in enumerate(space.states) if label not in (START, END)}
         self.state_ptr: list[int] = space.state_ptr.tolist()
         self._actions = [space.actions[number] for number in space.action.tolist()]
@@ -59,12 +61,9 @@ class Walker:
         except (KeyError, TypeError):  # it is new, or an array
             label = self._checked(label)
         if label not in self._numbers:
-            if len(self._numbers) >= self._given.max_states:
-                raise SimulatorError(
-                    f"The environment has shown more than max_states={self._given.max_states:,} states; the latest is "
-                    f"{brief(label)}. Give a coarser state= and start afresh, or raise max_states and resume."
-                )
-            self._actions += self._found.add(label)
+            check_room(self._given, len(self._numbers), label)
+            self.found.append((label, list(self._given.choices(label))))
+            self._actions += self.found[-1][1]
             self._numbers[label] = len(self.state_ptr) - 1
             self.state_ptr.append(len(self._actions))
         return self._numbers[label]
@@ -79,6 +78,26 @@ class Walker:
         if self._given.state is None and _has_fraction(label):
             raise SimulatorError(f"{CONTINUOUS} One was {brief(label)}.")
         return label
+
+
+def check_room(given: Environment, known: int, label: Hashable) -> None:
+    """Refuse a new state, if so many are `known` that it is one too many."""
+    if known >= given.max_states:
+        raise SimulatorError(
+            f"The environment has shown more than max_states={given.max_states:,} states; the latest is "
+            f"{brief(label)}. Give a coarser state= and start afresh, or raise max_states and resume."
+        )
+
+
+@contextmanager
+def blamed(who: str = "The environment") -> Iterator[None]:
+    """Turn an exception of the user's code into one that keeps the run's samples."""
+    try:
+        yield
+    except (SimulatorError, CheckpointError, Stop, MemoryError):
+        raise
+    except Exception as error:
+        raise SimulatorError(f"{who} failed with {type(error).__name__}: {error}") from error
 
 
 def _has_fraction(label: Hashable) -> bool:
