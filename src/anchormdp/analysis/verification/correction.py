@@ -14,6 +14,7 @@ from anchormdp.core.arrays import Flags, Floats, Ints
 _BONUSES = (2.0**-6, 2.0**-20, 2.0**-36)  # of the largest excess, added to each so that rounding cannot undo the result
 _ROUNDS, _SWEEPS, _KRYLOV_STEPS = 50, 16, 300
 _FEW_STATES = 1000  # up to which elimination is quick however it fills in
+_NARROW_BAND = 16  # up to which it fills in little, while Krylov steps would cross a long chain slowly
 
 
 def correction(choices: Constraints, excess: Reals, limit: Floats) -> Reals | None:
@@ -83,11 +84,12 @@ def _can_circle(chain: csr_array, stops: Flags) -> bool:
 def _total_reward(chain: csr_array, reward: Floats, guess: Floats, goal: float) -> Floats:
     """Return x = reward + chain x, or `guess` where the equations are singular in floating point."""
     system = csr_array(identity(len(reward)) - chain)
-    if len(reward) > _FEW_STATES:
+    narrow = abs(np.subtract(*system.nonzero())).max(initial=0) <= _NARROW_BAND
+    if len(reward) > _FEW_STATES and not narrow:
         found, failed = bicgstab(system, reward, guess, rtol=0, atol=goal, maxiter=_KRYLOV_STEPS)
         if not failed:
             return found
     try:
-        return splu(system.tocsc()).solve(reward)
+        return splu(system.tocsc(), "NATURAL" if narrow else "COLAMD").solve(reward)
     except RuntimeError:
         return guess
