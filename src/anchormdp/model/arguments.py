@@ -34,6 +34,9 @@ PairTest: TypeAlias = Callable[[Any, Any], ArrayLike]
 PairFunction: TypeAlias = Callable[[Any], ByMeasure[ArrayLike]] | Callable[[Any, Any], ByMeasure[ArrayLike]]
 
 
+RULE = "state", "action", "outcome"  # what a rule takes. Most other functions take the first one or two
+
+
 class Amounts(NamedTuple):
     """The rewards or costs as the user gave them, and which of the two they are."""
 
@@ -120,21 +123,21 @@ def state_list(given: Any) -> list[Hashable]:
     return in_order(given) if several else [given]
 
 
-def ask(function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a user's function. Its own error is raised, with a note of the state and action."""
+def ask(function: Callable[..., Any], *arguments: Any, names: Sequence[str] = RULE) -> Any:
+    """Call a user's function. Its own error is raised, with a note of the arguments, which have these `names`."""
     try:
         return function(*arguments)
     except Exception as error:
-        error.add_note(call_note(function, arguments))
+        error.add_note(call_note(function, arguments, names))
         raise
 
 
-def call_note(function: Callable[..., Any], arguments: tuple[Any, ...]) -> str:
+def call_note(function: Callable[..., Any], arguments: tuple[Any, ...], names: Sequence[str] = RULE) -> str:
     """Return the note that says for which state and action a user's function raised an error."""
-    return f"Raised by {getattr(function, '__name__', 'your function')} for {describe_call(arguments)}."
+    return f"Raised by {getattr(function, '__name__', 'your function')} for {describe_call(arguments, names)}."
 
 
-def describe_call(arguments: tuple[Any, ...]) -> str:
+def describe_call(arguments: tuple[Any, ...], names: Sequence[str] = RULE) -> str:
     """Return text such as "state 3, action 1"."""
     with np.printoptions(threshold=6):
-        return ", ".join(f"{name} {value!r}" for name, value in zip(("state", "action"), arguments, strict=False))
+        return ", ".join(f"{name} {value!r}" for name, value in zip(names, arguments, strict=False))

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Sized
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints, read_only
-from anchormdp.core.errors import ModelError
-from anchormdp.core.labels import TupleLabels
+from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.space import END
-from anchormdp.kernels.hash_table import HashTable
 from anchormdp.kernels.pooling import Block
 from anchormdp.model.arguments import call_note
 from anchormdp.model.merging import TERMS, GrowingAmounts, GrowingRows, Merger, row_sums
-from anchormdp.model.payments import check_names
-from anchormdp.model.rules import Found, Rules, ask
+from anchormdp.model.numbering import ArrayNumbering, as_batch, label_at
+from anchormdp.model.payments import by_measure
+from anchormdp.model.rules import Found, Rules, ask, unlisted
 from anchormdp.model.transitions import RawRows
 
 _FIRST_CALL = 256  # states, before it is known how many triples an action has
@@ -26,50 +24,15 @@ _HELD = 1 << 20  # states × triples in a list that a function returns
 _CHUNK, _FEW_TRIPLES = 1 << 16, 16  # the terms, and the least number of triples, that are unpacked at a time
 
 
-class StateForm:
-    """How states, which are whole numbers or tuples of them, are handed to the user's functions."""
-
-    def __init__(self, states: Sequence[Hashable]) -> None:
-        try:
-            parts = (
-                np.arange(states.start, states.stop, states.step) if isinstance(states, range) else np.asarray(states)
-            )
-        except ValueError:
-            parts = np.empty(0)
-        if parts.dtype.kind not in "biu" or parts.ndim > 2:
-            raise ModelError(
-                f"A state is {states[0]!r}. With vectorized=True, states must be whole numbers, "
-                "or tuples of them that are all equally long."
-            )
-        self.parts = parts.reshape(len(parts), -1)
-        self.tuples = TupleLabels.like(states[0], self.parts) if parts.ndim == 2 else None
-
-    def arrays(self, parts: Ints, numbers: Ints) -> Any:
-        # Read-only, because `x += 1` would also change the triples already given.
-        columns = [read_only(column[numbers].astype(np.int64, copy=False)) for column in parts.T]
-        return columns[0] if self.tuples is None else self.tuples.label(columns)
-
-    def labels(self, parts: Ints) -> Sequence[Hashable]:
-        return parts[:, 0].tolist() if self.tuples is None else TupleLabels.like(self.tuples[0], parts)
-
-
 class BlockRecorder:
     """Rows as they are found, a block for each call. States and actions are numbered as they are met."""
 
     def __init__(self, rules: Rules, states: Sequence[Hashable], limit: int | None, normalize: bool = False) -> None:
-        self.rules, self.open, self.form = rules, limit is not None, StateForm(states)
+        self.rules, self.open, self.states = rules, limit is not None, ArrayNumbering.of(states)
         self.actions: dict[Hashable, int] = {}
         self.pairs: list[tuple[Ints, Ints]] = []  # for each block, its states and its action
         self.merger, self.merged, self.paid = Merger(normalize or rules.rates), GrowingRows(), GrowingAmounts()
         self.steps: dict[Hashable, int] = {}  # by action, the states for one call
-        self.table = HashTable(self.form.parts.shape[1], len(states), local=True)
-        self.table.add(np.require(self.form.parts, np.int64, ["F", "W"]), np.empty(len(states), np.int32))
-
-    def label(self, number: int) -> Hashable:
-        return self.form.labels(self.table.keys[number : number + 1])[0]
-
-    def arrays(self, numbers: Ints) -> Any:
-        return self.form.arrays(self.table.keys, numbers)
 
     def record(self, numbers: Ints, action: Hashable) -> None:
         """Add the rows of one action. A function that lists many triples gets few states at a time."""
@@ -84,25 +47,22 @@ class BlockRecorder:
 
     def found(self, states: Sequence[Hashable]) -> Found:
         state, action = map(np.concatenate, zip(*self.pairs, strict=True))
-        rows = dict(zip(("indptr", "indices", "data"), self.merged.arrays(), strict=True))
-        return Found(
-            states=states, actions=tuple(self.actions), state=state, action=action, payment=self.paid.arrays(), **rows
-        )
+        return Found(states, tuple(self.actions), state, action, self.merged.arrays(), self.paid.arrays())
 
     def _rows(self, numbers: Ints, action: Hashable, merge: bool) -> tuple[Block, dict[str | None, Floats]]:
         """Return the rows of one call and their mean payments, merging the triples a chunk at a time."""
-        size, state, done = len(numbers), self.arrays(numbers), 0
+        size, state, done = len(numbers), self.states.take(numbers), 0
         triples, rows, sums, paid = self._triples(state, action), None, [], GrowingAmounts()
         while True:
             # A chunk grows with the rows so far, so that copying those never outweighs reading it.
             count = max(max(_CHUNK, 0 if rows is None else len(rows[2]) // 8) // size, _FEW_TRIPLES) if merge else None
             chunk = list(islice(triples, count))
-            block, means = self._chunk(chunk, done, numbers, state, action)
+            block, means = self._chunk(chunk, done, size, state, action)
             if rows is None and len(chunk) != count and (not merge or len(block[2]) <= TERMS):
                 return block, means
             sums.append(row_sums(RawRows.of(*block)))
             paid.extend(means, size)
-            rows, done = self.merger.merged(block, self.table.count, np.zeros(size, bool), rows), done + len(chunk)
+            rows, done = self.merger.merged(block, len(self.states), np.zeros(size, bool), rows), done + len(chunk)
             if len(chunk) != count:
                 break
         if self.merger.misses(np.sum(sums, axis=0)).any() and len(rows[2]) < done * size:
@@ -126,30 +86,28 @@ class BlockRecorder:
             raise
 
     def _chunk(
-        self, triples: list[Any], first: int, numbers: Ints, state: Any, action: Hashable
+        self, triples: list[Any], first: int, size: int, state: Any, action: Hashable
     ) -> tuple[Block, dict[str | None, Floats]]:
         """Return rows with a term for each of these triples, which count from `first`, and their mean payments."""
-        keys, weights, payments = self._unpack(triples, first, len(numbers), state, action)
+        keys, weights, payments = self._unpack(triples, first, size, state, action)
         indices = np.empty(len(weights), np.int32)
         if self.open:
-            self.table.add(keys, indices, weights)
+            self.states.table.add(keys, indices, weights)
         else:
-            self.table.find(0, len(keys), keys, indices, weights)
+            self.states.table.find(0, len(keys), keys, indices, weights)
             if indices.min(initial=0) < 0:
                 row = int(indices.argmin())
-                source, successor = self.label(numbers[row // len(triples)]), self.form.labels(keys[[row]])[0]
-                raise self.rules.unlisted(source, action, successor, ())
-        block = len(triples) * np.arange(len(numbers) + 1), indices, weights
-        return block, {
-            name: RawRows.of(*block).means(paid) if paid.any() else np.zeros(len(numbers))
-            for name, paid in payments.items()
-        }
+                successor = label_at(as_batch(state, keys[[row]]), 0)
+                raise unlisted((label_at(state, row // len(triples)), action), successor, ())
+        block = len(triples) * np.arange(size + 1), indices, weights
+        means = RawRows.of(*block).means
+        return block, {name: means(paid.ravel()) if paid.any() else np.zeros(size) for name, paid in payments.items()}
 
     def _unpack(
         self, triples: list[Any], first: int, size: int, state: Any, action: Hashable
     ) -> tuple[Ints, Floats, dict[str | None, Floats]]:
         """Return the successors, the weights and the payments, state by state."""
-        width = self.table.keys.shape[1]
+        width = self.states.table.keys.shape[1]
         keys = np.empty((width, size, len(triples)), np.int64)
         weights = np.empty(keys.shape[1:])
         payments: dict[str | None, Floats] = defaultdict(lambda: np.zeros(keys.shape[1:]))
@@ -159,25 +117,12 @@ class BlockRecorder:
                 np.copyto(weights[:, branch], weight)
                 for name, paid in by_measure(payment).items():
                     np.copyto(payments[name][:, branch], paid)
-                if self.form.tuples is not None and (isinstance(successor, np.ndarray) or len(successor) != width):
+                if isinstance(state, tuple) and (isinstance(successor, np.ndarray) or len(successor) != width):
                     raise ValueError(f"the next state is not a tuple of {width} parts")
-                for part, values in enumerate([successor] if self.form.tuples is None else successor):
+                for part, values in enumerate(successor if isinstance(state, tuple) else [successor]):
                     np.copyto(keys[part, :, branch], values)
             except (TypeError, ValueError) as error:
                 wanted = "each entry must be one number or one per state, and whole in the next state"
-                raise self.rules.malformed(
-                    state, action, f"triple {first + branch} does not fit: {wanted} ({error})"
-                ) from None
-        return (
-            keys.reshape(width, -1).T,
-            weights.reshape(-1),
-            {name: paid.reshape(-1) for name, paid in payments.items()},
-        )
-
-
-def by_measure(amount: Any) -> Mapping[str | None, Any]:
-    """Return what a function gave as an amount, by measure. An amount without a name stands under None."""
-    if not isinstance(amount, Mapping):
-        return {None: amount}
-    check_names(amount, "An amount")
-    return amount
+                fault = f"triple {first + branch} does not fit: {wanted} ({error})"
+                raise self.rules.malformed(state, action, fault) from None
+        return keys.reshape(width, -1).T, weights.reshape(-1), payments

@@ -20,7 +20,6 @@ from anchormdp.model.merging import TERMS
 from anchormdp.model.pairs import ended_pairs
 from anchormdp.model.payments import Named, Payments, each, read_each, unnested
 from anchormdp.model.rules import Found, Rules
-from anchormdp.model.terminal import Terminal
 
 
 def from_rules(
@@ -40,28 +39,24 @@ def from_rules(
         raise ModelError(
             f"The first argument is a {kind}. Give a function of state and action, or use MDP.from_arrays."
         )
-    rules, caller = (
-        replace(rules, actions=checked_actions(rules.actions, in_batches)),
-        vectorized if in_batches else plain,
-    )
+    actions, caller = checked_actions(rules.actions, in_batches), vectorized if in_batches else plain
     limit = caller.MAX_STATES if max_states is None else max_states
-    domain = Domain.of(rules.start, rules.states, rules.shape, Terminal.of(rules.terminal), limit)
-    rules = replace(rules, terminal=domain.terminal)
+    domain = Domain.of(rules.start, rules.states, rules.shape, rules.terminal, limit)
+    rules = replace(rules, actions=actions, terminal=domain.terminal)
     with counter("Exploring", progress) as show:
         if domain.listed is None:
             found = _sorted(caller.explore(rules, domain.start, domain.limit, show, normalize), len(domain.start))
         else:
-            found = replace(
-                caller.explore(rules, domain.listed, None, show, normalize), initial=domain.starts(domain.listed)
-            )
+            found = caller.explore(rules, domain.listed, None, show, normalize)
+            found = replace(found, initial=domain.starts(domain.listed))
     values = domain.terminal_values(found.states)
-    numbers, actions = numbered_actions(found.actions)
+    (numbers, actions), (indptr, indices, data) = numbered_actions(found.actions), found.rows
     mdp = assemble(
         state=found.state,
         action=numbers[found.action],
-        indptr=found.indptr,
-        indices=found.indices,
-        data=found.data,
+        indptr=indptr,
+        indices=indices,
+        data=data,
         reward=np.zeros(len(found.state)) if rules.rates else found.payment,
         lump_sum=found.payment if rules.rates else None,
         reward_rate=pair_amounts(f"{amounts.name}_rate", amounts.reward_rate, found, in_batches),
@@ -104,7 +99,7 @@ def without_ends(name: str, values: Floats, pairs: Found | Space) -> Floats:
 def _sorted(found: Found, starts: int) -> Found:
     """Put numbers and tuples in rising order, so that arrays read well and state 7 is entry 7."""
     order, states = rising(found.states)
-    place = inverse(order)
-    for start in range(0, len(found.indices), TERMS):  # in place, as they are a third of the model
-        found.indices[start : start + TERMS] = place[found.indices[start : start + TERMS]]
+    place, (_, indices, _) = inverse(order), found.rows
+    for start in range(0, len(indices), TERMS):  # in place, as they are a third of the model
+        indices[start : start + TERMS] = place[indices[start : start + TERMS]]
     return replace(found, states=states, state=place[found.state], initial=place[:starts])

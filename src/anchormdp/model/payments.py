@@ -140,3 +140,11 @@ def _measure(n_pairs: int, events: bool, *parts: Floats | None) -> Measure:
         rate = read_only(shares[0] + lumps) if lumps is not zeros or rate is None else rate
     reward = read_only(np.zeros(n_pairs)) if reward is None else reward
     return Measure(reward, rate, shares, None if terminal_value is None or not terminal_value.any() else terminal_value)
+
+
+def by_measure(amount: Any) -> Mapping[str | None, Any]:
+    """Return what a function gave as an amount, by measure. An amount without a name stands under None."""
+    if not isinstance(amount, Mapping):
+        return {None: amount}
+    check_names(amount, "An amount")
+    return amount

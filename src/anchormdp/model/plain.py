@@ -16,7 +16,7 @@ from anchormdp.model.domain import native
 from anchormdp.model.merging import TERMS, GrowingAmounts, GrowingRows, Merger, row_sums
 from anchormdp.model.payments import AmountList, Named, by_name, each
 from anchormdp.model.raw_rows import RawRows
-from anchormdp.model.rules import Found, Rules, action_list, no_action, takes_action, too_many
+from anchormdp.model.rules import Found, Rules, action_list, no_action, takes_action, too_many, unlisted
 
 MAX_STATES = 1_000_000
 
@@ -106,17 +106,8 @@ class _Recorder:
 
     def found(self, states: Sequence[Hashable]) -> Found:
         self._end_block()
-        indptr, indices, data = self.merged.arrays()
-        return Found(
-            states=states,
-            actions=tuple(map(native, self.actions)),
-            state=np.asarray(self.state),
-            action=np.asarray(self.action),
-            indptr=indptr,
-            indices=indices,
-            data=data,
-            payment=self.paid.arrays(),
-        )
+        state, action = np.asarray(self.state), np.asarray(self.action)
+        return Found(states, tuple(map(native, self.actions)), state, action, self.merged.arrays(), self.paid.arrays())
 
     def _begin_block(self) -> None:
         self.indptr, self.indices, self.data, self.payments = array("q", [0]), array("i"), array("d"), AmountList()
@@ -135,7 +126,7 @@ class _Recorder:
     def _add(self, state: Hashable, action: Hashable, successor: Hashable) -> int:
         successor = native(successor)
         if self.limit is None:
-            raise self.rules.unlisted(state, action, successor, self.states)
+            raise unlisted((state, action), successor, self.states)
         if len(self.states) >= self.limit:
             raise too_many(self.limit, successor)
         self.states.append(successor)

@@ -137,7 +137,7 @@ def _check_choice(mdp: ModelData, moves: dict[str, Any], amounts: Amounts, durat
 def _from_function(mdp: ModelData, function: Any, in_batches: bool) -> tuple[RawRows, Named | None]:
     rules = Rules(outcomes=function, rates=mdp.continuous)
     found, row = (vectorized if in_batches else plain).revisit(rules, mdp.space)
-    return RawRows.of(found.indptr, found.indices, found.data).take(row), each(lambda paid: paid[row], found.payment)
+    return RawRows.of(*found.rows).take(row), each(lambda paid: paid[row], found.payment)
 
 
 def _from_matrix(mdp: ModelData, given: Any) -> tuple[RawRows, Named | None]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import Ints
 from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.kernels.pooling import Block
 from anchormdp.model.arguments import Outcomes, PairTest, ask, call_note, describe_call, in_order
 from anchormdp.model.payments import Named
 from anchormdp.model.terminal import Terminal
@@ -24,7 +25,7 @@ class Rules:
     rates: bool
     actions: Any = ()  # labels, or a function from a state to labels
     available: PairTest | None = None
-    terminal: Terminal | None = None
+    terminal: Terminal = field(default_factory=Terminal)
     start: Any = None
     states: Any = None
     shape: Any = None
@@ -47,20 +48,11 @@ class Rules:
     def malformed(self, state: Any, action: Hashable, fault: str) -> ModelError:
         name = "events" if self.rates else "transitions"
         form = "rate, next state, lump sum" if self.rates else "probability, next state, reward"
-        return ModelError(
-            f"{name} must give a list of ({form}) triples. For {describe_call((state, action))}, {fault}."
-        )
-
-    def unlisted(
-        self, state: Hashable, action: Hashable, successor: Hashable, states: Sequence[Hashable]
-    ) -> ModelError:
-        return ModelError(
-            f"State {state!r}, action {action!r} leads to {successor!r}, which is not one of the model's states."
-            f"{did_you_mean(successor, states)} Keep it within them, or build the model from start= alone."
-        )
+        call = describe_call((state, action))
+        return ModelError(f"{name} must give a list of ({form}) triples. For {call}, {fault}.")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Found:
     """Rows as `assemble` takes them, with each row's mean payment."""
 
@@ -68,9 +60,7 @@ class Found:
     actions: Sequence[Hashable]
     state: Ints
     action: Ints
-    indptr: Ints
-    indices: Ints
-    data: Floats
+    rows: Block
     payment: Named
     initial: Ints | None = None
 
@@ -107,3 +97,11 @@ def too_many(limit: int, latest: Hashable, advice: str = "") -> ModelError:
 
 def no_action(state: Hashable) -> ModelError:
     return ModelError(f"State {state!r} has no available action. If the process ends there, name it in terminal=.")
+
+
+def unlisted(call: tuple[Hashable, ...], successor: Hashable, states: Sequence[Hashable]) -> ModelError:
+    """Return the error for a move that leaves the listed states. `call` is its state, its action and any outcome."""
+    return ModelError(
+        f"From {describe_call(call)}, the rules lead to {successor!r}, which is not one of the model's states."
+        f"{did_you_mean(successor, states)} Keep it within them, or give start= alone."
+    )

@@ -8,35 +8,35 @@ from typing import Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Floats, Ints
-from anchormdp.core.errors import ModelError
+from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.space import END, Space
-from anchormdp.model.blocks import BlockRecorder, StateForm, by_measure
-from anchormdp.model.payments import Named
-from anchormdp.model.rules import Found, Rules, ask, no_action, takes_action, too_many
-from anchormdp.model.terminal import Terminal, not_a_test
+from anchormdp.model.batch_calls import BatchCaller, per_state
+from anchormdp.model.blocks import BlockRecorder
+from anchormdp.model.numbering import BATCH, as_batch, label_at, whole_parts
+from anchormdp.model.payments import Named, by_measure
+from anchormdp.model.rules import Found, Rules, ask, takes_action, too_many
 
 MAX_STATES = 10_000_000
-
-_BATCH = 32_768  # states in one call: long enough to hide its cost, short enough for the cache
-_STATES_PER_CALL = 100  # what a call counts for against the limit, so that an endless thin chain is refused as soon
 
 
 def explore(
     rules: Rules, states: Sequence[Hashable], limit: int | None, show: Callable[[str], None], normalize: bool
 ) -> Found:
     """Return the rows of `states` and, given a `limit` on the number of states, of all those that they lead to."""
-    rows, done, calls = BlockRecorder(rules, states, limit, normalize), 0, 0
-    while done < rows.table.count:
-        show(f"{done:,} of {rows.table.count:,} states")
-        batch = np.arange(done, min(rows.table.count, done + _BATCH))
-        for action, chosen in _offers(rules, rows, batch):
-            rows.record(chosen, action)
-        done, calls = done + len(batch), calls + 1
-        if limit is not None and (rows.table.count > limit or calls > max(limit // _STATES_PER_CALL, 1000)):
-            advice = f" A long, thin chain counts {_STATES_PER_CALL} a step: list its states in states= or shape=."
-            raise too_many(limit, rows.label(rows.table.count - 1), advice if rows.table.count <= limit else "")
-    return rows.found(states if limit is None else rows.form.labels(rows.table.keys.copy()))
+    rows, done, rounds = BlockRecorder(rules, states, limit, normalize), 0, 0
+    caller = BatchCaller(rules.actions, rules.available, rules.terminal)
+    while done < len(rows.states):
+        show(f"{done:,} of {len(rows.states):,} states")
+        numbers = np.arange(done, min(len(rows.states), done + BATCH))
+        for action, places, _ in caller.offers(rows.states.take(numbers), len(numbers)):
+            rows.record(numbers[places], action)
+        done, rounds = done + len(numbers), rounds + 1
+        if limit is not None:
+            latest = rows.states.take(np.array([len(rows.states) - 1]))
+            if len(rows.states) > limit:
+                raise too_many(limit, label_at(latest, 0))
+            caller.check_rounds(rounds, limit, latest)
+    return rows.found(states if limit is None else rows.states.labels())
 
 
 def revisit(rules: Rules, space: Space) -> tuple[Found, Ints]:
@@ -50,57 +50,20 @@ def revisit(rules: Rules, space: Space) -> tuple[Found, Ints]:
 
 def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Named:
     """Return a function of the state, or of the state and action, at each pair; zero in terminal states."""
-    form, both = StateForm(pairs.states), takes_action(function)
+    parts, both = whole_parts(pairs.states), takes_action(function)
     values: dict[str | None, Floats] = defaultdict(lambda: np.zeros(len(pairs.action)))
     for action, chosen in _by_action(pairs):
         if action != END:
-            state = form.arrays(form.parts, pairs.state[chosen])
+            state = as_batch(pairs.states[0], parts[pairs.state[chosen]])
             value = ask(function, state, action) if both else ask(function, state)
             for measure, part in by_measure(value).items():
                 values[measure][chosen] = per_state(name, part, len(chosen))
     return dict(values) if values.keys() - {None} else values[None]
 
 
-def _offers(rules: Rules, rows: BlockRecorder, batch: Ints) -> Iterator[tuple[Hashable, Ints]]:
-    """Yield each action, with the states of `batch` that offer it."""
-    if rules.terminal:
-        ended = _ended(rules.terminal, rows, batch)
-        if ended.any():
-            yield END, batch[ended]
-        if len(batch := batch[~ended]) == 0:
-            return
-    served = np.zeros(len(batch), bool)
-    for action in rules.actions:
-        offered = True if rules.available is None else ask(rules.available, rows.arrays(batch), action)
-        offered = per_state("available", offered, len(batch)).astype(bool)
-        served |= offered
-        if offered.any():
-            yield action, batch[offered]
-    if not served.all():
-        raise no_action(rows.label(batch[served.argmin()]))
-
-
-def _ended(terminal: Terminal, rows: BlockRecorder, batch: Ints) -> Flags:
-    if terminal.test is not None:
-        answers = per_state("terminal", ask(terminal.test, rows.arrays(batch)), len(batch))
-        for k in np.flatnonzero((answers != 0) & (answers != 1))[:1]:
-            raise not_a_test(answers[k].item(), rows.label(batch[k]))
-        return answers.astype(bool)
-    return np.array([state in terminal.amounts for state in rows.form.labels(rows.table.keys[batch])])
-
-
-def per_state(name: str, value: Any, size: int) -> np.ndarray:
-    """Return what a vectorised function gave as one number for each state."""
-    array = np.asarray(value)
-    if array.dtype.kind not in "biuf" or array.shape not in ((), (size,)):
-        found = f"{array.dtype} values of shape {array.shape}"
-        raise ModelError(f"{name} gave {found} for {size} states. Return one number, or one for each state.")
-    return np.broadcast_to(array, size)
-
-
 def _by_action(pairs: Found | Space) -> Iterator[tuple[Hashable, Ints]]:
     """Yield each action, with a batch of the pairs that take it."""
-    span = _BATCH * min(len(pairs.actions), 256)
+    span = BATCH * min(len(pairs.actions), 256)
     for start in range(0, len(pairs.action), span):
         action = pairs.action[start : start + span]
         order = np.argsort(action.astype(np.min_scalar_type(len(pairs.actions))), kind="stable")

@@ -11,9 +11,10 @@ from anchormdp.core.errors import ModelError
 from anchormdp.kernels import pooling
 from anchormdp.kernels.hash_table import HashTable
 from anchormdp.kernels.products import SharedRows
-from anchormdp.model.system.calls import CHANCE, Caller, Paid, describe, malformed
-from anchormdp.model.system.layout import BATCH, pointers
-from anchormdp.model.system.numbering import Batch, Numbering, grown, label_at, subset
+from anchormdp.model.arguments import describe_call
+from anchormdp.model.numbering import BATCH, Batch, Numbering, grown, label_at, subset
+from anchormdp.model.system.calls import CHANCE, Caller, Paid, well_formed
+from anchormdp.model.system.layout import pointers
 from anchormdp.model.system.stages import Stages
 from anchormdp.model.system.staging import chance
 
@@ -37,22 +38,17 @@ class ChanceRows:
     def add(self, exposed: Batch, context: Ints) -> None:
         """Add the rows of these exposed parts. An outcome without a chance in a row's context is never tried."""
         indptr, context = pointers(self._counts[context]), context.astype(np.intp)
-        cursor, indices, possible = (
-            indptr[:-1].copy(),
-            np.empty(indptr[-1], np.int32),
-            self._possible[:, np.unique(context)],
-        )
+        cursor, indices = indptr[:-1].copy(), np.empty(indptr[-1], np.int32)
+        possible = self._possible[:, np.unique(context)]
         sums: Paid = defaultdict(lambda: np.tile([0, np.inf, -np.inf, 0], (len(context), 1)))
         for k in np.flatnonzero(possible.any(axis=1)).tolist():
             places = np.arange(len(context)) if possible[k].all() else np.flatnonzero(self._possible[k].take(context))
-            moved, paid = self._moves(
-                exposed if len(places) == len(context) else subset(exposed, places), len(places), k
-            )
+            batch = exposed if len(places) == len(context) else subset(exposed, places)
+            moved, paid = self._moves(batch, len(places), k)
             pooling.append(places, moved, cursor, indices)
             for name, amounts in paid.items():
-                pooling.tally(
-                    places, read_only(np.ascontiguousarray(amounts, float)), context, self._law[k], sums[name]
-                )
+                plain = read_only(np.ascontiguousarray(amounts, float))
+                pooling.tally(places, plain, context, self._law[k], sums[name])
         # A mean is exact where all the amounts agree, which matters where it cancels the decision's.
         agree = {name: (own[:, 1] == own[:, 2]) & (own[:, 3] == np.diff(indptr)) for name, own in sums.items()}
         means = {name: np.where(agree[name], own[:, 1], own[:, 0]) for name, own in sums.items()}
@@ -67,15 +63,14 @@ class ChanceRows:
     def _moves(self, exposed: Batch, size: int, k: int) -> tuple[Ints, Paid]:
         outcome = self._caller.outcomes[k]
         moved, amounts = chance(self._caller, self._stages, exposed, size, outcome)
-        try:
+        with well_formed(CHANCE, exposed, outcome):
             numbers = self._moved.number(moved, size, add=False)
-        except (TypeError, ValueError) as error:
-            raise malformed(CHANCE, exposed, (outcome,), error) from None
         if numbers.min() < 0:
             place = int(numbers.argmin())
+            call = describe_call((label_at(exposed, place), outcome), CHANCE)
             raise ModelError(
-                f"For {describe(CHANCE, label_at(exposed, place), outcome)}, chance gives {label_at(moved, place)!r}, "
-                "but none of the system's states begins with that. Keep within them, or give start= alone."
+                f"For {call}, chance gives {label_at(moved, place)!r}, but none of the system's states begins with "
+                "that. Keep within them, or give start= alone."
             )
         return numbers, amounts
 

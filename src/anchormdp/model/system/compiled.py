@@ -9,7 +9,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from anchormdp.model.system.numbering import Batch, label_at
+from anchormdp.model.numbering import Batch, label_at
 
 
 def is_compiled(function: object) -> bool:

@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from anchormdp.core.arrays import Ints
-from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END, Space
+from anchormdp.model.arguments import RULE, describe_call
 from anchormdp.model.domain import Domain, inverse, numbered_actions, rising
-from anchormdp.model.rules import too_many
-from anchormdp.model.system.calls import RULE, Caller, Paid, describe, malformed
-from anchormdp.model.system.layout import BATCH, pointers, store
-from anchormdp.model.system.numbering import Batch, Numbering, label_at, narrowed, subset
+from anchormdp.model.numbering import BATCH, Batch, Numbering, label_at, narrowed, subset
+from anchormdp.model.rules import too_many, unlisted
+from anchormdp.model.system.calls import Caller, Paid, well_formed
+from anchormdp.model.system.layout import pointers, store
 from anchormdp.model.system.stages import Rule, Stages
 from anchormdp.model.system.staging import both_stages
 
@@ -49,7 +50,8 @@ def explore(caller: Caller, domain: Domain) -> tuple[Space, Moves | None]:
                     kept.clear()
                 if len(states) > domain.limit:
                     raise too_many(domain.limit, label_at(states.take(np.array([len(states) - 1])), 0))
-            done, rounds = done + len(numbers), check_rounds(caller, rounds, domain.limit, batch)
+            caller.check_rounds(rounds, domain.limit, batch)
+            done, rounds = done + len(numbers), rounds + 1
     order, labels = rising(states.labels())
     place = inverse(order)
     space, pairs = _space([(action, place[numbers]) for action, numbers in offers], labels)
@@ -62,15 +64,6 @@ def explore(caller: Caller, domain: Domain) -> tuple[Space, Moves | None]:
         moves.successor[rows] = place[block.successor]
         store(moves.paid, moves.successor.shape, rows, block.paid)
     return space, moves
-
-
-def check_rounds(caller: Caller, rounds: int, limit: int, latest: Batch) -> int:
-    """Return the count of a search's rounds after one more, unless that shows a chain without end."""
-    weight = 100 if caller.arrays else 10  # a round takes as long as so many states
-    if rounds > max(limit // weight, 1000) and latest is not None:
-        advice = f" A long, thin chain counts {weight} a step: list its states in states= or shape=."
-        raise too_many(limit, label_at(latest, 0), advice)
-    return rounds + 1
 
 
 def listed_space(caller: Caller, states: Sequence[Hashable]) -> Space:
@@ -135,13 +128,11 @@ def _moves(
         successor[:] = numbers
     for k, (following, amounts) in enumerate(() if action == END else _steps(caller, batch, size, action)):
         outcome = caller.outcomes[k]
-        try:
+        with well_formed(RULE, batch, action, outcome):
             successor[k] = states.number(following, size, add=listed is None)
-        except (TypeError, ValueError) as error:
-            raise malformed(RULE, batch, (action, outcome), error) from None
         if listed is not None and successor[k].min() < 0:
             place = int(successor[k].argmin())
-            raise unlisted(label_at(batch, place), action, outcome, label_at(following, place), listed)
+            raise unlisted((label_at(batch, place), action, outcome), label_at(following, place), listed[:10_000])
         store(paid, successor.shape, k, amounts)
     return Moves(successor.T, {name: amounts.T for name, amounts in paid.items()})
 
@@ -167,22 +158,12 @@ def check_same(caller: Caller, rule: Rule, space: Space) -> None:
             ours, theirs = (moves.paid.get(name, np.zeros(differs.shape)) for moves in both)
             differs |= abs(ours - theirs) > 1e-12 * abs(theirs).max(axis=1, keepdims=True)
         for pair, k in np.argwhere(differs)[:1].tolist():
-            call = describe(RULE, *space.labels(space.state_ptr[start] + pair), caller.outcomes[k])
+            call = describe_call((*space.labels(space.state_ptr[start] + pair), caller.outcomes[k]))
             found = [
                 (space.states[moves.successor[pair, k]], *(float(paid[pair, k]) for paid in moves.paid.values()))
                 for moves in both
             ]
             raise ModelError(f"For {call}, the stages give {found[0]}, but same_as gives {found[1]}. Correct one.")
-
-
-def unlisted(
-    state: Hashable, action: Hashable, outcome: Hashable, successor: Hashable, states: Sequence[Hashable]
-) -> ModelError:
-    """Return the error for a move that leaves the listed states."""
-    return ModelError(
-        f"From {describe(RULE, state, action, outcome)}, the rules lead to {successor!r}, which is not one of the "
-        f"system's states.{did_you_mean(successor, states[:10_000])} Keep it within them, or give start= alone."
-    )
 
 
 def _space(offers: list[tuple[Hashable, Ints]], states: Sequence[Hashable]) -> tuple[Space, Ints]:

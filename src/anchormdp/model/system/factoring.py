@@ -10,12 +10,13 @@ from anchormdp.core.arrays import Floats, Ints, index_type
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END
 from anchormdp.kernels.products import Runs, add_by_row
+from anchormdp.model.arguments import describe_call
 from anchormdp.model.domain import inverse, rising
-from anchormdp.model.system.calls import DECIDE, Caller, Paid, describe, malformed
+from anchormdp.model.numbering import BATCH, Batch, Numbering, label_at
+from anchormdp.model.system.calls import DECIDE, Caller, Paid, well_formed
 from anchormdp.model.system.chances import ChanceRows
 from anchormdp.model.system.exploration import by_action
-from anchormdp.model.system.layout import BATCH, Layout, store
-from anchormdp.model.system.numbering import Batch, Numbering, label_at
+from anchormdp.model.system.layout import Layout, store
 from anchormdp.model.system.products import ProductDynamics
 from anchormdp.model.system.reachable import check_grid
 from anchormdp.model.system.rowless import even_pieces
@@ -30,7 +31,7 @@ def factored(caller: Caller, stages: Stages, layout: Layout, law: Floats, limit:
     """Return the dynamics, and each pair's mean amounts."""
     from anchormdp.presentation.progress import counter  # a layer above this one
 
-    space, builder = layout.space, _Builder(caller, stages, layout, law, limit)
+    space, builder = layout.space, _Builder(caller, stages, layout, limit)
     with counter("Building", None) as show:
         blocks = []
         for start, stop in even_pieces(space.n_states, min(max(_PAIRS * space.n_states // space.n_pairs, 1), BATCH)):
@@ -59,7 +60,7 @@ def factored(caller: Caller, stages: Stages, layout: Layout, law: Floats, limit:
 class _Builder:
     """Each pair's row, column and amounts, found a block of states at a time."""
 
-    def __init__(self, caller: Caller, stages: Stages, layout: Layout, law: Floats, limit: int) -> None:
+    def __init__(self, caller: Caller, stages: Stages, layout: Layout, limit: int) -> None:
         self.caller, self.stages, self.layout, self.space = caller, stages, layout, layout.space
         self.width = carried_width(caller, stages, self.space.states)
         self.moved, self.carried, self.stride, self.cell = self._grid(limit)
@@ -80,15 +81,13 @@ class _Builder:
                 continue
             exposed, carried, amounts = decide(self.caller, self.stages, states, len(numbers), action)
             check_width(states, action, carried, self.width)
-            try:
+            with well_formed(DECIDE, states, action):
                 # Often the same parts of the state are exposed under every action, and need numbering only once.
                 picked = _picked(exposed, states)
                 if not (picked and earlier and earlier[0] is states and earlier[1] == picked):
                     rows = self.loops + self.exposures.number(exposed, self.layout.state_context[numbers])
                     earlier = states, picked, rows
                 columns = self.carried.number(carried, len(numbers), add=False)
-            except (TypeError, ValueError) as error:
-                raise malformed(DECIDE, states, (action,), error) from None
             if columns.min() < 0:
                 place = int(columns.argmin())
                 raise _unlisted(label_at(states, place), action, f"the carried parts {label_at(carried, place)!r}")
@@ -127,6 +126,6 @@ def _picked(exposed: Batch, states: Batch) -> list[int]:
 
 def _unlisted(state: Hashable, action: Hashable, what: str) -> ModelError:
     return ModelError(
-        f"From {describe(DECIDE, state, action)}, the stages lead to {what}, which none of the system's states has. "
+        f"From {describe_call((state, action))}, the stages lead to {what}, which none of the system's states has. "
         "Keep within them, or give start= alone."
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from numbers import Real
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,17 +29,10 @@ Outside: TypeAlias = Literal["refuse", "nearest", "rescale"]
 _NEGLIGIBLE = 1e-6  # the chance of undeclared outcomes that is rescaled away by default
 
 
-class Probabilities(NamedTuple):
-    """The chance of each outcome in each context, and what results should say about it."""
-
-    law: Floats
-    notes: tuple[str, ...] = ()
-
-
 def read_laws(
     given: Laws, outcomes: Sequence[Hashable], contexts: Sequence[Hashable] | None, outside: Outside
-) -> Probabilities:
-    """Return `law[context, outcome]`, with each row scaled to a sum of 1."""
+) -> tuple[Floats, tuple[str, ...]]:
+    """Return `law[context, outcome]`, with each row scaled to a sum of 1, and what results should say about it."""
     if outside not in ("refuse", "nearest", "rescale"):
         raise ModelError(f"outside is {outside!r}. It must be 'refuse', 'nearest' or 'rescale'.")
     is_function = callable(given) and not hasattr(given, "pmf")
@@ -55,7 +48,7 @@ def read_laws(
     how = "counted as the nearest declared one" if outside == "nearest" else "left out, and the rest rescaled"
     note = f"The law gave a chance of up to {miss:.2g} to undeclared outcomes, which were {how}."
     shape = 1 if contexts is None else len(contexts), len(outcomes)
-    return Probabilities(np.broadcast_to(law, shape), (note,) if miss > FREE_MISS else ())
+    return np.broadcast_to(law, shape), (note,) if miss > FREE_MISS else ()
 
 
 def _law_of(given: Any, context: Hashable) -> Law:
@@ -85,7 +78,7 @@ def _read(name: str, given: Any, outcomes: Sequence[Hashable], outside: Outside)
         raise ModelError(f"{name} gives outcome {outcomes[k]!r} the chance {chances[k]}. It must be from 0 to 1.")
     miss = 1 - float(chances.sum())
     if outside == "nearest":
-        chances = _with_tails(name, given, outcomes, chances)
+        chances = _with_tails(given, outcomes, chances)
     left = 1 - float(chances.sum())
     if left == 1 or (abs(left) > _NEGLIGIBLE and outside != "rescale"):
         tails = ", or give outside='nearest' to count each tail as its nearest outcome" * (outside != "nearest")
@@ -121,7 +114,7 @@ def _from_mapping(name: str, given: dict[Hashable, Any], outcomes: Sequence[Hash
     return numbers(name, [given.get(outcome, 0.0) for outcome in outcomes]).astype(float)
 
 
-def _with_tails(name: str, given: Any, outcomes: Sequence[Any], chances: Floats) -> Floats:
+def _with_tails(given: Any, outcomes: Sequence[Any], chances: Floats) -> Floats:
     """Return the chances, with those below the least outcome and above the greatest added to these two."""
     if not all(isinstance(outcome, Real) for outcome in outcomes):
         raise ModelError(f"outside='nearest' needs outcomes that are numbers, not {outcomes[0]!r}. Leave it out.")

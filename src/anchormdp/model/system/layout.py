@@ -14,11 +14,9 @@ from anchormdp.model.data import ModelData
 from anchormdp.model.domain import Domain, inverse, rising
 from anchormdp.model.dynamics import Dynamics
 from anchormdp.model.mdp import MDP, as_mdp
+from anchormdp.model.numbering import BATCH, ObjectNumbering, subset
 from anchormdp.model.payments import Named, Payments
 from anchormdp.model.system.calls import Caller, Paid
-from anchormdp.model.system.numbering import ObjectNumbering, subset
-
-BATCH = 32_768  # states in one call: long enough to hide its cost, short enough for the cache
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

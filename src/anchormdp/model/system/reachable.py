@@ -11,11 +11,9 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
 from anchormdp.kernels.products import reach
 from anchormdp.model.domain import Domain, rising
+from anchormdp.model.numbering import BATCH, Batch, grown, label_at, narrowed, whole_parts
 from anchormdp.model.rules import too_many
-from anchormdp.model.system.calls import CHANCE, DECIDE, Caller, malformed
-from anchormdp.model.system.exploration import check_rounds
-from anchormdp.model.system.layout import BATCH
-from anchormdp.model.system.numbering import Batch, grown, label_at, narrowed, whole_parts
+from anchormdp.model.system.calls import CHANCE, DECIDE, Caller, well_formed
 from anchormdp.model.system.rowless import even_pieces
 from anchormdp.model.system.stages import Stages
 from anchormdp.model.system.staging import Exposures, carried_width, chance, check_width, decide, halves, joined
@@ -42,11 +40,8 @@ def reachable_states(caller: Caller, stages: Stages, domain: Domain) -> Sequence
                         found += len(following[-1])
                     if found > domain.limit:
                         raise too_many(domain.limit, label_at(search.states(following[-1][-1:]), 0))
-            level, done, rounds = (
-                np.concatenate(following),
-                done + len(level),
-                check_rounds(caller, rounds, domain.limit, states),
-            )
+            caller.check_rounds(rounds, domain.limit, states)
+            level, done, rounds = np.concatenate(following), done + len(level), rounds + 1
     return search.labels()
 
 
@@ -83,10 +78,8 @@ class _Search:
         exposed, carried, _ = decide(self.caller, self.stages, states, size, action)
         check_width(states, action, carried, self.width)
         known = len(self.exposures)
-        try:
+        with well_formed(DECIDE, states, action):
             row, column = self.exposures.number(exposed, np.zeros(size, np.int32)), self.carried.number(carried, size)
-        except (TypeError, ValueError) as error:
-            raise malformed(DECIDE, states, (action,), error) from None
         if len(self.exposures) > known:
             self._add_moves(known, len(self.exposures))
         self._make_room()
@@ -119,13 +112,10 @@ class _Search:
         exposed, moves = self.exposures.take(start, stop)[0], np.empty((len(outcomes), stop - start), np.int32)
         for k, outcome in enumerate(outcomes):
             moved, _ = chance(self.caller, self.stages, exposed, stop - start, outcome)
-            try:
-                joined(
-                    moved[:1] if isinstance(moved, list) else moved, self.carried.take(np.zeros(1, int)), self.example
-                )
+            with well_formed(CHANCE, exposed, outcome):
+                sample = moved[:1] if isinstance(moved, list) else moved
+                joined(sample, self.carried.take(np.zeros(1, int)), self.example)  # fails unless they make a state
                 moves[k] = self.moved.number(moved, stop - start)
-            except (TypeError, ValueError) as error:
-                raise malformed(CHANCE, exposed, (outcome,), error) from None
         moves = np.sort(moves.T, axis=1)
         moves[:, 1:][moves[:, 1:] == moves[:, :-1]] = -1
         self.moves = grown(self.moves, stop, len(outcomes))

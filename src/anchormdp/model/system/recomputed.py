@@ -14,12 +14,12 @@ from anchormdp.kernels.products import Runs, SharedRows, choose
 from anchormdp.kernels.rows import Rows, as_rows
 from anchormdp.model.dynamics import Dynamics, SparseDynamics
 from anchormdp.model.merging import GrowingRows, normalized_rows
+from anchormdp.model.numbering import BATCH, Numbering
 from anchormdp.model.raw_rows import RawRows
 from anchormdp.model.system import rowless
 from anchormdp.model.system.calls import Caller, Paid
 from anchormdp.model.system.exploration import moves_of
-from anchormdp.model.system.layout import BATCH, Layout, store
-from anchormdp.model.system.numbering import Numbering
+from anchormdp.model.system.layout import Layout, store
 from anchormdp.model.system.products import ProductDynamics
 from anchormdp.model.system.rowless import Rowless, RowlessOperator, even_pieces
 from anchormdp.model.system.table import weighed

@@ -3,38 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from anchormdp.core.arrays import Ints
 from anchormdp.core.errors import ModelError
-from anchormdp.model.system.calls import CHANCE, DECIDE, Caller, Paid, describe, malformed
-from anchormdp.model.system.numbering import (
-    ArrayNumbering,
-    Batch,
-    Numbering,
-    ObjectNumbering,
-    in_full,
-    label_at,
-)
+from anchormdp.model.arguments import describe_call
+from anchormdp.model.numbering import ArrayNumbering, Batch, Numbering, ObjectNumbering, in_full, label_at
+from anchormdp.model.system.calls import CHANCE, DECIDE, Caller, Paid, well_formed
 from anchormdp.model.system.stages import Stages
 
 
-class Decision(NamedTuple):
-    """What `decide` gives for one action in some states."""
-
-    exposed: Batch
-    carried: Batch
-    paid: Paid
-
-
-def decide(caller: Caller, stages: Stages, states: Batch, size: int, action: Hashable) -> Decision:
-    """Return the first stage's results, with the carried parts checked to be tuples."""
+def decide(caller: Caller, stages: Stages, states: Batch, size: int, action: Hashable) -> tuple[Batch, Batch, Paid]:
+    """Return the first stage's exposed parts, its carried parts, which are checked to be tuples, and its amounts."""
     (exposed, carried), paid = caller.results(stages.decide, DECIDE, states, size, action)
-    if not all(isinstance(parts, tuple) for parts in (carried if isinstance(carried, list) else [carried])):
-        raise malformed(DECIDE, states, (action,), ValueError("carried is not a tuple, such as (order,) or ()"))
-    return Decision(exposed, carried, paid)
+    with well_formed(DECIDE, states, action):
+        if not all(isinstance(parts, tuple) for parts in (carried if isinstance(carried, list) else [carried])):
+            raise TypeError("carried is not a tuple, such as (order,) or ()")
+    return exposed, carried, paid
 
 
 def chance(caller: Caller, stages: Stages, exposed: Batch, size: int, outcome: Hashable) -> tuple[Batch, Paid]:
@@ -50,10 +36,8 @@ def both_stages(
     exposed, carried, first = decide(caller, stages, states, size, action)
     for outcome in caller.outcomes:
         moved, second = chance(caller, stages, in_full(exposed, size), size, outcome)
-        try:
+        with well_formed(CHANCE, exposed, outcome):
             following = joined(moved, carried, label_at(states, 0))
-        except TypeError as error:
-            raise malformed(CHANCE, exposed, (outcome,), error) from None
         yield following, {name: first.get(name, 0.0) + second.get(name, np.zeros(size)) for name in first | second}
 
 
@@ -85,7 +69,7 @@ def carried_width(caller: Caller, stages: Stages, states: Sequence[Hashable]) ->
         batch = caller.batch(states, start, start + 1024)
         for action, places, offering in caller.offers(batch, min(1024, len(states) - start)):
             if offering is not None:
-                return len(label_at(decide(caller, stages, offering, len(places), action).carried, 0))  # type: ignore[arg-type]
+                return len(label_at(decide(caller, stages, offering, len(places), action)[1], 0))  # type: ignore[arg-type]
     return 0
 
 
@@ -123,7 +107,5 @@ def check_width(states: Batch, action: Hashable, carried: Batch, width: int) -> 
     """Refuse a decision that carries another number of parts than the first did."""
     for place, parts in enumerate(carried if isinstance(carried, list) else [carried]):
         if len(parts) != width:
-            call = describe(DECIDE, label_at(states, place), action)
-            raise ModelError(
-                f"decide carries {len(parts)} parts for {call}, and {width} elsewhere. Carry as many always."
-            )
+            found = f"decide carries {len(parts)} parts for {describe_call((label_at(states, place), action))}"
+            raise ModelError(f"{found}, and {width} elsewhere. Carry as many always.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cached_property
 from numbers import Integral
 from typing import Any
@@ -20,13 +20,13 @@ from anchormdp.model.arguments import Actions, PairTest, Shape, States, labels
 from anchormdp.model.domain import Domain, checked_actions
 from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.mdp import MDP
+from anchormdp.model.numbering import whole_parts
 from anchormdp.model.system.calls import Caller
 from anchormdp.model.system.compiled import is_compiled
 from anchormdp.model.system.exploration import MOST_ENTRIES, Moves, check_same, explore, listed_space, moves_of
 from anchormdp.model.system.factoring import factored
 from anchormdp.model.system.laws import Laws, Outside, read_laws
 from anchormdp.model.system.layout import Layout, lay_out
-from anchormdp.model.system.numbering import whole_parts
 from anchormdp.model.system.observations import Column, Draws, History, Observed, OutcomeSampler
 from anchormdp.model.system.reachable import reachable_states
 from anchormdp.model.system.recomputed import from_blocks
@@ -248,14 +248,8 @@ class System(Labelled):
 
 
 def _fits_arrays(domain: Domain, required: bool) -> bool:
-    """Return whether the states are whole numbers, or equally long tuples of them."""
-    known = domain.listed or domain.start
-    with suppress(ValueError):
-        whole_parts(known)
+    """Return whether the states are whole numbers, or equally long tuples of them. If `required`, they must be."""
+    with nullcontext() if required else suppress(ModelError):
+        whole_parts(domain.listed or domain.start)
         return True
-    if required:
-        raise ModelError(
-            f"A state is {known[0]!r}. With vectorized=True, states must be whole numbers, "
-            "or tuples of them that are all equally long."
-        )
     return False

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from anchormdp.core.arrays import Ints, index_type, read_only
+from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
 from anchormdp.kernels.hash_table import HashTable
 from anchormdp.model.domain import native
 
 Batch: TypeAlias = Any  # a list of labels, an array of whole numbers, or a tuple of such arrays
 
-_BLOCK = 1 << 16
+BATCH = 32_768  # states in one call: long enough to hide its cost, short enough for the cache
 _MANY = 2_000_000
 
 
@@ -68,52 +70,56 @@ class ArrayNumbering:
 
     def __init__(self, example: Any, capacity: int = 1024) -> None:
         self._example, self._is_tuple = example, isinstance(example, tuple)
-        self._table = HashTable(max(len(example), 1) if self._is_tuple else 1, capacity, local=True)
+        self.table = HashTable(max(len(example), 1) if self._is_tuple else 1, capacity, local=True)
 
     @classmethod
     def of(cls, labels: Sequence[Hashable]) -> ArrayNumbering:
         numbering, parts = cls(labels[0], len(labels)), whole_parts(labels)
-        for start in range(0, len(parts), _BLOCK):
-            block = parts[start : start + _BLOCK]
+        for start in range(0, len(parts), BATCH):
+            block = parts[start : start + BATCH]
             numbering.number(as_batch(labels[0], block), len(block))
         return numbering
 
     def __len__(self) -> int:
-        return self._table.count
+        return self.table.count
 
     def take(self, numbers: Ints) -> Batch:
-        return as_batch(self._example, self._table.keys.take(numbers, axis=0))
+        return as_batch(self._example, self.table.keys.take(numbers, axis=0))
 
     def number(self, batch: Batch, size: int, add: bool = True) -> Ints:
         if self._is_tuple and not (isinstance(batch, tuple | list) and len(batch) == len(self._example)):
             raise ValueError(f"it is not a tuple of {len(self._example)} parts")
         shared = not any(map(np.ndim, batch if self._is_tuple else [batch]))  # one label for all
         # With two rows at least the keys are always in Fortran's order, and Numba compiles the table once.
-        keys = np.empty((self._table.keys.shape[1], 2 if shared else max(size, 2)), np.int64)
+        keys = np.empty((self.table.keys.shape[1], 2 if shared else max(size, 2)), np.int64)
         for part, values in enumerate((batch or [0]) if self._is_tuple else [batch]):
             np.copyto(keys[part], values)
         numbers = np.empty(keys.shape[1], index_type(len(self) + size))
         if add:
-            self._table.add(keys.T, numbers)
+            self.table.add(keys.T, numbers)
         else:
-            self._table.find(0, len(numbers), keys.T, numbers)
+            self.table.find(0, len(numbers), keys.T, numbers)
         return np.full(size, numbers[0]) if shared else numbers[:size]
 
     def labels(self) -> Sequence[Hashable]:
-        keys = self._table.keys
+        keys = self.table.keys
         if not self._is_tuple:
             return tuple(keys[:, 0].tolist())
         return TupleLabels.like(self._example, narrowed(keys[:, : len(self._example)], len(keys)))
 
 
 def whole_parts(labels: Sequence[Hashable]) -> Ints:
-    """Return a row of whole numbers for each label, or raise `ValueError` if they are of another kind."""
+    """Return a row of whole numbers for each label, or raise `ModelError` if they are of another kind."""
     if isinstance(labels, TupleLabels):
         return labels.parts
-    parts = np.arange(labels.start, labels.stop, labels.step) if isinstance(labels, range) else np.asarray(labels)
-    if (parts.size and parts.dtype.kind not in "biu") or parts.ndim > 2:
-        raise ValueError("the labels are not whole numbers")
-    return parts if parts.ndim == 2 else parts[:, None]
+    with suppress(ValueError):  # tuples of different lengths
+        parts = np.arange(labels.start, labels.stop, labels.step) if isinstance(labels, range) else np.asarray(labels)
+        if (parts.dtype.kind in "biu" or not parts.size) and parts.ndim <= 2:
+            return parts if parts.ndim == 2 else parts[:, None]
+    raise ModelError(
+        f"A state is {labels[0]!r}. With vectorized=True, states must be whole numbers, "
+        "or tuples of them that are all equally long."
+    )
 
 
 def as_batch(example: Any, parts: Ints) -> Batch:
@@ -155,7 +161,5 @@ def narrowed(numbers: Ints, count: int) -> Ints:
 
 def grown(table: np.ndarray, *least: int) -> np.ndarray:
     """Return the table, or a copy padded with zeros that has at least this shape."""
-    more = [
-        (0, 0 if have >= need else max(need - have, have // 2)) for have, need in zip(table.shape, least, strict=True)
-    ]
-    return np.pad(table, more) if np.any(more) else table
+    more = [0 if have >= need else max(need - have, have // 2) for have, need in zip(table.shape, least, strict=True)]
+    return np.pad(table, [(0, extra) for extra in more]) if any(more) else table
