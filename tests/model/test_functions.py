@@ -156,7 +156,7 @@ def test_the_state_limit_can_be_raised(vectorized):
         ([("1", 0, 0)], "triples"),
         ([(1, 0, None)], "triples"),
         ([(1, [0, 0, 0], 0)], "triples"),
-        ([(1, 2, 0)], "state 0, action 'go', the rules lead to 2, which is not one"),
+        ([(1, 2, 0)], "state 0, action 'go' leads to 2, which is not one"),
         ([(0.5, 0, 0)], "state 0, action 'go' sum to 0.5"),
         ([], "state 0, action 'go' sum to 0"),
         ([(1.5, 0, 0), (-0.5, 0, 0)], "is -0.5"),

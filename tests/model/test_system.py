@@ -127,7 +127,7 @@ def test_a_bad_law_is_refused(law, message):
         (lambda s, a, o: s, {"states": 2}, r"\(next state, amount\)"),
         (lambda s, a, o: (s, None), {"states": 2}, "not a number"),
         (lambda s, a, o: (s, np.nan), {"states": 2}, "state 0, action 0, outcome 0 is nan"),
-        (lambda s, a, o: (s + o, 0), {"states": 2}, "state 1, action 0, outcome 1, the rules lead to 2"),
+        (lambda s, a, o: (s + o, 0), {"states": 2}, "state 1, action 0, outcome 1 leads to 2"),
         (lambda s, a, o: (s + o, 0), {"start": 0, "max_states": 50}, "max_states=50"),
         (lambda s, a, o: (s, 0), {"start": 0, "available": lambda s, a: s > 0}, "State 0 has no available action"),
     ],

@@ -102,6 +102,6 @@ def no_action(state: Hashable) -> ModelError:
 def unlisted(call: tuple[Hashable, ...], successor: Hashable, states: Sequence[Hashable]) -> ModelError:
     """Return the error for a move that leaves the listed states. `call` is its state, its action and any outcome."""
     return ModelError(
-        f"From {describe_call(call)}, the rules lead to {successor!r}, which is not one of the model's states."
+        f"The move from {describe_call(call)} leads to {successor!r}, which is not one of the model's states."
         f"{did_you_mean(successor, states)} Keep it within them, or give start= alone."
     )
