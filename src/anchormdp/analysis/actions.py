@@ -15,7 +15,7 @@ from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.errors import ModelError
 from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.solution import Solution
-from anchormdp.model.mdp import MDP
+from anchormdp.model.mdp import MDP, check_model
 from anchormdp.presentation.columns import labels_at
 
 if TYPE_CHECKING:
@@ -53,7 +53,8 @@ def action_losses(mdp: MDP, solution: Solution, *, step: int = 0) -> pl.DataFram
     check_polars_usable()
     import polars as pl
 
-    figures, space = _figures(mdp, _on_known_model(mdp, solution), step), mdp.space
+    check_model("action_losses", mdp)
+    figures, space = _figures(mdp, on_model(solution, mdp), step), mdp.space
     labels = {"state": labels_at(space.states, space.state), "action": labels_at(space.actions, space.action)}
     return pl.DataFrame(labels | figures)
 
@@ -88,7 +89,8 @@ def optimal_actions(
     >>> am.optimal_actions(grid, am.solve(grid))[0, 0]
     ['down', 'right']
     """
-    found = _on_known_model(mdp, solution)
+    check_model("optimal_actions", mdp)
+    found = on_model(solution, mdp)
     if solution.evaluated:
         raise ModelError("This solution evaluates a given policy, and says nothing of the best. Pass one from solve.")
     if solution.limits:
@@ -102,12 +104,6 @@ def optimal_actions(
     labels = [space.actions[number] for number in space.action[good].tolist()]
     starts = np.searchsorted(good, space.state_ptr).tolist()
     return {state: labels[starts[i] : starts[i + 1]] for i, state in enumerate(space.states)}
-
-
-def _on_known_model(mdp: MDP, solution: Solution) -> Solution:
-    if not isinstance(mdp, MDP):
-        raise ModelError(f"This needs a known model, and was given a {type(mdp).__name__}. Pass an MDP first.")
-    return on_model(solution, mdp)
 
 
 def _figures(mdp: MDP, solution: Solution, step: int) -> dict[str, Floats]:

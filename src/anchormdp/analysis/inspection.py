@@ -8,15 +8,15 @@ from typing import Literal
 
 import numpy as np
 
+from anchormdp.analysis.measures import despite_shortfall
 from anchormdp.analysis.starts import Start, start_weights
 from anchormdp.core.arrays import Ints
 from anchormdp.core.criterion import Criterion
-from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
 from anchormdp.core.solution import NotConverged
 from anchormdp.core.wording import count, printable
 from anchormdp.kernels.rows import signed
-from anchormdp.model.mdp import MDP
+from anchormdp.model.mdp import MDP, check_model
 from anchormdp.model.structure import EndComponents, distances_to, end_components, reachable
 from anchormdp.planning.solve import plan
 from anchormdp.presentation.export import plain
@@ -152,8 +152,7 @@ def inspect(mdp: MDP, *, start: Start = None, span: bool = True) -> Inspection:
     >>> am.inspect(am.gallery.forest()).kind
     'communicating'
     """
-    if not isinstance(mdp, MDP):
-        raise ModelError(f"inspect needs a known model, and was given a {type(mdp).__name__}. Pass an MDP.")
+    check_model("inspect", mdp)
     ends, first = end_components(mdp.rows), start_weights(mdp, start) > 0
     transient = np.flatnonzero(ends.of < 0)
     alone = (np.bincount(ends.of + 1) == 1)[ends.of + 1] & (ends.of >= 0)
@@ -217,8 +216,6 @@ def _bias_span(mdp: MDP) -> float | None:
     except NotConverged:
         return None
     if np.ptp(found.lower) == 0:  # sweeps may have done it, and they settle the gain long before the bias
-        try:
-            found = plan(mdp, average, Limits(tol=found.tol / 1e6, max_iterations=30), start=found)
-        except NotConverged as short:
-            found = short.solution
+        tighter = Limits(tol=found.tol / 1e6, max_iterations=30)
+        found = despite_shortfall(lambda: plan(mdp, average, tighter, start=found))
     return None if found.bias is None else float(np.ptp(found.bias))

@@ -5,7 +5,6 @@ A solution does not record its model, and two models may share every label. So i
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
@@ -15,13 +14,13 @@ from weakref import WeakKeyDictionary, WeakSet
 import numpy as np
 
 from anchormdp.analysis.lookahead import look_ahead, policy_mean
-from anchormdp.analysis.measures import as_solved, remeasured
+from anchormdp.analysis.measures import as_solved, despite_shortfall, remeasured
 from anchormdp.analysis.verification import verify
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import same_labels
 from anchormdp.core.limits import Limits
 from anchormdp.core.policies import Policy
-from anchormdp.core.solution import NotConverged, Solution, check_solution
+from anchormdp.core.solution import Solution, check_solution
 from anchormdp.core.space import Labelled
 from anchormdp.learning.sources.environment.environment import Environment
 from anchormdp.learning.sources.simulator import Simulator
@@ -64,11 +63,7 @@ def _tested(solution: Solution, system: MDP, confirmed: bool) -> Solution:
     own = _fresh_bounds(system, solution, tol, solution)
     holds = confirmed or agree(own, solution)
     if holds and not (confirmed or solution.evaluated):
-        holds = (
-            _limits_agree(system, solution)
-            if solution.limits
-            else agree(_fresh_bounds(system, solution, tol, None), solution)
-        )
+        holds = _optimum_agrees(system, solution, tol)
     if holds:
         return solution if _bias_fits(solution, system) else replace(solution, bias=own.bias)
     if solution.criterion.minimize != system.minimize:
@@ -85,14 +80,6 @@ def criterion_settings(solution: Solution) -> dict[str, Any]:
     settings = {name: value for name, value in asdict(solution.criterion).items() if value is not None}
     settings |= {} if solution.objective is None else {"objective": solution.objective}
     return settings | ({"terminal": solution.details["terminal"]} if "terminal" in solution.details else {})
-
-
-def despite_shortfall(run: Callable[[], Solution]) -> Solution:
-    """Return what `run` finds, also if it does not converge: the bounds are valid all the same."""
-    try:
-        return run()
-    except NotConverged as short:
-        return short.solution
 
 
 def agree(one: Solution, other: Solution) -> bool:
@@ -113,8 +100,10 @@ def _fresh_bounds(mdp: MDP, solution: Solution, tol: float | None, policy: Solut
     return despite_shortfall(partial(plan, mdp, solution.criterion, Limits(tol=tol), policy=policy, terminal=terminal))
 
 
-def _limits_agree(mdp: MDP, solution: Solution) -> bool:
-    """Return whether fresh bounds on the limited measures, and on the optimum under the limits, meet the solution's."""
+def _optimum_agrees(mdp: MDP, solution: Solution, tol: float | None) -> bool:
+    """Return whether fresh bounds on the optimum, and on any limited measures, meet the solution's."""
+    if not solution.limits:
+        return agree(_fresh_bounds(mdp, solution, tol, None), solution)
     from anchormdp.planning.constrained.solve import plan_within
 
     initial, ours, names = solution.initial, solution.from_start, {limit.measure for limit in solution.limits}

@@ -73,9 +73,7 @@ def _evaluated(mdp: MDP, solution: Solution, limits: Limits) -> Solution:
     # Values after a horizon's last step are in the objective's units, and say nothing of another measure.
     terminal = solution.details.get("terminal") if own and criterion.horizon is not None else None
     try:
-        found = plan(mdp, criterion, limits, policy=solution, terminal=terminal)
-    except NotConverged as short:
-        found = short.solution
+        found = despite_shortfall(lambda: plan(mdp, criterion, limits, policy=solution, terminal=terminal))
     except ModelError as error:  # such as a total that grows for ever: the other measures still stand
         infinite = np.full(mdp.n_states, np.inf)
         found = Solution(
@@ -94,3 +92,11 @@ def _evaluated(mdp: MDP, solution: Solution, limits: Limits) -> Solution:
             notes=(str(error),),
         )
     return replace(found, objective=mdp.objective)
+
+
+def despite_shortfall(run: Callable[[], Solution]) -> Solution:
+    """Return what `run` finds, also if it does not converge: the bounds are valid all the same."""
+    try:
+        return run()
+    except NotConverged as short:
+        return short.solution

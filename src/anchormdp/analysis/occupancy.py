@@ -7,11 +7,10 @@ import numpy as np
 from anchormdp.analysis.starts import Start, start_weights
 from anchormdp.core.arrays import Floats
 from anchormdp.core.criterion import Criterion
-from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import PolicyLike, pair_weights
 from anchormdp.kernels.rows import Rows
 from anchormdp.linalg.stationary import absorption_probabilities, stationary_distributions
-from anchormdp.model.mdp import MDP
+from anchormdp.model.mdp import MDP, check_model
 from anchormdp.model.measures import Measure
 from anchormdp.model.structure import closed_components, reachable, strong_components
 from anchormdp.planning.problem import build_problem
@@ -49,8 +48,7 @@ def occupancy(mdp: MDP, policy: PolicyLike, *, start: Start = None) -> Floats:
     >>> am.occupancy(machine, [0, 0])
     array([0.8, 0.2])
     """
-    if not isinstance(mdp, MDP):
-        raise ModelError("occupancy needs a known model. A solution from learn has it in columns['occupancy'].")
+    check_model("occupancy", mdp, "A solution from learn has it in columns['occupancy'].")
     weights = start_weights(mdp, start)
     unpaid = mdp.paying(Measure(np.zeros(mdp.n_pairs)))  # which needs no objective
     chain = build_problem(unpaid, Criterion(), pair_weights(mdp, policy)).rows  # in equal steps, so visits measure time

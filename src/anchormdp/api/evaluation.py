@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from functools import partial
+from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from anchormdp.analysis.measures import measured
-from anchormdp.api.keywords import ON_A_MODEL, ON_SAMPLES, ProgressOption, Sojourn, are_costs, refuse
+from anchormdp.api.keywords import ON_A_MODEL, ON_SAMPLES, ProgressOption, refuse
 from anchormdp.core.comparison import Comparison, naming
-from anchormdp.core.criterion import Criterion
+from anchormdp.core.criterion import Criterion, Sojourn
 from anchormdp.core.errors import ModelError
 from anchormdp.core.files import PathLike
 from anchormdp.core.limits import Limits
+from anchormdp.core.monitor import ProgressCallback
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
 from anchormdp.learning.options import ExecutorLike, RunOptions
-from anchormdp.model.mdp import MDP
+from anchormdp.model.mdp import MDP, are_costs
 from anchormdp.model.measures import Objective
 from anchormdp.planning.planner import Planner
 from anchormdp.planning.solve import plan
@@ -29,6 +29,9 @@ if TYPE_CHECKING:
     from anchormdp.learning.sources.log.records import Records
     from anchormdp.learning.sources.simulator import Simulator
     from anchormdp.model.system.observations import ObservedSystem
+
+
+Keywords = dict[str, Any]
 
 
 def evaluate(
@@ -89,24 +92,17 @@ def evaluate(
     3.24
     """
     limits = Limits(tol=tol, max_iterations=max_iterations, max_samples=max_samples, max_seconds=max_seconds)
-    model: dict[str, Any] = {"start": start, "terminal": terminal, "device": device}
-    sampling: dict[str, Any] = {"delta": delta, "seed": seed, "workers": workers, "executor": executor}
+    aim: Keywords = {"objective": objective, "discount": discount, "horizon": horizon, "minimize": minimize}
+    model = {"discount_rate": discount_rate, "sojourn": sojourn, "start": start, "terminal": terminal, "device": device}
+    sampling: Keywords = {"delta": delta, "seed": seed, "workers": workers, "executor": executor}
     sampling |= {"resume": resume, "checkpoint": checkpoint}
     with reporter(progress) as show:
         if isinstance(source, MDP):
-            refuse(ON_A_MODEL, max_samples=max_samples, **sampling)
-            mdp = source.with_objective(objective)
-            criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
-            given = _without_none(model, method)
-            return measured(
-                mdp, partial(plan, mdp, criterion, limits, show, policy=_given(policy), **given), max_seconds
-            )
+            return _evaluator(source, aim | model | {"method": method}, sampling, limits, show)(policy)
         from anchormdp.learning.evaluation import evaluate_policy
 
-        refuse(ON_SAMPLES, discount_rate=discount_rate, sojourn=sojourn, **model)
-        options = RunOptions(
-            objective=objective, discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling
-        )
+        refuse(ON_SAMPLES, **model)
+        options = RunOptions(progress=show, **aim, **sampling)
         return evaluate_policy(source, policy, cast("LearnMethod | None", method), limits, options)
 
 
@@ -172,36 +168,37 @@ def compare(
     if not isinstance(policies, Mapping) or not policies:
         raise ModelError(f"policies is {policies!r}. Give a mapping such as {{'today': rule, 'learned': best}}.")
     limits = Limits(tol=tol, max_iterations=max_iterations, max_samples=max_samples, max_seconds=max_seconds)
-    model: dict[str, Any] = {"start": start, "terminal": terminal, "device": device}
-    sampling: dict[str, Any] = {"delta": delta, "seed": seed, "workers": workers, "executor": executor}
+    aim: Keywords = {"objective": objective, "discount": discount, "horizon": horizon, "minimize": minimize}
+    model = {"discount_rate": discount_rate, "sojourn": sojourn, "start": start, "terminal": terminal, "device": device}
+    sampling: Keywords = {"delta": delta, "seed": seed, "workers": workers, "executor": executor}
     sampling |= {"resume": resume, "checkpoint": checkpoint}
     with reporter(progress) as show:
         if isinstance(source, MDP):
-            refuse(ON_A_MODEL, max_samples=max_samples, **sampling)
-            mdp = source.with_objective(objective)
-            criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
-            solutions, given = {}, _without_none(model, method)
+            solutions, evaluated = {}, _evaluator(source, aim | model | {"method": method}, sampling, limits, show)
             for name, policy in policies.items():
                 with naming(name):
-                    run = partial(plan, mdp, criterion, limits, show, policy=_given(policy), **given)
-                    solutions[name] = measured(mdp, run, max_seconds)
+                    solutions[name] = evaluated(policy)
             return Comparison(solutions, start=0 if source.initial is None else int(source.initial[0]))
         from anchormdp.learning.evaluation import compare_policies
 
-        refuse(ON_SAMPLES, discount_rate=discount_rate, sojourn=sojourn, **model)
-        options = RunOptions(
-            objective=objective, discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling
-        )
+        refuse(ON_SAMPLES, **model)
+        options = RunOptions(progress=show, **aim, **sampling)
         return compare_policies(source, policies, cast("LearnMethod | None", method), limits, options)
 
 
-def _given(policy: PolicyLike | None) -> PolicyLike:
-    """Return the policy, which must not be None: planning would then look for the best one."""
-    if policy is None:
-        raise ModelError("The policy is None. Give a solution, an array, a mapping or a function.")
-    return policy
+def _evaluator(
+    mdp: MDP, given: Keywords, sampling: Keywords, limits: Limits, show: ProgressCallback | None
+) -> Callable[[PolicyLike], Solution]:
+    """Check the keywords for a known model, and return the function that evaluates a policy under them."""
+    refuse(ON_A_MODEL, max_samples=limits.max_samples, **sampling)
+    mdp = mdp.with_objective(given["objective"])
+    time = {name: given[name] for name in ("discount", "discount_rate", "horizon", "sojourn")}
+    criterion = Criterion(**time, minimize=are_costs(mdp, given["minimize"]))
+    rest = {name: given[name] for name in ("start", "terminal", "device", "method") if given[name] is not None}
 
+    def evaluated(policy: PolicyLike) -> Solution:
+        if policy is None:  # planning would then look for the best one
+            raise ModelError("The policy is None. Give a solution, an array, a mapping or a function.")
+        return measured(mdp, lambda: plan(mdp, criterion, limits, show, policy=policy, **rest), limits.max_seconds)
 
-def _without_none(model: Mapping[str, object], method: object) -> dict[str, Any]:
-    """Return the keywords for `plan`, without those that are left to its defaults."""
-    return {name: value for name, value in {**model, "method": method}.items() if value is not None}
+    return evaluated

@@ -1,13 +1,11 @@
 """Reading the keywords that several verbs share."""
 
 from collections.abc import Callable
-from typing import Literal, TypeAlias
+from typing import TypeAlias
 
 from anchormdp.core.errors import ModelError
 from anchormdp.core.monitor import Progress
-from anchormdp.model.mdp import MDP
 
-Sojourn: TypeAlias = Literal["exponential", "fixed"]
 ProgressOption: TypeAlias = bool | Callable[[Progress], object] | None
 
 ON_A_MODEL = "a known model, whose policies are evaluated without sampling. Leave it out"
@@ -19,8 +17,3 @@ def refuse(reason: str, **keywords: object) -> None:
     for name, value in keywords.items():
         if value is not None:
             raise ModelError(f"{name}= does not apply to {reason}.")
-
-
-def are_costs(mdp: MDP, minimize: bool | None) -> bool:
-    """Return whether to minimise: as the caller says, or else as the model does."""
-    return mdp.minimize if minimize is None else bool(minimize)

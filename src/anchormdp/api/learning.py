@@ -113,8 +113,6 @@ def learn(
     )
     sampling: dict[str, Any] = {"delta": delta, "seed": seed, "workers": workers, "executor": executor}
     sampling |= {"resume": resume, "checkpoint": checkpoint}
+    aim: dict[str, Any] = {"objective": objective, "discount": discount, "horizon": horizon, "minimize": minimize}
     with reporter(progress) as show:
-        options = RunOptions(
-            objective=objective, discount=discount, horizon=horizon, minimize=minimize, progress=show, **sampling
-        )
-        return learn_policy(source, method, limits, options)
+        return learn_policy(source, method, limits, RunOptions(progress=show, **aim, **sampling))

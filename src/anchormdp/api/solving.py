@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any
 
 from anchormdp.analysis.measures import measured
 from anchormdp.analysis.starts import Start, start_weights
-from anchormdp.api.keywords import ProgressOption, Sojourn, are_costs
+from anchormdp.api.keywords import ProgressOption
 from anchormdp.core.constraints import read_limits
-from anchormdp.core.criterion import Criterion
+from anchormdp.core.criterion import Criterion, Sojourn
 from anchormdp.core.errors import ModelError
 from anchormdp.core.files import PathLike
 from anchormdp.core.limits import Limits
 from anchormdp.core.solution import Solution
-from anchormdp.model.mdp import MDP
+from anchormdp.model.mdp import MDP, are_costs, check_model
 from anchormdp.model.measures import Objective
 from anchormdp.planning.planner import Equip, Planner
 from anchormdp.planning.solve import plan
@@ -129,28 +129,24 @@ def solve(
     >>> round(float(best.value[0]), 4), round(best.limits[0].price, 4)
     (1.5, 2.0)
     """
-    if not isinstance(mdp, MDP):
-        advice = "Call its with_law." if hasattr(mdp, "with_law") else "Use load for files, or learn for simulators."
-        raise ModelError(f"This needs an MDP, not a {type(mdp).__name__}. {advice}")
+    advice = "Call its with_law." if hasattr(mdp, "with_law") else "Use load for files, or learn for simulators."
+    check_model("solve", mdp, advice)
     mdp = mdp.with_objective(objective)
     criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
     limits = Limits(tol=tol, max_loss=max_loss, max_iterations=max_iterations, max_seconds=max_seconds).on_gap_alone()
-    planner = cast("str | Planner", method)  # Auto names the planner that it stands for
+    how: dict[str, Any] = {"method": method, "start": start, "device": device}
     kept = read_limits(at_most, at_least, mdp.measures)
     if initial is not None and not kept:
         raise ModelError("initial= says from where limits hold. Without any, the policy is best from every state.")
 
     def run(equip: Equip | None = None) -> Solution:
         if not kept:
-            return plan(
-                mdp, criterion, limits, show, method=planner, start=start, terminal=terminal, device=device, equip=equip
-            )
+            return plan(mdp, criterion, limits, show, terminal=terminal, equip=equip, **how)
         from anchormdp.planning.constrained.solve import plan_within
 
         if terminal is not None:
             raise ModelError("terminal values need a horizon, and limits take none. Leave out terminal=.")
-        weights = start_weights(mdp, initial)
-        return plan_within(mdp, criterion, limits, kept, weights, show, method=planner, start=start, device=device)
+        return plan_within(mdp, criterion, limits, kept, start_weights(mdp, initial), show, **how)
 
     with reporter(progress) as show:
         if executor is None and checkpoint is None:

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, get_args
 
 from anchormdp.analysis.measures import with_measures
 from anchormdp.analysis.starts import Start, start_weights
-from anchormdp.api.keywords import ProgressOption, Sojourn, are_costs
-from anchormdp.core.checks import check_count, check_number
+from anchormdp.api.keywords import ProgressOption
+from anchormdp.core.checks import check_choice, check_count, check_measure, check_number
 from anchormdp.core.constraints import Side, read_limits
-from anchormdp.core.criterion import Criterion
+from anchormdp.core.criterion import Criterion, Sojourn
 from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
 from anchormdp.core.solution import Solution
-from anchormdp.model.mdp import MDP
-from anchormdp.model.measures import Objective, check_measure, sole_measure
+from anchormdp.model.mdp import MDP, are_costs, check_model
+from anchormdp.model.measures import Objective, sole_measure
 from anchormdp.planning.constrained.frontier import frontier
 from anchormdp.presentation import tradeoffs
 from anchormdp.presentation.progress import reporter
@@ -144,16 +144,14 @@ def tradeoff(
     [6.0, 1.0]
     >>> curve.plot().savefig("tradeoff.png")
     """
-    if not isinstance(mdp, MDP):
-        raise ModelError(f"This needs an MDP, not a {type(mdp).__name__}. Use load for files.")
+    check_model("tradeoff", mdp, "Use load for files.")
     check_measure(against, mdp.measures, "against")
     mdp = mdp.with_objective(objective)
     if sole_measure(mdp.objective) == against:
         raise ModelError(f"{against!r} is the objective itself. Trade it against another measure.")
     if side is None:
         side = "at most" if (mdp.is_cost(against) if minimize is None else minimize) else "at least"
-    if side not in get_args(Side):
-        raise ModelError(f"side is {side!r}. It must be 'at most' or 'at least'.")
+    check_choice("side", side, get_args(Side))
     criterion = Criterion(discount, discount_rate, None, sojourn, are_costs(mdp, minimize))
     others, start = read_limits(at_most, at_least, mdp.measures), start_weights(mdp, initial)
     with reporter(progress) as show:

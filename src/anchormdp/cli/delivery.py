@@ -60,7 +60,7 @@ class Delivery:
         rule: am.SimpleRule | None = None,
     ) -> Outcome:
         """Run, write the files, and describe the result. `settings` also serve for a baseline's samples."""
-        from anchormdp.model.measures import check_measure
+        from anchormdp.core.checks import check_measure
         from anchormdp.reports.findings import Saving, saving_over
         from anchormdp.reports.units import OBJECTIVE
 

@@ -101,10 +101,11 @@ class Comparison(Mapping[Hashable, Solution]):
         ours, theirs = self[name], self[baseline]
         if ours is theirs:
             return Difference(*np.zeros((3, *ours.value.shape)))
+        lower = outward_difference(ours.lower, theirs.upper, -np.inf)
+        upper = outward_difference(ours.upper, theirs.lower, np.inf)
+        lower = np.maximum(lower, 0 - self.leads.get((baseline, name), np.inf))
+        upper = np.minimum(upper, self.leads.get((name, baseline), np.inf))
         with np.errstate(invalid="ignore"):
-            lower, upper = _outward(ours.lower, theirs.upper, -np.inf), _outward(ours.upper, theirs.lower, np.inf)
-            lower = np.maximum(lower, 0 - self.leads.get((baseline, name), np.inf))
-            upper = np.minimum(upper, self.leads.get((name, baseline), np.inf))
             return Difference(np.clip(ours.value - theirs.value, lower, upper), lower, upper)
 
     def to_frame(self) -> pl.DataFrame:
@@ -125,9 +126,10 @@ class Comparison(Mapping[Hashable, Solution]):
         return comparison_text(self)
 
 
-def _outward(ours: Floats, theirs: Floats, towards: float) -> Floats:
+def outward_difference(ours: Floats, theirs: Floats, towards: float) -> Floats:
     """Return `ours - theirs`, rounded towards an infinity. That of two like infinities could be anything."""
-    difference = ours - theirs
+    with np.errstate(invalid="ignore"):
+        difference = ours - theirs
     np.nextafter(difference, towards, out=difference, where=np.isfinite(ours) & np.isfinite(theirs))
     return np.where(np.isnan(difference), towards, difference)
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from anchormdp.core.arrays import Floats
-from anchormdp.core.checks import check_number
-from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.checks import check_measure, check_number
+from anchormdp.core.errors import ModelError
 
 Side = Literal["at most", "at least"]
 
@@ -71,16 +71,7 @@ def _one_side(side: Side, given: Mapping[str, float] | None, measures: Collectio
     if not isinstance(given, Mapping):
         raise ModelError(f"{keyword} is {given!r}. Give a mapping from measures to amounts, as in {{'shortage': 0.1}}.")
     for name in given:
-        if not measures:
-            raise ModelError(
-                f"{keyword} limits {name!r}, but this model's amounts have no names. Build it with a mapping of named "
-                "amounts, as in cost={'waste': w, 'shortage': s}."
-            )
-        if name not in measures:
-            known = ", ".join(map(repr, measures))
-            raise ModelError(
-                f"There is no measure {name!r} to limit. The model has {known}.{did_you_mean(name, measures)}"
-            )
+        check_measure(name, measures, keyword)
     return [
         Limit(name, side, check_number(f"The limit on {name!r}", amount, "a finite number", math.isfinite))
         for name, amount in given.items()

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypeAlias, get_args
 
-from anchormdp.core.checks import check_count, check_number
+from anchormdp.core.checks import check_choice, check_count, check_number
 from anchormdp.core.errors import ModelError
+
+Sojourn: TypeAlias = Literal["exponential", "fixed"]
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class Criterion:
     discount: float | None = None
     discount_rate: float | None = None
     horizon: int | None = None
-    sojourn: Literal["exponential", "fixed"] | None = None  # the law of semi-Markov durations, for discounting
+    sojourn: Sojourn | None = None  # the law of semi-Markov durations, for discounting
     minimize: bool = False
 
     def __post_init__(self) -> None:
@@ -29,8 +31,8 @@ class Criterion:
                 raise ModelError("discount_rate cannot be combined with discount or horizon. Give one of them.")
         if self.horizon is not None:
             object.__setattr__(self, "horizon", check_count("horizon", self.horizon))
-        if self.sojourn not in (None, "exponential", "fixed"):
-            raise ModelError(f"sojourn is {self.sojourn!r}. It must be 'exponential' or 'fixed'.")
+        if self.sojourn is not None:
+            check_choice("sojourn", self.sojourn, get_args(Sojourn))
 
     @property
     def kind(self) -> Literal["average", "discounted", "total", "finite"]:
@@ -49,9 +51,8 @@ class Criterion:
         amount = "cost" if self.minimize else "reward"
         discounting = f"rate {self.discount_rate}" if self.discount_rate else f"discount {self.discount}"
         if self.kind == "finite":
-            return f"total {amount} over {self.horizon} steps" + (
-                "" if self.discount in (None, 1) else f" ({discounting})"
-            )
+            remark = "" if self.discount in (None, 1) else f" ({discounting})"
+            return f"total {amount} over {self.horizon} steps{remark}"
         if self.kind == "discounted":
             return f"discounted {amount} ({discounting})"
         return f"long-run average {amount}" if self.kind == "average" else f"total {amount}"

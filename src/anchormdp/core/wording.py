@@ -1,5 +1,7 @@
 """Counts, durations and labels as messages write them."""
 
+from collections.abc import Iterable
+
 
 def count(number: int, noun: str) -> str:
     """Return a number with its noun, such as '1 state', '12,000 samples' or '1.8e+14 samples'."""
@@ -20,3 +22,8 @@ def printable(label: object, longest: int | None = None) -> str:
         label = ", ".join(f"{name}={part}" for name, part in zip(label._fields, label, strict=True))
     text = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(label))
     return text if longest is None or len(text) <= longest else text[: longest - 3] + "..."
+
+
+def listed(names: Iterable[object]) -> str:
+    """Return names in quotes, with commas between them."""
+    return ", ".join(map(repr, names))

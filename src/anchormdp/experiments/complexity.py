@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from itertools import pairwise
 
+from anchormdp.analysis.measures import despite_shortfall
 from anchormdp.core.limits import Limits
-from anchormdp.core.solution import NotConverged
 from anchormdp.experiments.panels import Panel, Row
 from anchormdp.gallery import span_family
 from anchormdp.learning.learn import learn_policy
@@ -56,10 +56,7 @@ def _runs(learners: Mapping[str, LearnMethod], settings: list[tuple[float, int]]
 
 
 def _run(learner: LearnMethod, tol: float, span: int, seed: int) -> Row:
-    try:
-        found = learn_policy(span_family(span), learner, Limits(tol=tol), RunOptions(seed=seed))
-    except NotConverged as short:
-        found = short.solution
+    found = despite_shortfall(lambda: learn_policy(span_family(span), learner, Limits(tol=tol), RunOptions(seed=seed)))
     if found.status == "interrupted":
         raise KeyboardInterrupt
     apart = {name: found.details[name] for name in ("learner_samples", "certifying_samples") if name in found.details}

@@ -7,8 +7,7 @@ from typing import Literal, get_args
 import numpy as np
 
 from anchormdp.core.arrays import index_type
-from anchormdp.core.checks import check_count
-from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.checks import check_choice, check_count
 from anchormdp.core.labels import TupleLabels
 from anchormdp.gallery.tabulation import branches, check_probability, column, tabulate
 from anchormdp.model.assemble import assemble
@@ -47,8 +46,7 @@ def grid(size: int = 21, slip: float = 0.2, goal: Goal = "restart") -> MDP:
     25
     """
     size, slip = check_count("size", size, 2), check_probability("slip", slip, 0.5)
-    if goal not in get_args(Goal):
-        raise ModelError(f"goal is {goal!r}. It must be one of {get_args(Goal)}.{did_you_mean(goal, get_args(Goal))}")
+    check_choice("goal", goal, get_args(Goal))
     cells, last = column(size * size), size * size - 1
     row, place = np.divmod(cells, size)
     down, right = (row < size - 1) * np.int32(size), place < size - 1

@@ -9,8 +9,7 @@ from typing import Literal
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
-from anchormdp.core.checks import check_count, check_number
-from anchormdp.core.errors import ModelError
+from anchormdp.core.checks import check_choice, check_count, check_number
 from anchormdp.model.mdp import MDP
 from anchormdp.model.system.stages import Stages
 from anchormdp.model.system.system import System
@@ -54,8 +53,7 @@ def lead_time(
     from scipy import stats
 
     lead, penalty, mean = check_count("lead", lead), check_number("penalty", penalty), check_number("mean", mean)
-    if demand not in ("poisson", "geometric"):
-        raise ModelError(f"demand is {demand!r}. It must be 'poisson' or 'geometric'.")
+    check_choice("demand", demand, ("poisson", "geometric"))
     daily, total = (
         stats.poisson(days * mean) if demand == "poisson" else stats.nbinom(days, 1 / (1 + mean))
         for days in (1, lead + 1)
@@ -201,8 +199,7 @@ def ageing_stock(
     from scipy import stats
 
     lifetime, lead = check_count("lifetime", lifetime), check_count("lead", lead)
-    if issue not in ("fifo", "lifo"):
-        raise ModelError(f"issue is {issue!r}. It must be 'fifo' or 'lifo'.")
+    check_choice("issue", issue, ("fifo", "lifo"))
     direction = 1 if issue == "fifo" else -1
 
     def order(state: Parts, quantity: Ints) -> tuple[Parts, Parts, Ints]:

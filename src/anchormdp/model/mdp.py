@@ -430,3 +430,14 @@ def _abridged(labels: Sequence[Hashable]) -> str:
     if len(labels) <= 5:
         return ", ".join(map(repr, labels))
     return f"{labels[0]!r}, {labels[1]!r}, {labels[2]!r}, ..., {labels[-1]!r}"
+
+
+def check_model(verb: str, given: object, advice: str = "Pass an MDP first.") -> None:
+    """Raise ModelError unless the first argument of a public function is a model."""
+    if not isinstance(given, MDP):
+        raise ModelError(f"{verb} needs an MDP, not a {type(given).__name__}. {advice}")
+
+
+def are_costs(mdp: MDP, minimize: bool | None) -> bool:
+    """Return whether to minimise: as the caller says, or else as the model does."""
+    return mdp.minimize if minimize is None else bool(minimize)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, read_only
-from anchormdp.core.checks import check_number
-from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.checks import check_measure, check_number
+from anchormdp.core.errors import ModelError
+from anchormdp.core.wording import listed
 
 Objective: TypeAlias = str | Mapping[str, float]  # a measure's name, or a weight for each of several
 
@@ -53,29 +54,12 @@ class Measures(Mapping[str, Measure]):
         return f"<Measures: {listed(self) or 'none'}>"
 
 
-def listed(names: Iterable[str]) -> str:
-    return ", ".join(map(repr, names))
-
-
 def no_objective(names: Collection[str]) -> ModelError:
     first, second, *_ = names
     return ModelError(
         f"There are several measures ({listed(names)}), and no objective. Choose one, as in objective={first!r}, or "
         f"weigh them, as in objective={{{first!r}: 1, {second!r}: 5}}. A model's with_objective() takes the same."
     )
-
-
-def check_measure(name: object, names: Collection[str], argument: str = "objective") -> None:
-    """Refuse a name that is not one of the measures."""
-    if not names:
-        raise ModelError(
-            f"{argument} names the measure {name!r}, but the amounts here have no names. "
-            f"Give them as a mapping, such as cost={{{name!r}: ...}}, or leave {argument}= out."
-        )
-    if name not in names:
-        raise ModelError(
-            f"{argument} names {name!r}, which is not one of the measures: {listed(names)}.{did_you_mean(name, names)}"
-        )
 
 
 def weights_of(objective: Objective | None, names: Collection[str]) -> dict[str, float] | None:

@@ -11,7 +11,8 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, read_only
 from anchormdp.core.errors import ModelError
-from anchormdp.model.measures import Measure, listed
+from anchormdp.core.wording import listed
+from anchormdp.model.measures import Measure
 
 # One array, or one for each measure. Under the key None stands whatever came without a name.
 Named: TypeAlias = Floats | Mapping[Any, Floats]

@@ -10,6 +10,7 @@ import numpy as np
 
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END
+from anchormdp.core.wording import listed
 from anchormdp.kernels.assembly import STAY
 from anchormdp.kernels.rows import signed
 from anchormdp.model import plain, vectorized
@@ -19,7 +20,7 @@ from anchormdp.model.data import ModelData
 from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.functions import pair_amounts, without_ends
 from anchormdp.model.matrices import Matrix
-from anchormdp.model.measures import listed, sole_measure
+from anchormdp.model.measures import sole_measure
 from anchormdp.model.pairs import arrange_pairs, ended_pairs
 from anchormdp.model.payments import Named, Payments, by_name, each, read_each, unnested
 from anchormdp.model.raw_rows import RawRows, pick

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING
 
+from anchormdp.analysis.rules.result import SimpleRule
 from anchormdp.core.constraints import PricedLimit
 from anchormdp.core.solution import Solution
 from anchormdp.core.wording import printable
@@ -21,9 +21,6 @@ from anchormdp.presentation.summary import Summary, html_table
 from anchormdp.reports.findings import Saving
 from anchormdp.reports.markup import card, cards, estimate_card, paragraph
 from anchormdp.reports.units import Units
-
-if TYPE_CHECKING:
-    from anchormdp.analysis.rules.result import SimpleRule
 
 
 @dataclass(frozen=True)

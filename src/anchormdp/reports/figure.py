@@ -4,22 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 from matplotlib.figure import Figure
 
 from anchormdp.analysis.matching import on_model
-from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.checks import check_choice
+from anchormdp.core.errors import ModelError
 from anchormdp.core.solution import Solution
 from anchormdp.presentation.summary import Summary
 from anchormdp.reports import charts
 from anchormdp.reports.canvas import Canvas
-from anchormdp.reports.findings import time_shares
+from anchormdp.reports.findings import Source, time_shares
 from anchormdp.reports.view import View
-
-if TYPE_CHECKING:
-    from anchormdp.learning.sources.simulator import Simulator
-    from anchormdp.model.mdp import MDP
 
 Kind = Literal["policy", "value", "bias", "occupancy", "bounds"]
 
@@ -28,7 +25,7 @@ def plot(
     solution: Solution,
     kind: Kind = "policy",
     *,
-    model: MDP | Simulator | None = None,
+    model: Source | None = None,
     axes: Sequence[str] | None = None,
     at: Mapping[str, Hashable] | None = None,
 ) -> Figure:
@@ -66,8 +63,7 @@ def plot(
     from matplotlib import pyplot
 
     solution = on_model(solution, model)
-    if kind not in (kinds := get_args(Kind)):
-        raise ModelError(f"kind is {kind!r}. It must be one of {', '.join(kinds)}.{did_you_mean(kind, kinds)}")
+    check_choice("kind", kind, get_args(Kind))
     chosen = _bounds_charts(solution) if kind == "bounds" else [_state_chart(solution, kind, model, axes, at)]
     figure = pyplot.figure(figsize=(3 + 4 * len(chosen), 4.4), layout="constrained")
     for place, draw in enumerate(chosen, 1):
@@ -85,7 +81,7 @@ def _bounds_charts(solution: Solution) -> list[Callable[[Canvas], None]]:
 def _state_chart(
     solution: Solution,
     kind: Kind,
-    model: MDP | Simulator | None,
+    model: Source | None,
     axes: Sequence[str] | None,
     at: Mapping[str, Hashable] | None,
 ) -> Callable[[Canvas], None]:

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from anchormdp.analysis.matching import agree, criterion_settings, despite_shortfall, from_elsewhere, on_model
+from anchormdp.analysis.matching import agree, criterion_settings, from_elsewhere, on_model
+from anchormdp.analysis.measures import despite_shortfall
 from anchormdp.analysis.occupancy import occupancy
 from anchormdp.analysis.starts import start_weights
 from anchormdp.api.evaluation import compare, evaluate
 from anchormdp.core.arrays import EPS, Flags, Floats, Ints
+from anchormdp.core.comparison import Comparison, outward_difference
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
 from anchormdp.core.wording import printable
 from anchormdp.learning.options import DELTA
+from anchormdp.learning.sources.environment.environment import Environment
 from anchormdp.learning.sources.log.records import Records
+from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.model.mdp import MDP
 from anchormdp.model.system.observations import History, ObservedSystem
 from anchormdp.presentation.export import plain
@@ -29,23 +33,19 @@ from anchormdp.presentation.records import approximate_interval, approximately
 from anchormdp.presentation.summary import Summary
 from anchormdp.reports.units import Units
 
-if TYPE_CHECKING:
-    from anchormdp.learning.sources.environment.environment import Environment
-    from anchormdp.learning.sources.simulator import Simulator
+Source: TypeAlias = MDP | Simulator | Environment | Records | ObservedSystem
 
 _LEAST_SAMPLES = 100_000
 
 
-def time_shares(
-    solution: Solution, model: MDP | Simulator | Environment | Records | ObservedSystem | None
-) -> Floats | None:
+def time_shares(solution: Solution, model: Source | None) -> Floats | None:
     """Return the policy's long-run occupancy: exact on a known model, or else the learner's estimate, if any."""
     if isinstance(model, MDP) and solution.to_policy().steps is None:
         return occupancy(model, solution, start=solution.initial)
     return solution.columns.get("occupancy")
 
 
-def start_state(model: MDP | Simulator | Environment | Records | ObservedSystem | None, solution: Solution) -> int:
+def start_state(model: Source | None, solution: Solution) -> int:
     """Return the state for which a value is quoted, where values differ by state."""
     return first_start(solution) if model is None or solution.limits else int(start_weights(model).argmax())
 
@@ -104,9 +104,8 @@ class Saving:
         least, most = float(baseline.lower[self.state]), float(baseline.upper[self.state])
         same_everywhere = summary.has_one_gain and Summary(baseline).has_one_gain
         origin = "" if same_everywhere else f" from state {printable(baseline.states[self.state], 40)}"
-        bounds = (
-            infinity(least) if math.isinf(least) and least == most else Digits.brief(least, most).between(least, most)
-        )
+        infinite = math.isinf(least) and least == most
+        bounds = infinity(least) if infinite else Digits.brief(least, most).between(least, most)
         own = f"The baseline's {summary.amount}{origin} is {bounds}{units.after()}."
         odds = "" if self.delta is None else f" This holds with probability {confidence(self.delta)}."
         if self.approximate and self.delta:
@@ -131,19 +130,17 @@ class Saving:
 
 
 def saving_over(
-    baseline: PolicyLike,
-    solution: Solution,
-    model: MDP | Simulator | Environment | Records | ObservedSystem,
-    sampling: Mapping[str, object] | None = None,
+    baseline: PolicyLike, solution: Solution, model: Source, sampling: Mapping[str, object] | None = None
 ) -> Saving:
     """Return bounds on what the solution's policy saves over a baseline, by evaluating both under its criterion.
 
     `sampling` holds further arguments of `evaluate`, for a simulator.
     """
     solution = on_model(solution, model)
-    if isinstance(model, Records | History):  # on the same data and delta, so that it holds with the solution's bounds
-        return _saving_by_comparison(baseline, solution, model, {"delta": solution.delta})
+    both: dict[Hashable, PolicyLike] = {"baseline": baseline, "policy": solution}
     settings, delta = criterion_settings(solution), None
+    if isinstance(model, Records | History):  # on the same data and delta, so that it holds with the solution's bounds
+        return _saving(compare(model, both, delta=solution.delta, **settings), solution, model)
     if not isinstance(model, MDP):
         # A poor rule can be far harder to bound than the policy was to learn, so its cost is tied to that.
         samples = max(solution.samples * (2 if solution.converged else 1), _LEAST_SAMPLES)
@@ -151,22 +148,20 @@ def saving_over(
         tol = min(solution.tol, solution.max_loss or solution.tol)
         settings |= {"tol": tol or None, "max_samples": samples} | {**(sampling or {}), "delta": delta / 2}
     if isinstance(model, ObservedSystem):
-        return _saving_by_comparison(baseline, solution, model, settings | {"delta": delta})
-    ours, theirs = (despite_shortfall(partial(evaluate, model, rule, **settings)) for rule in (solution, baseline))
+        settings["delta"] = delta
+        return _saving(compare(model, both, **settings), solution, model)
+    theirs, ours = (despite_shortfall(partial(evaluate, model, rule, **settings)) for rule in both.values())
     if not agree(ours, solution):  # which is how a simulator shows that it is not the one that was learned from
         solution = from_elsewhere(ours)
-    state = start_state(model, solution)
+    state = start_state(model, solution)  # two runs that found their states have only the starts in common
     more, less = (theirs, ours) if solution.criterion.minimize else (ours, theirs)
-    lower = _least_difference(float(more.lower[state]), float(less.upper[state]))
-    upper = -_least_difference(float(less.lower[state]), float(more.upper[state]))
+    lower = outward_difference(more.lower[[state]], less.upper[[state]], -np.inf).item()
+    upper = outward_difference(more.upper[[state]], less.lower[[state]], np.inf).item()
     return Saving(solution, theirs, state, lower, upper, delta)
 
 
-def _saving_by_comparison(
-    baseline: PolicyLike, solution: Solution, model: Records | ObservedSystem, settings: dict[str, Any]
-) -> Saving:
-    """Return the saving from one comparison, in which the two policies share their data."""
-    table = compare(model, {"baseline": baseline, "policy": solution}, **criterion_settings(solution) | settings)
+def _saving(table: Comparison, solution: Solution, model: Source) -> Saving:
+    """Return the saving that a comparison of "policy", which is the solution's, with "baseline" shows."""
     state, sign, ours = start_state(model, solution), solution.criterion.sign, table["policy"]
     lower, upper = sorted(sign * float(ends[state]) for ends in table.difference("policy")[1:])
     approximate = approximate_interval(ours, "approximate_difference")
@@ -175,11 +170,3 @@ def _saving_by_comparison(
         approximate = least, most
     solution = solution if agree(ours, solution) else from_elsewhere(ours)
     return Saving(solution, table["baseline"], state, lower, upper, table.delta, approximate)
-
-
-def _least_difference(larger: float, smaller: float) -> float:
-    """Return a lower bound on `larger - smaller`. Between equal infinities, nothing is known."""
-    difference = larger - smaller
-    if math.isnan(difference):
-        return -math.inf
-    return difference if math.inf in (larger, -smaller) else math.nextafter(difference, -math.inf)

@@ -8,12 +8,14 @@ from functools import partial
 from html import escape
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
 from anchormdp import __version__
 from anchormdp.analysis.matching import on_model
+from anchormdp.analysis.rules.result import SimpleRule
+from anchormdp.core.arrays import Floats
 from anchormdp.core.errors import ModelError
 from anchormdp.core.files import PathLike, atomic_write
 from anchormdp.core.policies import PolicyLike
@@ -24,21 +26,12 @@ from anchormdp.presentation.records import is_from_fixed_data, is_from_records
 from anchormdp.presentation.summary import html_table
 from anchormdp.reports import charts
 from anchormdp.reports.decision import Decision
-from anchormdp.reports.findings import Saving, saving_over, start_state, time_shares
+from anchormdp.reports.findings import Saving, Source, saving_over, start_state, time_shares
 from anchormdp.reports.inline import inline_figure, inline_panels
 from anchormdp.reports.markup import paragraph
 from anchormdp.reports.thinness import records_section
 from anchormdp.reports.units import Units
 from anchormdp.reports.view import View
-
-if TYPE_CHECKING:
-    from anchormdp.analysis.rules.result import SimpleRule
-    from anchormdp.core.arrays import Floats
-    from anchormdp.learning.sources.environment.environment import Environment
-    from anchormdp.learning.sources.log.records import Records
-    from anchormdp.learning.sources.simulator import Simulator
-    from anchormdp.model.mdp import MDP
-    from anchormdp.model.system.observations import ObservedSystem
 
 _OPEN_ROWS = 15
 _MOST_ROWS = 1000
@@ -48,7 +41,7 @@ def report(
     solution: Solution,
     path: PathLike,
     *,
-    model: MDP | Simulator | Environment | Records | ObservedSystem | None = None,
+    model: Source | None = None,
     baseline: PolicyLike | Saving | None = None,
     rule: SimpleRule | None = None,
     units: str | Mapping[str, str] | None = None,
@@ -113,8 +106,6 @@ def report(
 
 def _check_rule(rule: SimpleRule | None, solution: Solution) -> None:
     """Refuse a rule whose figures do not answer the question that the solution does."""
-    from anchormdp.analysis.rules.result import SimpleRule
-
     if rule is None:
         return
     if not isinstance(rule, SimpleRule):

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from anchormdp.core.checks import check_measure
 from anchormdp.core.errors import ModelError
 from anchormdp.core.solution import Solution
 from anchormdp.core.wording import printable
-from anchormdp.model.measures import check_measure, sole_measure
+from anchormdp.model.measures import sole_measure
 from anchormdp.presentation.summary import Summary
 
 OBJECTIVE = "objective"  # the key for the unit of an objective that is not one measure

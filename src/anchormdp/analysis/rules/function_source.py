@@ -66,11 +66,8 @@ def _definition(node: ast.Lambda | ast.FunctionDef, function: FunctionType, name
     def constant(value: object) -> ast.expr:
         return ast.parse(literal(value), mode="eval").body
 
-    definition, arguments, by_keyword = (
-        ast.parse(f"def {name}(): pass").body[0],
-        node.args,
-        function.__kwdefaults__ or {},
-    )
+    definition = ast.parse(f"def {name}(): pass").body[0]
+    arguments, by_keyword = node.args, function.__kwdefaults__ or {}
     assert isinstance(definition, ast.FunctionDef)
     for part in ast.walk(arguments):
         if isinstance(part, ast.arg):

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from anchormdp.analysis.matching import despite_shortfall
-from anchormdp.analysis.measures import with_measures
+from anchormdp.analysis.measures import despite_shortfall, with_measures
 from anchormdp.analysis.rules.ranking import Ranking
+from anchormdp.analysis.rules.result import Proof
 from anchormdp.analysis.starts import Start, start_weights
 from anchormdp.core.arrays import Floats, Ints, interval_widths
 from anchormdp.core.constraints import Limit
@@ -20,7 +20,6 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.limits import Limits
 from anchormdp.core.policies import Policy
 from anchormdp.core.solution import Solution
-from anchormdp.core.space import Space
 from anchormdp.model.mdp import MDP
 from anchormdp.planning.certificates.constrained import from_start
 from anchormdp.planning.constrained.evaluation import bound_measure
@@ -31,16 +30,6 @@ from anchormdp.planning.vectors import StateValues, with_amounts
 from anchormdp.presentation.formatting import interval
 
 _Candidate = TypeVar("_Candidate")
-
-
-class Proof(NamedTuple):
-    """What is certain of a rule."""
-
-    space: Space
-    solution: Solution
-    optimum: Solution
-    loss: float
-    starts: Ints  # the states of which `loss` speaks
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -97,7 +86,7 @@ class Goal:
 
         The first is enough, unless its limits cannot be proved or its bounds show that its score was too high.
         """
-        space, broken = self.mdp.space, list[str]()
+        space, accuracy, broken = self.mdp.space, Limits(tol=self.tol), list[str]()
         proved: list[tuple[float, _Candidate, Solution]] = []
         for (missed, score), candidate in ranking.entries:
             if (missed and (proved or broken)) or any(most >= score for most, _, _ in proved):
@@ -106,8 +95,8 @@ class Goal:
             measures, faults = self._limited_measures(policy)
             broken += [" and ".join(faults)] if faults else []
             if not faults:
-                run = partial(plan, self.mdp, self.criterion, Limits(tol=self.tol), terminal=self.terminal)
-                found = with_measures(self.mdp, despite_shortfall(partial(run, policy=policy)), measures)
+                run = partial(plan, self.mdp, self.criterion, accuracy, terminal=self.terminal, policy=policy)
+                found = with_measures(self.mdp, despite_shortfall(run), measures)
                 proved.append((self._score(found.lower if self.criterion.minimize else found.upper), candidate, found))
         if not proved:
             raise ModelError(f"No rule tried is proved to keep the limits. The nearest has {broken[0]}. {remedy}")

@@ -17,14 +17,26 @@ from anchormdp.core.solution import Solution
 from anchormdp.core.space import Labelled, Space
 from anchormdp.core.wording import printable
 from anchormdp.planning.certificates.constrained import from_start
+from anchormdp.presentation.export import plain
 from anchormdp.presentation.formatting import Digits, at_most
 from anchormdp.presentation.summary import Summary
 
 _WIDTH = 100
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class Proof(Labelled):
+    """What is certain of a rule."""
+
+    space: Space
+    solution: Solution
+    optimum: Solution
+    loss: float
+    starts: Ints  # the states of which `loss` speaks
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class SimpleRule(Labelled):
+class SimpleRule(Proof):
     """A policy that is short enough to read, with proof of what it earns and of the most that it loses.
 
     `simplify` and `tune` return one. Call it with a state, print it, or pass it wherever a policy goes.
@@ -58,11 +70,6 @@ class SimpleRule(Labelled):
     ({'most': 4}, 'admit', True)
     """
 
-    space: Space
-    solution: Solution
-    optimum: Solution
-    loss: float
-    starts: Ints
     parameters: dict[str, Any]
     exhaustive: bool
     tried: int
@@ -110,8 +117,8 @@ class SimpleRule(Labelled):
         """
         return {
             "rule": self.text,
-            "parameters": {name: _plain(value) for name, value in self.parameters.items()},
-            "loss": _plain(self.loss),
+            "parameters": plain(self.parameters),
+            "loss": plain(self.loss),
             "limits": list(map(str, self.optimum.limits)),
             "exhaustive": self.exhaustive,
             "notes": list(self.notes),
@@ -163,13 +170,3 @@ def _shown(lower: float, upper: float) -> str:
     """Return an interval to six digits."""
     scale = max((abs(end) for end in (lower, upper) if np.isfinite(end)), default=0.0)
     return Digits.showing(0.0, scale).interval(lower, upper)
-
-
-def _plain(value: object) -> object:
-    """Return a parameter's value as JSON can hold it."""
-    value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, tuple | list | np.ndarray):
-        return list(map(_plain, value))
-    if isinstance(value, float):
-        return value if np.isfinite(value) else None
-    return value if value is None or isinstance(value, int | str) else str(value)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -18,12 +17,12 @@ from anchormdp.analysis.rules.tree_search import Choices, TreeSearch
 from anchormdp.analysis.starts import Start
 from anchormdp.core.arrays import Floats, Ints, index_type
 from anchormdp.core.checks import check_count, check_number
-from anchormdp.core.constraints import read_limits
+from anchormdp.core.constraints import Side, read_limits
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import chosen_pairs
 from anchormdp.core.solution import Solution, check_solution
 from anchormdp.core.wording import count
-from anchormdp.model.mdp import MDP
+from anchormdp.model.mdp import MDP, check_model
 from anchormdp.model.measures import Objective
 from anchormdp.presentation.progress import counter
 
@@ -99,13 +98,23 @@ def simplify(
     >>> rule.loss < 1e-4
     True
     """
-    if not isinstance(mdp, MDP):
-        raise ModelError(f"simplify needs a known model, and was given a {type(mdp).__name__}. Pass an MDP first.")
+    check_model("simplify", mdp)
     check_solution(solution)
     depth, effort = check_count("depth", depth, least=0), check_number("effort", effort)
     if depth > _DEEPEST:
         raise ModelError(f"depth is {depth}. It must be at most {_DEEPEST}; for the whole policy, use the solution.")
-    goal = replace(_goal_of(mdp, solution, objective, at_most, at_least, initial), tol=tol)
+    if (order := solution.space.match_states(mdp.states)).min() < 0:
+        raise ModelError(f"The solution has no state {mdp.states[int(order.argmin())]!r}. Pass this model's own.")
+    at_most, at_least = _own_limits(solution, "at most", at_most), _own_limits(solution, "at least", at_least)
+    goal = Goal(
+        mdp=mdp.with_objective(solution.objective if objective is None and mdp.measures else objective),
+        criterion=solution.criterion,
+        limits=read_limits(at_most, at_least, mdp.measures),
+        initial=solution.initial[order] if initial is None and solution.initial is not None else initial,
+        terminal=solution.details["terminal"][order] if "terminal" in solution.details else None,
+        tol=tol,
+        optimum_tol=solution.tol if solution.delta is None and objective is None else None,
+    )
     space, labels = mdp.space, list(mdp.states)
     decided = decided_states(space, by_parts=features is None)
     tested = read_features([labels[state] for state in decided.tolist()], features)
@@ -136,7 +145,7 @@ def simplify(
     form = TreeForm(tree, [nearest.labels[choice] for choice in named.tolist()])
     size = {"depth": trees.height(tree), "leaves": (sum(1 for _ in trees.paths(tree)) + 1) // 2}
     return SimpleRule(
-        **proof._asdict(),
+        **vars(proof),
         parameters=size,
         exhaustive=False,
         tried=scorer.tried,
@@ -146,30 +155,9 @@ def simplify(
     )
 
 
-def _goal_of(
-    mdp: MDP,
-    solution: Solution,
-    objective: Objective | None,
-    at_most: Mapping[str, float] | None,
-    at_least: Mapping[str, float] | None,
-    initial: Start,
-) -> Goal:
-    """Return the question that the solution answers, on this model, and with what is given in place of its own."""
-    if (order := solution.space.match_states(mdp.states)).min() < 0:
-        raise ModelError(f"The solution has no state {mdp.states[int(order.argmin())]!r}. Pass this model's own.")
-
-    if at_most is None:
-        at_most = {limit.measure: limit.amount for limit in solution.limits if limit.side == "at most"}
-    if at_least is None:
-        at_least = {limit.measure: limit.amount for limit in solution.limits if limit.side == "at least"}
-    return Goal(
-        mdp=mdp.with_objective(solution.objective if objective is None and mdp.measures else objective),
-        criterion=solution.criterion,
-        limits=read_limits(at_most, at_least, mdp.measures),
-        initial=solution.initial[order] if initial is None and solution.initial is not None else initial,
-        terminal=solution.details["terminal"][order] if "terminal" in solution.details else None,
-        optimum_tol=solution.tol if solution.delta is None and objective is None else None,
-    )
+def _own_limits(solution: Solution, side: Side, given: Mapping[str, float] | None) -> Mapping[str, float]:
+    """Return the limits of one side: those that are given, or else the solution's."""
+    return {limit.measure: limit.amount for limit in solution.limits if limit.side == side} if given is None else given
 
 
 def _leaf_actions(nearest: NearestAction, optimal: Ints, shares: Floats) -> Ints:

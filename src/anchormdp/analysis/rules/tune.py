@@ -7,7 +7,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from collections.abc import Set as AbstractSet
 from functools import partial
 from itertools import islice
-from typing import Literal
 
 import numpy as np
 
@@ -22,11 +21,11 @@ from anchormdp.analysis.starts import Start
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_number
 from anchormdp.core.constraints import read_limits
-from anchormdp.core.criterion import Criterion
+from anchormdp.core.criterion import Criterion, Sojourn
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Space
 from anchormdp.core.wording import count
-from anchormdp.model.mdp import MDP
+from anchormdp.model.mdp import MDP, are_costs, check_model
 from anchormdp.model.measures import Objective
 from anchormdp.planning.vectors import StateValues
 from anchormdp.presentation.progress import counter
@@ -46,7 +45,7 @@ def tune(
     initial: Start = None,
     discount: float | None = None,
     discount_rate: float | None = None,
-    sojourn: Literal["exponential", "fixed"] | None = None,
+    sojourn: Sojourn | None = None,
     horizon: int | None = None,
     terminal: StateValues | None = None,
     minimize: bool | None = None,
@@ -103,14 +102,11 @@ def tune(
     >>> rule.parameters, rule.exhaustive
     ({'low': 3, 'high': 14}, True)
     """
-    if not isinstance(mdp, MDP):
-        raise ModelError(f"tune needs a known model, and was given a {type(mdp).__name__}. Pass an MDP first.")
+    check_model("tune", mdp)
     _check_rule(rule, values)
     grid, effort = _Grid(values), check_number("effort", effort)
-    criterion = Criterion(
-        discount, discount_rate, horizon, sojourn, mdp.minimize if minimize is None else bool(minimize)
-    )
     mdp, limits = mdp.with_objective(objective), read_limits(at_most, at_least, mdp.measures)
+    criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
     goal = Goal(mdp=mdp, criterion=criterion, limits=limits, initial=initial, terminal=terminal, tol=tol)
     reader = _ActionReader(mdp.space, rule)
 
@@ -131,19 +127,16 @@ def tune(
     point, proof = goal.best_proved(ranking, pairs, "Give the parameters other values, or loosen the limits.")
 
     parameters, exhaustive, among = grid.at(point), search.tried == search.size, count(search.size, "combination")
-    notes = [
-        f"The best of all {among}." if exhaustive else f"The best of {search.tried:,} that a search tried, of {among}."
-    ]
+    extent = f"all {among}" if exhaustive else f"{search.tried:,} that a search tried, of {among}"
     lacking = reader.nearest.missed(reader.wanted(parameters), pairs(point))
-    notes += reader.nearest.notes(pairs(point), np.intersect1d(lacking, reader.decided))
-    form = FunctionForm(rule, parameters)
+    notes = reader.nearest.notes(pairs(point), np.intersect1d(lacking, reader.decided))
     return SimpleRule(
-        **proof._asdict(),
+        **vars(proof),
         parameters=parameters,
         exhaustive=exhaustive,
         tried=scorer.tried,
-        notes=tuple(notes),
-        _form=form,
+        notes=(f"The best of {extent}.", *notes),
+        _form=FunctionForm(rule, parameters),
         _decided=reader.decided,
     )
 

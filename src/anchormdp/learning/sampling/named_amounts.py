@@ -11,8 +11,10 @@ from typing import Any
 import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats
+from anchormdp.core.checks import check_measure
 from anchormdp.core.errors import ModelError
-from anchormdp.model.measures import check_measure, listed, sole_measure
+from anchormdp.core.wording import listed
+from anchormdp.model.measures import sole_measure
 
 Range = tuple[float, float]
 

@@ -13,7 +13,7 @@ from anchormdp.core.arrays import read_only
 from anchormdp.core.checks import check_count
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
-from anchormdp.core.wording import count
+from anchormdp.core.wording import count, listed
 from anchormdp.kernels.rows import signed
 from anchormdp.learning.sources.arguments import (
     Successors,
@@ -28,7 +28,6 @@ from anchormdp.learning.sources.model_step import ModelStep
 from anchormdp.learning.sources.state_rules import StateRules
 from anchormdp.model.arguments import Actions, Amounts, ByMeasure, PairFunction, States, state_list
 from anchormdp.model.mdp import MDP
-from anchormdp.model.measures import listed
 from anchormdp.model.payments import read_each
 from anchormdp.model.terminal import TerminalStates
 

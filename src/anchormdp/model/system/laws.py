@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from numbers import Real
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from anchormdp.core.arrays import Floats
+from anchormdp.core.checks import check_choice
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.kernels.rounding import FREE_MISS
 from anchormdp.model.arguments import numbers
@@ -33,8 +34,7 @@ def read_laws(
     given: Laws, outcomes: Sequence[Hashable], contexts: Sequence[Hashable] | None, outside: Outside
 ) -> tuple[Floats, tuple[str, ...]]:
     """Return `law[context, outcome]`, with each row scaled to a sum of 1, and what results should say about it."""
-    if outside not in ("refuse", "nearest", "rescale"):
-        raise ModelError(f"outside is {outside!r}. It must be 'refuse', 'nearest' or 'rescale'.")
+    check_choice("outside", outside, get_args(Outside))
     is_function = callable(given) and not hasattr(given, "pmf")
     if contexts is None and is_function:
         raise ModelError("The law is a function, but the system has no context=. Give a distribution or a mapping.")

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, get_args
 
 from numpy.typing import ArrayLike
 
-from anchormdp.core.checks import check_count, check_number
+from anchormdp.core.checks import check_choice, check_count, check_number
 from anchormdp.core.errors import ModelError
 from anchormdp.core.steps import Steps, Stop
 from anchormdp.learning.methods.known_rewards import KnownRewardTask
@@ -55,7 +55,7 @@ class Savia:
         object.__setattr__(self, "n", check_count("n", self.n, 0))
         if self.epsilon is not None:
             object.__setattr__(self, "epsilon", check_number("epsilon", self.epsilon))
-        _check_sampling(self.sampling)
+        check_choice("sampling", self.sampling, get_args(Sampling))
 
     def steps(self, task: Task) -> Steps:
         premises = KnownRewardTask(task, self.name, self.epsilon and EPSILONS_IN_TOL * self.epsilon)
@@ -94,7 +94,7 @@ class SaviaPlus:
     name: ClassVar[str] = "savia+"
 
     def __post_init__(self) -> None:
-        _check_sampling(self.sampling)
+        check_choice("sampling", self.sampling, get_args(Sampling))
 
     def steps(self, task: Task) -> Steps:
         stages = Stages(task, KnownRewardTask(task, self.name), self.q0, naive=self.sampling == "naive", doubling=True)
@@ -127,8 +127,3 @@ def _check_prospects(stages: Stages, stage: Stage) -> None:
         )
     if (needed := stage.n * last.residual / (RULE * stage.epsilon)) > _BUDGET:
         raise Stop("budget", f"SAVIA+ would need a stage of about {needed:.2g} steps. {remedy}")
-
-
-def _check_sampling(sampling: object) -> None:
-    if sampling not in ("recursive", "naive"):
-        raise ModelError(f"sampling is {sampling!r}. It must be 'recursive' or 'naive'.")
