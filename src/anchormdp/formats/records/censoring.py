@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags
+from anchormdp.core.arrays import Flags, Floats
+from anchormdp.core.wording import count
 from anchormdp.formats.records.sequences import Sequences
+
+_BETWEEN_STEPS = "and the bounds assume that the unit left between two steps there, not during one."
 
 
 def ends_without_rivals(rows: Sequences, done: Flags, unfinished: Flags) -> Flags:
@@ -27,12 +30,34 @@ def ends_without_rivals(rows: Sequences, done: Flags, unfinished: Flags) -> Flag
     return done & last & (unfinished & last).any()
 
 
-def overtaking_steps(rows: Sequences, under_way: Flags, longest: float) -> Flags:
-    """Return the rows that began no earlier than a step that was still `under_way` when the records stop.
+def overtaking_steps(
+    rows: Sequences, unfinished: Flags, unfollowed: Flags, durations: Floats, longest: float
+) -> tuple[Flags, list[str]]:
+    """Return the rows that began no earlier than a step that was still under way when the records stop, and any note.
 
-    Of the steps of that time, only the short ones are in the table. A unit that has been silent for more than the
-    `longest` step has left, and is not waited for. Units with clocks of their own are taken to have started together.
+    Of the steps of that time, only the short ones are in the table. The step under way is that of an `unfinished` row,
+    which has no outcome, or else the unrecorded one after an `unfollowed` row. A unit that has been silent for more
+    than the `longest` step has left, and is not waited for: it must not have left in mid-step.
+    Units with clocks of their own are taken to have started together.
     """
-    assert rows.clock is not None
-    times = rows.clock.values
-    return times >= times.min(where=under_way & (times >= times.max() - longest), initial=np.inf)
+    clock = rows.calendar or rows.clock
+    if clock is None:
+        waiting = ~rows.continues & rows.continues[:-1].all()  # only a lone unit is known to be the last
+        late = waiting & unfinished
+    else:
+        times, linked = clock.values, rows.continues & ~unfinished
+        lasted = durations.sum(where=linked)
+        pace = np.diff(times).sum(where=linked[:-1]) / lasted if lasted > 0 else 0.0  # their units may differ
+        waiting = times.max() - times <= longest * pace * (1 + 1e-9) * (1 + unfollowed)
+        late = times >= times.min(where=waiting & unfinished, initial=np.inf)
+        late |= times > times.min(where=waiting & unfollowed, initial=np.inf)
+    for place in np.flatnonzero(unfinished & ~late & rows.arrange(rows.table.given("action")))[:1].tolist():
+        raise rows.table.fault(
+            rows.row(place),
+            "a step begins, and no row says how it ended, though the records go on. Long steps are the likeliest to "
+            "be cut off so, and the rest would seem too short. If the unit left at this row, clear the row's action. "
+            f"If it left in mid-step, keep only its steps that began at least {longest:g} before it left, and end with "
+            "the next row, without its action. If the run ended there, say so in terminal= or a column 'done'.",
+        )
+    left = int(((unfinished | unfollowed) & ~waiting & ~late).sum())
+    return late, [f"The records break off early in {count(left, 'place')}, {_BETWEEN_STEPS}"] if left else []

@@ -67,9 +67,11 @@ def read_transitions(source: object, options: RecordOptions) -> Transitions:
         successor, taken, warnings = np.where(going, following, np.int32(-1)), going | done, warnings + gaps
     successor = np.where(done & ((successor < 0) | ~ended[successor]), np.int32(len(states)), successor)
     late = ends_without_rivals(rows, done, live & ~taken)
-    if timing and options.longest is not None:
-        late |= taken & overtaking_steps(rows, live & ~done & ~rows.continues, options.longest)
-        notes += ["Time is counted in days."] * bool(rows.clock and rows.clock.dated)
+    if options.longest is not None and "count" not in table:
+        unfollowed = taken & ~rows.continues & ~ended[successor]
+        overtaking, remarks = overtaking_steps(rows, live & ~taken, unfollowed, amounts["duration"], options.longest)
+        late |= taken & overtaking
+        notes += remarks + ["Time is counted in days."] * bool(timing and rows.clock and rows.clock.dated)
     if late.any():
         taken &= ~late
         notes.append(f"Left out, as others of their time have no outcome yet: {count(int(late.sum()), 'late step')}.")
