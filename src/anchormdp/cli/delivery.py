@@ -7,6 +7,7 @@ import shlex
 import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 import anchormdp as am
 from anchormdp.cli.failures import Outcome, explained, tell
 from anchormdp.cli.options import Results, in_flags
-from anchormdp.cli.recognition import Kind
+from anchormdp.cli.recognition import REPORT, SOLUTION, Kind
 from anchormdp.cli.signals import termination_deferred
 from anchormdp.cli.sources import Source
 from anchormdp.cli.targets import Target, Targets
@@ -33,7 +34,7 @@ class Delivery:
         results: Results,
         inputs: Iterable[Path | str | None],
         checkpoint: Path | None = None,
-        kind: Kind = "solution",
+        kind: Kind = SOLUTION,
     ) -> None:
         from anchormdp.formats import check_output
 
@@ -44,7 +45,7 @@ class Delivery:
         if results.report:
             if results.report.suffix.lower() not in (".html", ".htm"):
                 raise ModelError(f"--report is {results.report}. Give a name that ends in .html.")
-            files.append(Target(results.report, "report"))
+            files.append(Target(results.report, REPORT))
         if checkpoint:
             files.append(Target(checkpoint, None))
         self._targets = Targets(files, results.force)
@@ -71,19 +72,12 @@ class Delivery:
         for name in units.keys() - {OBJECTIVE} if isinstance(system, am.MDP) else ():
             check_measure(name, system.measures, "--unit")
 
+        title = f"Policy for {source.path.stem.replace('_', ' ')}"
+        page = partial(am.report, model=system, rule=rule, units=units, period=results.period, title=title)
+
         def write_report(solution: am.Solution, saving: Saving | None = None) -> None:
             if results.report:
-                title = f"Policy for {source.path.stem.replace('_', ' ')}"
-                am.report(
-                    solution,
-                    results.report,
-                    model=system,
-                    baseline=saving,
-                    rule=rule,
-                    units=units,
-                    period=results.period,
-                    title=title,
-                )
+                page(solution, results.report, baseline=saving)
 
         solution, saving = self._run(run, write_report), None
         try:

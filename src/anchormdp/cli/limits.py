@@ -10,8 +10,8 @@ from typer import Argument, Option
 
 import anchormdp as am
 from anchormdp.cli.failures import Outcome
-from anchormdp.cli.options import AsJson, File, Force, Goal, Planning, Reading, flag, given
-from anchormdp.cli.recognition import TRADEOFF_TITLE
+from anchormdp.cli.options import AsJson, File, Force, Goal, Planning, Reading, flag, given, valued
+from anchormdp.cli.recognition import TRADEOFF, TRADEOFF_TITLE
 from anchormdp.cli.sources import Source
 from anchormdp.cli.targets import Target, Targets
 from anchormdp.core.errors import ModelError, did_you_mean
@@ -22,18 +22,11 @@ _TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
 
 @dataclass
 class Limiting:
-    at_most: Annotated[
-        list[str] | None, Option(metavar="NAME=AMOUNT", help="Keep a measure at or below AMOUNT. May be repeated.")
-    ] = None
-    at_least: Annotated[
-        list[str] | None, Option(metavar="NAME=AMOUNT", help="Keep a measure at or above AMOUNT. May be repeated.")
-    ] = None
-    initial: Annotated[
-        list[str] | None,
-        Option(
-            metavar="STATE", help="Count limits from this state; if repeated, from each alike. [default: as FILE says]"
-        ),
-    ] = None
+    at_most: list[str] | None = valued("NAME=AMOUNT", "Keep a measure at or below AMOUNT. May be repeated.")
+    at_least: list[str] | None = valued("NAME=AMOUNT", "Keep a measure at or above AMOUNT. May be repeated.")
+    initial: list[str] | None = valued(
+        "STATE", "Count limits from this state; if repeated, from each alike. [default: as FILE says]"
+    )
 
 
 def limit_keywords(limiting: Limiting, model: "am.MDP") -> dict[str, Any]:
@@ -70,7 +63,7 @@ def tradeoff(
     for path in output or []:
         if path.suffix.lower() not in (*_TABLES, ".png"):
             raise ModelError(f"--output is {path}. Give a name that ends in {', '.join(_TABLES)} or .png.")
-    targets = Targets([Target(path, "tradeoff") for path in output or []], force)
+    targets = Targets([Target(path, TRADEOFF) for path in output or []], force)
     targets.check([file])
     source = Source(file, reading)
     model = source.model()

@@ -8,12 +8,9 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Literal
+from typing import NamedTuple
 from zipfile import ZipFile, is_zipfile
 
-Kind = Literal[
-    "solution", "plan", "model", "report", "figure", "tradeoff"
-]  # a plan is a solution that holds no samples
 _Rows = Sequence[Sequence[object]]  # a table's header, and its first rows
 
 TRADEOFF_TITLE = "A trade-off from anchormdp"
@@ -22,10 +19,17 @@ _PLAIN_WORKBOOK = re.compile(r".*\.rels|\[Content_Types].xml|docProps/.*|xl/(\w+
 _MODEL_REALS = {"probability", "rate", "reward", "cost", "duration", "reward_rate", "cost_rate"}
 
 
+class Kind(NamedTuple):
+    """A kind of file that commands write."""
+
+    description: str
+    test: Callable[[Path], bool]
+
+
 def is_earlier_result(path: Path, kind: Kind) -> bool:
     """Return whether the file is as a command would have written a result of this kind."""
     try:
-        return _TESTS[kind](path)
+        return kind.test(path)
     except MemoryError:
         raise
     except Exception:  # foreign bytes make the parsers raise a dozen unrelated types
@@ -87,14 +91,16 @@ def _is_tradeoff(path: Path) -> bool:
     return list(header) == ours and all(map(_is_number, first))
 
 
-_TESTS: dict[Kind, Callable[[Path], bool]] = {
-    "solution": _is_solution,
-    "plan": lambda path: _is_solution(path) and not _has_member(path, "memory.npy"),
-    "model": _is_model,
-    "report": _is_report,
-    "figure": _is_figure,
-    "tradeoff": _is_tradeoff,
-}
+def _is_plan(path: Path) -> bool:
+    return _is_solution(path) and not _has_member(path, "memory.npy")
+
+
+SOLUTION = Kind("a policy or solution that --output wrote", _is_solution)
+PLAN = Kind("a policy or solution that --output wrote without samples", _is_plan)
+MODEL = Kind("a model that convert wrote", _is_model)
+REPORT = Kind("a page that --report wrote", _is_report)
+FIGURE = Kind("a result of reproduce", _is_figure)
+TRADEOFF = Kind("a table or plot that tradeoff wrote", _is_tradeoff)
 
 
 def is_checkpoint(path: Path) -> bool:

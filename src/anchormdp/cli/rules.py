@@ -15,7 +15,8 @@ import anchormdp as am
 from anchormdp.cli.delivery import Delivery
 from anchormdp.cli.failures import Outcome
 from anchormdp.cli.limits import Limiting, limit_keywords
-from anchormdp.cli.options import AsJson, File, Force, PeriodOption, Planning, Reading, Results, UnitOption, given
+from anchormdp.cli.options import File, Judging, Planning, Reading, Results, Writing, given, switch, valued
+from anchormdp.cli.recognition import PLAN
 from anchormdp.cli.sources import Source
 from anchormdp.core.errors import ModelError
 
@@ -24,34 +25,16 @@ _SPAN = re.compile(rf"({_DECIMAL})\.\.({_DECIMAL})(?::({_DECIMAL}))?")
 
 
 @dataclass
-class Judging:
-    discount: Annotated[
-        float | None, Option(metavar="X", help="Discount per step; 1 gives the total. [default: average]")
-    ] = None
-    horizon: Annotated[int | None, Option(metavar="N", help="Add up this many steps.")] = None
-    tol: Annotated[float | None, Option(metavar="X", help="The widest interval to accept for the rule's value.")] = None
-
-
-@dataclass
 class Searching:
-    effort: Annotated[float | None, Option(metavar="X", help="Search X times as long as by default.")] = None
-    progress: Annotated[
-        bool | None, Option("--progress/--no-progress", help="Show the count of rules tried. [default: on a terminal]")
-    ] = None
+    effort: float | None = valued("X", "Search X times as long as by default.")
+    progress: bool | None = switch(
+        "--progress/--no-progress", "Show the count of rules tried. [default: on a terminal]"
+    )
 
 
 @dataclass
-class RuleResults:
-    as_json: AsJson = False
-    python: Annotated[bool, Option("--python", help="Print the rule as a Python function.")] = False
-    output: Annotated[
-        list[Path] | None,
-        Option("--output", "-o", metavar="PATH", help="Write the rule's policy as a table, or its solution as .npz."),
-    ] = None
-    report: Annotated[Path | None, Option(metavar="PATH", help="Write a self-contained HTML report.")] = None
-    unit: UnitOption = None
-    period: PeriodOption = None
-    force: Force = False
+class RuleResults(Writing):
+    python: bool | None = switch("--python", "Print the rule as a Python function.")
 
 
 def simplify(
@@ -124,21 +107,14 @@ def _delivered(
     """Find the rule, write the files, and return the text to print."""
     if results.as_json and results.python:
         raise ModelError("--json and --python both take the place of the summary. Give one of them.")
-    delivery = Delivery(
-        Results(
-            output=results.output, report=results.report, unit=results.unit, period=results.period, force=results.force
-        ),
-        [file],
-        kind="plan",
-    )
+    delivery = Delivery(Results(**given(replace(results, python=None))), [file], kind=PLAN)
     source = Source(file, reading)
     model = source.model()
     rule = find(source, model)
     written = delivery.deliver(lambda: rule.solution, source, model, {}, rule=rule)
-    text = (
-        rule.to_python().rstrip() if results.python else json.dumps(rule.to_dict()) if results.as_json else repr(rule)
-    )
-    return Outcome(text, written.succeeded)
+    if results.python:
+        return Outcome(rule.to_python().rstrip(), written.succeeded)
+    return Outcome(json.dumps(rule.to_dict()) if results.as_json else repr(rule), written.succeeded)
 
 
 def _parameters(texts: list[str]) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from anchormdp.cli.options import (
     flag,
     given,
 )
-from anchormdp.cli.recognition import is_checkpoint
+from anchormdp.cli.recognition import PLAN, is_checkpoint
 from anchormdp.cli.sources import Source, objective_of
 from anchormdp.core.errors import ModelError
 
@@ -51,7 +51,7 @@ def solve(
     method: Annotated[str, Option(metavar="NAME", help=_PLANNERS)] = "auto",
 ) -> Outcome:
     """Find the best policy of a known model, with proven bounds."""
-    delivery = Delivery(results, [file], kind="plan")
+    delivery = Delivery(results, [file], kind=PLAN)
     source = Source(file, reading)
     model = source.model()
     keywords: dict[str, Any] = given(goal, planning) | limit_keywords(limiting, model) | {"max_loss": max_loss}

@@ -72,10 +72,9 @@ class Source:
             if isinstance(found, am.Simulator | am.Environment | ObservedSystem):
                 return found
             raise ModelError(f"In {self.path}, `{name}` is of type {type(found).__name__}, not MDP or Simulator.")
-        if "log" in self._names and isinstance(self._names["log"], am.Log):  # the name is a common one
-            return self._names["log"]
-        if "environment" in self._names and isinstance(self._names["environment"], am.Environment):
-            return self._names["environment"]
+        for name in ("log", "environment"):  # common names, which may well hold something else
+            if isinstance(found := self._names.get(name), am.Log | am.Environment):
+                return found
         if isinstance(self._names.get("system"), am.System):
             raise ModelError(
                 f"{self.path} defines a `system`, which has only rules. Learn from past outcomes with --history PATH "
@@ -98,9 +97,8 @@ class Source:
         written = self._find_policy(name, system)
         if not isinstance(system, am.MDP) and not system.listed:
             return written  # the run reads it on the states that it finds
-        policy = am.Policy.of(
-            system, system.fitted(written) if isinstance(system, am.Simulator) else written, horizon=horizon
-        )
+        fitted = system.fitted(written) if isinstance(system, am.Simulator) else written
+        policy = am.Policy.of(system, fitted, horizon=horizon)
         if policy.steps is not None and policy.steps != horizon:
             raise ModelError(
                 f"{name} is a plan for {count(policy.steps, 'step')}. Use it with --horizon {policy.steps}."

@@ -12,14 +12,6 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.files import is_read_only
 
 _OR_FORCE = "Choose another name, or pass --force to replace it."
-_EARLIER: dict[Kind, str] = {
-    "solution": "a policy or solution that --output wrote",
-    "plan": "a policy or solution that --output wrote without samples",
-    "model": "a model that convert wrote",
-    "report": "a page that --report wrote",
-    "figure": "a result of reproduce",
-    "tradeoff": "a table or plot that tradeoff wrote",
-}
 
 
 class Target(NamedTuple):
@@ -79,5 +71,5 @@ def _check_replaceable(target: Target, kind: Kind) -> None:
     if is_read_only(whole):
         raise ModelError(f"{path} is read-only. {_OR_FORCE}")
     if whole.stat().st_size and not is_earlier_result(path.expanduser(), kind):
-        found = "a checkpoint" if is_checkpoint(whole) else f"not {_EARLIER[kind]}, or has been edited"
+        found = "a checkpoint" if is_checkpoint(whole) else f"not {kind.description}, or has been edited"
         raise ModelError(f"{path} would be overwritten, and it is {found}. {_OR_FORCE}")

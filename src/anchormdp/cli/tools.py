@@ -9,6 +9,7 @@ from typer import Argument, Option
 import anchormdp as am
 from anchormdp.cli.failures import Outcome
 from anchormdp.cli.options import AsJson, File, Force, Reading
+from anchormdp.cli.recognition import FIGURE, MODEL
 from anchormdp.cli.sources import Source
 from anchormdp.cli.targets import Target, Targets
 from anchormdp.core.wording import count, printable
@@ -50,7 +51,7 @@ def convert(
     from anchormdp.formats import check_output
 
     check_output(target, "model")
-    targets = Targets([Target(target, "model")], force)
+    targets = Targets([Target(target, MODEL)], force)
     targets.check([file])
     source = Source(file, reading)
     targets.check_unread(source.files_read)
@@ -73,7 +74,7 @@ def reproduce(
     from anchormdp.presentation.progress import counter
 
     paths = {folder / f"{name}{suffix}" for name in only or experiments.FIGURES for suffix in (".csv", ".png")}
-    targets = Targets([Target(path, "figure") for path in sorted(paths) if path.exists()], force)
+    targets = Targets([Target(path, FIGURE) for path in sorted(paths) if path.exists()], force)
     targets.check()
     targets.unprotect()
     with counter("Reproducing") as show:
