@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 
 import anchormdp as am
-from anchormdp.model.arguments import StateSets
 
 
 def chain(terminal):
     mdp = am.MDP.from_arrays(np.full((3, 3), 0.333), cost=1, states=["a", "b", "goal"], terminal=terminal)
-    return replace(mdp, labels=StateSets({"goal": [2], "header": [1, 0], "never": []}))
+    return replace(mdp, labels={"goal": np.array([2]), "header": np.array([0, 1]), "never": np.array([], int)})
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from anchormdp.analysis.measures import as_solved
 from anchormdp.analysis.starts import Start, start_weights
@@ -21,9 +21,6 @@ from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.model.mdp import MDP
 from anchormdp.model.measures import Measure
 from anchormdp.presentation.columns import labels_at
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _MOST_ROWS = 10**8
 
@@ -64,8 +61,6 @@ def simulate(
     [0, 1, 2, 2]
     """
     check_polars_usable()
-    import polars as pl
-
     if not isinstance(source, MDP | Simulator):
         raise ModelError(f"simulate takes an MDP or a Simulator first, and was given a {type(source).__name__}.")
     if isinstance(source, Simulator) and isinstance(policy, Solution):

@@ -32,3 +32,10 @@ def interval_widths(lower: Floats, upper: Floats) -> Floats:
     """Return `upper - lower`, which is zero where both ends are the same infinity."""
     with np.errstate(over="ignore"):
         return np.subtract(upper, lower, out=np.zeros(np.shape(upper)), where=upper != lower)
+
+
+def pointers(counts: Ints) -> Ints:
+    """Return where each of some runs of these lengths begins, and where the last one ends."""
+    starts = np.zeros(len(counts) + 1, index_type(int(counts.sum())))
+    np.cumsum(counts, out=starts[1:])
+    return starts

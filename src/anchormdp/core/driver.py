@@ -108,11 +108,9 @@ def _with_measures(solution: Solution, answer: Answer) -> Solution:
 
     def find(name: str) -> Solution:
         given = replace(solution, evaluated=True, objective={name: 1.0}, max_loss=None, history=())
-        return (
-            given
-            if solution.objective == given.objective
-            else restated(replace(given, tol=math.inf), answer.measures[name])
-        )
+        if solution.objective == given.objective:
+            return given
+        return restated(replace(given, tol=math.inf), answer.measures[name])
 
     return replace(solution, measures=LazyMeasures(answer.measures, find)) if answer.measures else solution
 

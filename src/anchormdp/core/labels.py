@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import unicodedata
 from collections import namedtuple
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, cached_property
+from numbers import Real
 from operator import itemgetter
 from typing import Any
 
@@ -30,7 +31,7 @@ class TupleLabels(Sequence[tuple[int, ...]]):
     def like(cls, example: Any, parts: Ints) -> TupleLabels:
         """Return labels of the same kind of tuple as `example`."""
         labels = cls(parts, getattr(example, "_fields", ()))
-        if labels.fields and type(example) is not _kind(labels.fields):
+        if labels.fields and type(example) is not _tuple_type("State", labels.fields):
             labels._kind = type(example)
         return labels
 
@@ -87,7 +88,7 @@ class TupleLabels(Sequence[tuple[int, ...]]):
 
     def label(self, parts: Sequence[Any]) -> tuple[Any, ...]:
         """Return these parts as a tuple of the labels' own kind."""
-        return tuple.__new__(self._kind or _kind(self.fields), parts) if self.fields else tuple(parts)
+        return tuple.__new__(self._kind or _tuple_type("State", self.fields), parts) if self.fields else tuple(parts)
 
     def _matches(self, label: object) -> Ints:
         if not isinstance(label, tuple) or len(label) != self.parts.shape[1]:
@@ -147,16 +148,24 @@ def same_labels(ours: Sequence[Hashable], theirs: Sequence[Hashable]) -> bool:
     )
 
 
-def _named(fields: tuple[str, ...], parts: Sequence[Any]) -> tuple[Any, ...]:
-    return tuple.__new__(_kind(fields), parts)
+def named_tuple(name: str, fields: Sequence[str], parts: Iterable[Any]) -> Any:
+    """Return a named tuple that equals any other with these parts, and that can be pickled."""
+    return tuple.__new__(_tuple_type(name, tuple(fields)), parts)
 
 
 @cache
-def _kind(fields: tuple[str, ...]) -> Any:
-    class State(namedtuple("State", fields, rename=True)):  # type: ignore[misc]
-        __slots__ = ()
+def _tuple_type(name: str, fields: tuple[str, ...]) -> Any:
+    # Pickle cannot import a class that is made on the spot, so it is told to call `named_tuple`.
+    methods = {"__slots__": (), "__reduce__": lambda self: (named_tuple, (name, fields, tuple(self)))}
+    return type(name, (namedtuple(name, fields, rename=True),), methods)
 
-        def __reduce__(self) -> tuple[Any, ...]:  # pickle cannot import a class made on the spot
-            return _named, (fields, tuple(self))
 
-    return State
+def label_numbers(wanted: Collection[Hashable], states: Sequence[Hashable]) -> dict[Hashable, int]:
+    """Return the number of each of the `wanted` labels that is one of the states."""
+    if isinstance(states, range):  # which searches entry by entry for any number but Python's own int
+        numeric: list[Any] = [label for label in wanted if isinstance(label, Real)]
+        whole = {label: int(label) for label in numeric if float(label).is_integer()}
+        return {label: states.index(number) for label, number in whole.items() if number in states}
+    if len(wanted) <= 8:  # a search for each is then faster than one pass
+        return {label: states.index(label) for label in wanted if label in states}
+    return {state: number for number, state in enumerate(states) if state in wanted}

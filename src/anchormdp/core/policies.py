@@ -99,8 +99,7 @@ class Policy(Labelled):
         if is_table(policy):
             policy = PolicyTable.from_frame(policy)
         if isinstance(policy, PolicyTable):
-            rules = list(policy.rules(reader.space))
-            policy = rules[0] if policy.steps is None else rules
+            policy = policy.rules(reader.space)
         if (plan := forms.steps_of(reader.space, policy, horizon)) is not None:
             return policy_from_weights(reader.space, _read_steps(system, plan), plan=True)
         return policy_from_weights(reader.space, [reader.read(policy)], plan=False)

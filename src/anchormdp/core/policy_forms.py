@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.space import RESET, Labelled, Space
 
@@ -70,7 +70,7 @@ class RuleReader:
             try:
                 choice = {} if skipped else choose(label)
             except KeyError:
-                if isinstance(rule, Mapping) or self._alike(np.array([state]))[0]:
+                if isinstance(rule, Mapping) or self.system.actions_alike(np.array([state]))[0]:
                     continue
                 raise
             for action, probability in choice.items() if isinstance(choice, Mapping) else [(choice, 1.0)]:
@@ -116,7 +116,7 @@ class RuleReader:
             raise self._improbable(pair, weights[pair])
         totals = np.add.reduceat(weights, space.state_ptr[:-1])
         if len(left_out := np.flatnonzero(totals == 0)):
-            for state in left_out[~self._alike(left_out)][:1]:
+            for state in left_out[~self.system.actions_alike(left_out)][:1]:
                 label = space.states[state]
                 hint = "" if label in known else did_you_mean(label, known)
                 raise ModelError(f"The policy has no action for state {label!r}, where there is a choice.{hint}")
@@ -135,11 +135,6 @@ class RuleReader:
         for state in np.flatnonzero((offered != np.count_nonzero(array, axis=1)) & ~space.terminal)[:1]:
             raise self._unavailable(state, "an action that it does not have")
         return self.completed(weights)
-
-    def _alike(self, states: Ints) -> Flags:
-        if isinstance(self.system, Space):
-            return self.system.has_one_action(states)
-        return self.system.actions_alike(states)
 
     def _improbable(self, pair: int, probability: object) -> ModelError:
         return ModelError(f"The policy gives {self.space.describe(pair)} the probability {probability}.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -33,8 +33,8 @@ class PolicyTable:
         columns: list[Any] = [as_label(frame[names[role]].to_list()) if role in names else None for role in COLUMNS]
         return cls(*columns)
 
-    def rules(self, space: Space) -> Iterator[Rule]:
-        """Yield each step's rule in the labels of `space`; the one rule, if the table has no steps."""
+    def rules(self, space: Space) -> Rule | list[Rule]:
+        """Return each step's rule in the labels of `space`; the one rule, if the table has no steps."""
         states, actions = space.match_states(self.states).tolist(), space.match_actions(self.actions).tolist()
         plan: dict[int, Rule] = {}
         for row, (state, action) in enumerate(zip(states, actions, strict=True)):
@@ -42,10 +42,11 @@ class PolicyTable:
                 self._add(plan.setdefault(self._step(row), {}), space, row, state, action)
             except ModelError as error:
                 raise ModelError(f"On {self.locate(row)}, {error}") from None
-        for step in range(len(plan) or 1):
-            if step not in plan and self.steps is not None:
-                raise ModelError(f"The plan has no row for step {step}. Count the steps from 0, and leave none out.")
-            yield plan.get(step, {})
+        if self.steps is None:
+            return plan.get(0, {})
+        for step in (step for step in range(len(plan) or 1) if step not in plan):
+            raise ModelError(f"The plan has no row for step {step}. Count the steps from 0, and leave none out.")
+        return [plan[step] for step in range(len(plan))]
 
     def within(self, space: Space) -> PolicyTable:
         """Return the rows whose states `space` has."""

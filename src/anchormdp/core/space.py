@@ -109,8 +109,8 @@ class Space:
         index = LabelIndex((number, label) for label, number in self._action_numbers.items())
         return np.fromiter(map(index.find, labels), np.int64)
 
-    def has_one_action(self, states: Ints) -> Flags:
-        """Return whether each of these state numbers has a single action."""
+    def actions_alike(self, states: Ints) -> Flags:
+        """Return whether each of these state numbers has a single action, so that no choice matters there."""
         return self.state_ptr[states + 1] - self.state_ptr[states] == 1
 
     def actions_of(self, state: int) -> list[Hashable]:
@@ -153,7 +153,7 @@ class Labelled:
 
     def actions_alike(self, states: Ints) -> Flags:
         """Return, for each of these state numbers, whether it is known that no choice matters there."""
-        return self.space.has_one_action(states)
+        return self.space.actions_alike(states)
 
 
 def number_actions(distinct: Iterable[Hashable]) -> tuple[list[int], Sequence[Hashable]]:

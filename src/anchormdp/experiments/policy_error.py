@@ -32,16 +32,12 @@ def policy_error(discount: float, samples: int | None, planners: Mapping[str, Pl
     """Algorithm 1 with `samples` of each pair, or with the exact kernel for None."""
     truth = grid()
     error_of, rows = _judge(truth, discount), []
+    setting: Row = {"discount": discount, "samples_per_pair": samples or "exact"}
     for seed in range(seeds):
         model = _perturbed(truth, discount, samples, seed)
         for method, planner in planners.items():
-            setting: Row = {
-                "discount": discount,
-                "samples_per_pair": samples or "exact",
-                "method": method,
-                "seed": seed,
-            }
-            rows += [setting | row for row in _errors(model, discount, planner, error_of)]
+            run = {"method": method, "seed": seed}
+            rows += [setting | run | row for row in _errors(model, discount, planner, error_of)]
     return Panel(
         title=f"γ = {discount}, " + (f"{samples:,} samples per pair" if samples else "exact kernel"),
         rows=rows,

@@ -7,8 +7,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from anchormdp.core.checks import check_count
-from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.checks import check_choice, check_count
 from anchormdp.core.files import PathLike
 from anchormdp.experiments.anchoring import anchoring
 from anchormdp.experiments.complexity import against_epsilon, against_span, sampling
@@ -63,10 +62,7 @@ def reproduce(
     """
     names = list(dict.fromkeys(_listed(only))) or FIGURES
     for name in names:
-        if name not in FIGURES:
-            raise ModelError(
-                f"There is no figure {name!r}.{did_you_mean(name, FIGURES)} Choose from {', '.join(FIGURES)}."
-            )
+        check_choice("A figure", name, FIGURES)
     field = _field(_listed(methods), check_count("seeds", seeds))
     folder, written = Path(folder), []
     folder.mkdir(parents=True, exist_ok=True)
@@ -90,10 +86,8 @@ def _field(methods: list[Any], seeds: int) -> _Field:
     learners: list[Any] = []
     known = tuple(dict.fromkeys((*_LEARNER_NAMES, *PLANNER_NAMES)))
     for method in methods:
-        if isinstance(method, str) and method not in known:
-            raise ModelError(
-                f"There is no method {method!r}.{did_you_mean(method, known)} Choose from {', '.join(known)}."
-            )
+        if isinstance(method, str):
+            check_choice("A method", method, known)
         plans = method not in _LEARNER_NAMES if isinstance(method, str) else hasattr(method, "iterate")
         (planners if plans else learners).append(method)
     return _Field(_labelled(map(choose_planner, planners or _PLANNERS)), _labelled(learners or _LEARNERS), seeds)

@@ -5,9 +5,7 @@ from __future__ import annotations
 import json
 import math
 import warnings
-from collections import namedtuple
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, BinaryIO
 from zipfile import ZipFile
@@ -16,6 +14,7 @@ import numpy as np
 
 from anchormdp.core.archive import read_array, write_arrays
 from anchormdp.core.errors import ModelError
+from anchormdp.core.labels import named_tuple
 from anchormdp.formats.reading import damaged
 
 VERSION = 2  # the newest that is read; a file states the oldest version that holds all of it
@@ -26,8 +25,7 @@ def write_document(file: BinaryIO, kind: str, content: Mapping[str, Any], versio
     encoder = _Encoder()
     body = {name: encoder.encode(entry, name) for name, entry in content.items()}
     header = json.dumps({"format": "anchormdp", "version": version, "kind": kind, **body}, allow_nan=False)
-    members: dict[str, Any] = {"header": np.frombuffer(header.encode(), np.uint8), **encoder.arrays}
-    write_arrays(file, members)
+    write_arrays(file, {"header": np.frombuffer(header.encode(), np.uint8), **encoder.arrays})
     if encoder.as_text:
         warnings.warn(f"Objects of type {', '.join(sorted(encoder.as_text))} were saved as text.", stacklevel=4)
 
@@ -82,17 +80,6 @@ class _Encoder:
 def _tuple_names(kind: type) -> dict[str, Any]:
     """Return the name and fields of a named tuple's type; empty for a plain tuple."""
     return {"name": kind.__name__, "fields": list(kind._fields)} if hasattr(kind, "_fields") else {}
-
-
-@cache
-def _tuple_type(name: str, fields: tuple[str, ...]) -> Any:
-    """Return a type that stands for the writer's named tuple, and whose instances equal the writer's."""
-    methods = {"__slots__": (), "__reduce__": lambda self: (named_tuple, (name, fields, tuple(self)))}  # for pickle
-    return type(name, (namedtuple(name, fields, rename=True),), methods)
-
-
-def named_tuple(name: str, fields: Sequence[str], parts: Iterable[Any]) -> Any:
-    return _tuple_type(name, tuple(fields))._make(parts)
 
 
 def _is_text(entries: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from anchormdp.core.arrays import index_type, read_only
+from anchormdp.core.arrays import index_type
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.solution import Record, Solution
@@ -24,6 +24,7 @@ from anchormdp.formats.reading import (
     damaged,
     open_zip,
 )
+from anchormdp.model.payments import Payments, by_name
 
 if TYPE_CHECKING:
     from anchormdp.model.mdp import MDP
@@ -39,7 +40,6 @@ _OPTIONAL = ("starts", "loss_bound", "max_loss")  # a reader that lacks them see
 
 def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
     from anchormdp.kernels.rows import signed
-    from anchormdp.model.payments import Payments
 
     rows = {"indptr": signed(mdp.rows.indptr), "indices": signed(mdp.rows.indices), "data": mdp.rows.data}
     rest = {name: getattr(mdp, name) for name in ("duration", "minimize", "continuous", "averaged", "initial")}
@@ -55,12 +55,10 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
 
 def read_model(path: Path, options: Options) -> MDP:
     from anchormdp.formats.terminal import end_saved_model
-    from anchormdp.model.arguments import StateSets
     from anchormdp.model.assemble import checked
     from anchormdp.model.data import ModelData
     from anchormdp.model.dynamics import SparseDynamics
     from anchormdp.model.mdp import as_mdp
-    from anchormdp.model.payments import Payments
     from anchormdp.model.raw_rows import RawRows
     from anchormdp.model.transitions import checked_probabilities
 
@@ -78,20 +76,17 @@ def read_model(path: Path, options: Options) -> MDP:
         _check_annotations(saved, space)
         entries = {name: saved[name] for name in ("duration", "initial", "objective", "costs")}
         entries |= {name: bool(saved[name]) for name in ("minimize", "continuous", "averaged", "must_end")}
-        labels, notes = StateSets(dict(saved["labels"])), (*saved["notes"], *rescaled)
+        labels, notes = dict(saved["labels"]), (*saved["notes"], *rescaled)
         data = ModelData(space=space, dynamics=SparseDynamics(rows), labels=labels, notes=notes, **entries)
-        data = checked(
-            data,
-            Payments(*(saved[name] for name in ("reward", "reward_rate", "lump_rate", "terminal_value"))),
-            space.describe,
-        )
+        payments = Payments(*(saved[name] for name in ("reward", "reward_rate", "lump_rate", "terminal_value")))
+        data = checked(data, payments, space.describe)
     return end_saved_model(as_mdp(data), options)
 
 
 def _check_annotations(saved: dict[str, Any], space: Space) -> None:
     """Refuse a model's terminal amounts, labels or notes unless they fit its states."""
     _check_lengths(saved, ["terminal_value"], space.n_states)
-    if any(values[~space.terminal].any() for values in _arrays(saved["terminal_value"])):
+    if any(values[~space.terminal].any() for values in by_name(saved["terminal_value"]).values()):
         raise damaged("it gives a terminal amount to a state that is not terminal")
     for name, states in saved["labels"]:
         check_range(f"label {name}", states, space.n_states)
@@ -158,9 +153,7 @@ def _space(saved: dict[str, Any]) -> Space:
     rising = np.append(False, np.diff(action.astype(np.int64)) > 0)
     if (state_ptr[1:] == state_ptr[:-1]).any() or not np.delete(rising, state_ptr[:-1]).all():
         raise damaged("a state has no actions, or has them out of order")
-    return Space(
-        read_only(state_ptr.astype(index_type(len(action)))), read_only(action.astype(np.int32)), states, actions
-    )
+    return Space(state_ptr.astype(index_type(len(action))), action.astype(np.int32), states, actions)
 
 
 def _pack(labels: Sequence[Hashable]) -> Any:
@@ -186,10 +179,5 @@ def _check_lengths(saved: dict[str, Any], names: Sequence[str], length: int) -> 
     for name in names:
         if isinstance(saved[name], dict) and (name in ("data", "duration") or set(map(type, saved[name])) != {str}):
             raise damaged(f"{name!r} is not a mapping from the names of measures")
-        if any(np.shape(values) != (length,) or values.dtype != np.float64 for values in _arrays(saved[name])):
+        if any(np.shape(part) != (length,) or part.dtype != np.float64 for part in by_name(saved[name]).values()):
             raise damaged(f"{name!r} is not a list of {length:,} real numbers")
-
-
-def _arrays(entry: Any) -> list[Any]:
-    """Return the arrays in an entry, which is null, an array, or a mapping with one for each measure."""
-    return [] if entry is None else list(entry.values()) if isinstance(entry, dict) else [entry]

@@ -27,10 +27,7 @@ def write_solution(solution: Solution, file: BinaryIO, suffix: str) -> None:
 def read_policy(path: Path, space: Space | None, options: Options) -> Rule | list[Rule] | PolicyTable:
     """Return the probability of each action by state, in the labels of `space`; a list of those for a plan by step."""
     table = {".npz": _from_solution, ".json": _from_json}.get(path.suffix.lower(), _from_table)(path, options)
-    if space is None:
-        return table
-    rules = list(table.rules(space))
-    return rules[0] if table.steps is None else rules
+    return table if space is None else table.rules(space)
 
 
 def _from_solution(path: Path, options: Options) -> PolicyTable:
@@ -38,13 +35,8 @@ def _from_solution(path: Path, options: Options) -> PolicyTable:
 
     policy = read_solution(path, options).to_policy()
     steps, states, actions, probabilities = (column.tolist() for column in policy.choices())
-    return PolicyTable(
-        [policy.states[state] for state in states],
-        [policy.actions[action] for action in actions],
-        probabilities,
-        None if policy.steps is None else steps,
-        "entry {}".format,
-    )
+    states, actions = [policy.states[state] for state in states], [policy.actions[action] for action in actions]
+    return PolicyTable(states, actions, probabilities, None if policy.steps is None else steps, "entry {}".format)
 
 
 def _from_json(path: Path, options: Options) -> PolicyTable:

@@ -58,6 +58,10 @@ class Options:
         if self.reward is None:
             return None
         for known in (names, numbers):
+            if known.count(str(self.reward)) > 1:
+                raise ModelError(
+                    f"reward={self.reward!r} fits several of the structures {shown}. Choose one otherwise."
+                )
             if str(self.reward) in known:
                 return known.index(str(self.reward))
         offer = f"It has {shown}.{did_you_mean(self.reward, names)}" if names else "It has none to choose from."

@@ -10,6 +10,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Ints, read_only
 from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.labels import LabelIndex
 from anchormdp.formats.reading import Options
 from anchormdp.model.data import ModelData
 from anchormdp.model.mdp import MDP, as_mdp
@@ -95,25 +96,17 @@ def _as_states(
     amounts: Mapping[Hashable, Worth], states: Sequence[Hashable], labels: Mapping[str, Ints]
 ) -> dict[Hashable, Worth]:
     """Return `amounts` with each text, such as "3" or "(0, 1)" from a command line, replaced by its state."""
-    texts = {_squeezed(entry): entry for entry in amounts if isinstance(entry, str)}
-    found: dict[Hashable, Hashable] = {}
+    texts = [entry for entry in amounts if isinstance(entry, str)]
     candidates = states if texts else ()
     if isinstance(states, range):  # no need to spell out millions of numbers
-        candidates = [int(text) for text in texts if text.isdecimal() and int(text) in states]
-    for state in candidates:
-        if isinstance(state, str):
-            if state in amounts:
-                found[state] = state
-        elif (text := _squeezed(tuple(state) if isinstance(state, tuple) else state)) in texts:
-            found.setdefault(texts[text], state)
-    for entry in amounts:
-        if isinstance(entry, str) and entry not in found:
+        candidates = [int(text) for text in texts if text.strip().isdecimal() and int(text) in states]
+    index, found = LabelIndex(enumerate(candidates)), dict[Hashable, Hashable]()
+    for entry in texts:
+        if (number := index.find(entry)) >= 0:
+            found[entry] = candidates[number]
+        else:
             names = [*labels, *(states if isinstance(states[0], str) else ())]
             shown = ", ".join(map(repr, list(labels)[:_MOST_SHOWN])) + ", ..." * (len(labels) > _MOST_SHOWN)
             offer = f"Its labels are {shown}." if labels else f"It has no labels, and states such as {states[0]!r}."
             raise ModelError(f"It has no label or state {entry!r} for terminal=. {offer}{did_you_mean(entry, names)}")
     return {found.get(entry, entry): amount for entry, amount in amounts.items()}
-
-
-def _squeezed(label: object) -> str:
-    return str(label).replace(" ", "")

@@ -9,9 +9,8 @@ import numpy as np
 from anchormdp.core.arrays import index_type
 from anchormdp.core.checks import check_choice, check_count
 from anchormdp.core.labels import TupleLabels
-from anchormdp.gallery.tabulation import branches, check_probability, column, tabulate
-from anchormdp.model.assemble import assemble
-from anchormdp.model.mdp import MDP, as_mdp
+from anchormdp.gallery.tabulation import branches, check_probability, column, ready_made, tabulate
+from anchormdp.model.mdp import MDP
 
 Goal = Literal["restart", "absorb", "uniform", "ordinary"]
 
@@ -62,7 +61,7 @@ def grid(size: int = 21, slip: float = 0.2, goal: Goal = "restart") -> MDP:
         indptr[-4:] = indptr[-5] + len(cells) * np.arange(1, 5)
     reward = np.zeros((len(cells), 4))
     reward[last - size, _MOVES.index("down")] = reward[last - 1, _MOVES.index("right")] = 1
-    data = assemble(
+    return ready_made(
         state=np.repeat(cells, 4),
         indptr=indptr,
         indices=successors,
@@ -70,9 +69,7 @@ def grid(size: int = 21, slip: float = 0.2, goal: Goal = "restart") -> MDP:
         reward=reward.reshape(-1),
         states=TupleLabels.product((size, size), ("row", "column")),
         actions=_MOVES,
-        initial=np.array([0]),
     )
-    return as_mdp(data)
 
 
 def river_swim(n: int = 6) -> MDP:
@@ -104,7 +101,7 @@ def river_swim(n: int = 6) -> MDP:
     reward = np.zeros((n, 2))
     reward[0, 0], reward[-1, 1] = 0.005, 1.0
     successors = branches(np.maximum(place - 1, 0), place, np.minimum(place + 1, n - 1))
-    return tabulate(range(n), ("left", "right"), successors, probabilities, reward)
+    return tabulate(range(n), ("left", "right"), successors, probabilities, reward=reward)
 
 
 def forest(n: int = 3, fire: float = 0.1, *, wait_reward: float = 4.0, cut_reward: float = 2.0) -> MDP:
@@ -134,4 +131,4 @@ def forest(n: int = 3, fire: float = 0.1, *, wait_reward: float = 4.0, cut_rewar
     reward = np.tile([0.0, 1.0], (n, 1))
     reward[0], reward[-1] = 0.0, (wait_reward, cut_reward)
     successors = branches(np.int32(0), np.minimum(column(n) + 1, n - 1))
-    return tabulate(range(n), ("wait", "cut"), successors, [[fire, 1 - fire], [1.0, 0.0]], reward)
+    return tabulate(range(n), ("wait", "cut"), successors, [[fire, 1 - fire], [1.0, 0.0]], reward=reward)

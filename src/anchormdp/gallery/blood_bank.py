@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -14,8 +13,8 @@ from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
-from anchormdp.model.assemble import assemble
-from anchormdp.model.mdp import MDP, as_mdp
+from anchormdp.gallery.tabulation import ready_made
+from anchormdp.model.mdp import MDP
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -95,7 +94,7 @@ def platelets(
     means |= {"orders": order > 0, "ordered": order}
     weights = {"waste": waste, "shortage": shortage, "orders": fixed, "ordered": unit, "stock": holding}
     parts = "weekday", *(f"life_{k}" for k in range(life - 1, 0, -1))
-    mdp = assemble(
+    mdp = ready_made(
         state=np.arange(7 * n_stocks).repeat(side),
         indptr=P.indptr,
         indices=P.indices,
@@ -104,9 +103,8 @@ def platelets(
         states=TupleLabels.product([7, *[side] * (life - 1)], parts),
         minimize=True,
         normalize=True,
-        initial=np.array([0]),
     )
-    return as_mdp(replace(mdp, notes=())).with_objective({name: w for name, w in weights.items() if w != 0} or weights)
+    return mdp.with_objective({name: w for name, w in weights.items() if w != 0} or weights)
 
 
 def _delivery(side: int, odds: Floats) -> csr_array:

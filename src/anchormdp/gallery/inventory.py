@@ -11,7 +11,7 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.labels import TupleLabels
-from anchormdp.gallery.tabulation import column, tabulate
+from anchormdp.gallery.tabulation import after_sales, column, tabulate
 from anchormdp.model.mdp import MDP
 
 if TYPE_CHECKING:
@@ -66,9 +66,8 @@ def lost_sales(
     level = np.minimum(stock + order, capacity)
     cost = period[level] + fixed * (order > 0) + unit * order
     fits = stock + order <= capacity
-    return tabulate(
-        range(capacity + 1), range(largest + 1), left[level], law[::-1], cost, minimize=True, available=fits
-    )
+    states, orders = range(capacity + 1), range(largest + 1)
+    return tabulate(states, orders, left[level], law[::-1], reward=cost, minimize=True, available=fits)
 
 
 def perishable(
@@ -114,7 +113,7 @@ def perishable(
         number = (number + count) * len(shop.orders)
     order = np.array(shop.orders, np.int32)
     expected = (cost @ shop.law)[:, None] + unit * order
-    return tabulate(states, shop.orders, number[:, None] + order[:, None], shop.law, expected, minimize=True)
+    return tabulate(states, shop.orders, number[:, None] + order[:, None], shop.law, reward=expected, minimize=True)
 
 
 def perishable_simulator(
@@ -185,11 +184,8 @@ class _Shop:
 
     def day(self, stock: Any, demand: Ints) -> tuple[list[Ints], Floats]:
         """Return the items kept overnight, oldest first, and the day's cost apart from the order."""
-        left = []
-        for count in stock:
-            left.append(np.maximum(count - demand, 0))
-            demand = np.maximum(demand - count, 0)
-        return left[1:], self.shortage * demand + self.waste * left[0] + self.holding * sum(left[1:])
+        left, unmet = after_sales(stock, demand), np.maximum(demand - sum(stock), 0)
+        return left[1:], self.shortage * unmet + self.waste * left[0] + self.holding * sum(left[1:])
 
     def step(self, stock: tuple[int, ...], order: int, rng: np.random.Generator, n: int) -> tuple[Ints, Floats]:
         kept, cost = self.day(stock, np.arange(len(self.law)))

@@ -59,7 +59,7 @@ def maintenance(
         ("run", "repair", "replace"),
         branches(kept, np.minimum(level + 1, failed), np.int32(failed)),
         branches(1 - fails - wears, wears, fails),
-        np.where(run, running * worn, [0.0, repair, replacement]) + breakdown * (level == failed),
+        reward=np.where(run, running * worn, [0.0, repair, replacement]) + breakdown * (level == failed),
         minimize=True,
         available=(level < failed) | np.array([False, False, True]),
     )

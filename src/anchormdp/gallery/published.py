@@ -10,6 +10,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.checks import check_choice, check_count, check_number
+from anchormdp.gallery.tabulation import after_sales
 from anchormdp.model.mdp import MDP
 from anchormdp.model.system.stages import Stages
 from anchormdp.model.system.system import System
@@ -144,7 +145,7 @@ def two_perishables(
         return (*state[:older], state[-2]), (*state[older:-2], state[-1])
 
     def sell(state: Parts, sold: tuple[int, int]) -> tuple[Parts, int]:
-        a, b = map(_after_sales, products(state), sold)
+        a, b = map(after_sales, products(state), sold)
         return (*a[1:], *b[1:]), sum(sold)
 
     shop = System(
@@ -206,7 +207,7 @@ def ageing_stock(
         return state[:lifetime], (*state[lifetime:], quantity), 3 * quantity
 
     def sell(stock: Parts, wanted: int) -> tuple[Parts, Floats]:
-        expired, *kept = _after_sales(stock[::direction], wanted)[::direction]
+        expired, *kept = after_sales(stock[::direction], wanted)[::direction]
         return kept, 5 * np.maximum(wanted - sum(stock), 0) + waste_cost * expired + sum(kept)
 
     shop = System(
@@ -219,13 +220,3 @@ def ageing_stock(
         max_states=_MOST_STATES,
     )
     return shop.with_law(-np.diff(stats.gamma(4).sf(np.arange(51) - 0.5)))
-
-
-def _after_sales(stock: Parts, wanted: Ints | int) -> list[Ints]:
-    """Return what is left of each batch, when they are sold in this order."""
-    left = []
-    for batch in stock:
-        sold = np.minimum(batch, wanted)
-        left.append(batch - sold)
-        wanted = wanted - sold
-    return left

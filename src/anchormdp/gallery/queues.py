@@ -179,7 +179,7 @@ def _queue(
     """Return the model with these events, each a rate by action and a successor by state."""
     rates, successors = map(list, zip(*events, strict=True))
     if continuous:
-        options.update(rates=True, reward_rate=reward_rate)
+        options.update(rates=True, reward=np.zeros(1), reward_rate=reward_rate)
     else:
         total = sum(rates)
         rates.insert(-1, np.max(total) - total)

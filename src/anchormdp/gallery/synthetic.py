@@ -43,7 +43,7 @@ def garnet(states: int = 100, actions: int = 5, successors: int = 5, seed: int =
     rng, shape = np.random.default_rng(check_count("seed", seed, 0)), (states, actions, successors)
     chosen = _subsets(rng, states * actions, states, successors).reshape(shape)
     weights, reward = rng.standard_exponential(shape), rng.random((states, actions))
-    return tabulate(range(states), range(actions), chosen, weights, reward, normalize=True)
+    return tabulate(range(states), range(actions), chosen, weights, reward=reward, normalize=True)
 
 
 def random_tabular(states: int = 20, actions: int = 4, seed: int = 0) -> MDP:
@@ -104,7 +104,8 @@ def span_family(span: float = 10.0, size: int = 4, actions: int = 2) -> MDP:
     handicap = (np.arange(actions) - state - 1) % actions / actions
     change = ((1 + np.where(pays, handicap, -handicap)) / (2 * span))[..., None]
     probabilities = np.where(pays[..., None] == pays[:, 0], 1 - change, change) / size
-    return tabulate(TupleLabels.product((2, size), ("pays", "place")), range(actions), state[:, 0], probabilities, pays)
+    states = TupleLabels.product((2, size), ("pays", "place"))
+    return tabulate(states, range(actions), state[:, 0], probabilities, reward=pays)
 
 
 def _subsets(rng: np.random.Generator, count: int, total: int, size: int) -> Ints:

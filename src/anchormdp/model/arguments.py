@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.arrays import Floats
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
 
@@ -56,25 +56,6 @@ class Amounts(NamedTuple):
     @property
     def name(self) -> str:
         return "cost" if self.minimize else "reward"
-
-
-class StateSets(Mapping[str, Ints]):
-    """A read-only mapping from names, such as a model checker's labels, to the rising numbers of their states."""
-
-    def __init__(self, sets: Mapping[str, Ints] | None = None) -> None:
-        self._sets = {name: np.unique(np.asarray(states, np.int64)) for name, states in (sets or {}).items()}
-
-    def __getitem__(self, name: str) -> Ints:
-        return read_only(self._sets[name])
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._sets)
-
-    def __len__(self) -> int:
-        return len(self._sets)
-
-    def __repr__(self) -> str:
-        return repr(self._sets)
 
 
 def numbers(name: str, given: Any) -> Floats:

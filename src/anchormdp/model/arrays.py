@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,28 +18,51 @@ from anchormdp.model.chains import chain_rates, check_orientation
 from anchormdp.model.data import ModelData
 from anchormdp.model.matrices import Matrix, find_layout, is_sparse, is_stack
 from anchormdp.model.payments import by_name, read_each
-from anchormdp.model.terminal import Ends, Terminal, TerminalStates
+from anchormdp.model.terminal import Ends, Terminal
 
 
-def from_arrays(
-    P: Any,
-    amounts: Amounts,
-    layout: str | None,
-    available: Any,
-    duration: Any,
-    states: Iterable[Hashable] | None,
-    actions: Iterable[Hashable] | None,
-    terminal: TerminalStates | None,
-    normalize: bool,
-) -> ModelData:
+class Arguments(NamedTuple):
+    """The arguments that `MDP.from_arrays` and `MDP.from_pairs` share, besides `P`."""
+
+    amounts: Amounts
+    duration: Any
+    states: Iterable[Hashable] | None
+    actions: Iterable[Hashable] | None
+    terminal: Terminal
+    normalize: bool
+
+    def check(self) -> None:
+        """Refuse a model that pays nothing."""
+        if self.amounts.reward is None and self.amounts.reward_rate is None and not any(self.terminal.amounts.values()):
+            raise ModelError("The model pays nothing. Give reward= or cost=.")
+
+    def assembled(self, matrix: Matrix, per_row: Callable[..., Any], **rows: Any) -> ModelData:
+        """Return the model with the rows of `matrix`. `per_row` reads an argument as one number for each of them."""
+        amounts, by_row = self.amounts, partial(per_row, by_successor=False)
+        paid = read_each(amounts.name, 0.0 if amounts.reward is None else amounts.reward, per_row)
+        return assemble(
+            indptr=matrix.indptr,
+            indices=matrix.indices,
+            data=matrix.data,
+            reward=np.zeros(matrix.shape[0]) if rows.get("rates") else paid,
+            lump_sum=paid if rows.get("rates") else None,
+            reward_rate=read_each(f"{amounts.name}_rate", amounts.reward_rate, by_row),
+            duration=by_row("duration", self.duration),
+            minimize=amounts.minimize,
+            normalize=self.normalize,
+            **rows,
+        )
+
+
+def from_arrays(P: Any, layout: str | None, available: Any, arguments: Arguments) -> ModelData:
     """Return the arrays of `MDP.from_arrays`."""
-    _require_amounts(amounts, named := Terminal.of(terminal))
+    arguments.check()
     P, layout = find_layout(P, layout)
     matrix = Matrix.of("P", P, layout)
     by_action, like_P = layout == "ass", P.shape if layout == "ssa" else matrix.shape
     S, A = matrix.shape[-1], 1 if layout == "ss" else matrix.shape[0 if by_action else 1]
-    state_labels = labels("states", states, S)
-    ends = _ends(named, state_labels)
+    state_labels = labels("states", arguments.states, S)
+    ends = _ends(arguments.terminal, state_labels)
     rates = chain_rates(P, ends.flags(S), state_labels) if layout == "ss" else None
     if rates is not None:
         matrix = rates
@@ -69,9 +92,9 @@ def from_arrays(
             )
         return spread(values[:, None] if values.ndim == 1 else values)
 
-    if rates is not None and (
-        duration is not None or any(np.shape(given) != like_P for given in by_name(amounts.reward).values())
-    ):
+    amounts = arguments.amounts
+    by_jump = (np.shape(given) == like_P for given in by_name(amounts.reward).values())
+    if rates is not None and (arguments.duration is not None or not all(by_jump)):
         raise ModelError(
             f"P is a generator, so time is continuous. Give {amounts.name}_rate= for what each state pays per unit of "
             f"time, and no duration=. A {amounts.name}= shaped like P is paid at each jump."
@@ -79,73 +102,43 @@ def from_arrays(
     offered = matrix.occupied() if rates is None else np.ones(S, bool)
     if available is not None:
         offered &= per_row("available", available, by_successor=False) != 0
-    reward = read_each(amounts.name, 0.0 if amounts.reward is None else amounts.reward, per_row)
-    return assemble(
+    return arguments.assembled(
+        matrix,
+        per_row,
         state=spread(np.arange(S, dtype=index_type(S))[:, None]),
         action=spread(np.arange(A, dtype=np.int32)),
-        indptr=matrix.indptr,
-        indices=matrix.indices,
-        data=matrix.data,
-        reward=reward if rates is None else np.zeros(S),
-        lump_sum=None if rates is None else reward,
-        reward_rate=read_each(f"{amounts.name}_rate", amounts.reward_rate, partial(per_row, by_successor=False)),
-        duration=per_row("duration", duration, by_successor=False),
         states=state_labels,
-        actions=labels("actions", actions, A),
-        minimize=amounts.minimize,
+        actions=labels("actions", arguments.actions, A),
         rates=rates is not None,
         available=offered,
         terminal=ends,
-        normalize=normalize,
     )
 
 
-def from_pairs(
-    state: Any,
-    P: Any,
-    amounts: Amounts,
-    action: Any,
-    duration: Any,
-    states: Iterable[Hashable] | None,
-    actions: Iterable[Hashable] | None,
-    terminal: TerminalStates | None,
-    normalize: bool,
-) -> ModelData:
+def from_pairs(state: Any, P: Any, action: Any, arguments: Arguments) -> ModelData:
     """Return the arrays of `MDP.from_pairs`."""
-    _require_amounts(amounts, named := Terminal.of(terminal))
+    arguments.check()
     matrix = Matrix.of("P", P)
     if len(matrix.shape) != 2:
         raise ModelError(f"P has shape {matrix.shape}. Give one row per pair, or use MDP.from_arrays.")
-    state_labels = labels("states", states, matrix.shape[1])
-    action_labels = None if actions is None else labels("actions", actions)
+    state_labels = labels("states", arguments.states, matrix.shape[1])
+    action_labels = None if arguments.actions is None else labels("actions", arguments.actions)
     if action is not None:
         action = _column("action", action, matrix.shape[0])
         if action_labels is None:
             action, action_labels = _own_numbers(action)
         else:
             action = _numbered("action", action, action_labels)
-    per_pair = partial(_per_pair, matrix=matrix)
-    return assemble(
+    return arguments.assembled(
+        matrix,
+        partial(_per_pair, matrix=matrix),
         state=_numbered("state", _column("state", state, matrix.shape[0]), state_labels),
         action=action,
-        indptr=matrix.indptr,
-        indices=matrix.indices,
-        data=matrix.data,
-        reward=read_each(amounts.name, 0.0 if amounts.reward is None else amounts.reward, per_pair),
-        reward_rate=read_each(f"{amounts.name}_rate", amounts.reward_rate, partial(per_pair, by_successor=False)),
-        duration=_per_pair("duration", duration, matrix, by_successor=False),
         states=state_labels,
         actions=action_labels,
-        minimize=amounts.minimize,
-        terminal=_ends(named, state_labels),
-        normalize=normalize,
+        terminal=_ends(arguments.terminal, state_labels),
         locate="row {}".format,
     )
-
-
-def _require_amounts(amounts: Amounts, terminal: Terminal) -> None:
-    if amounts.reward is None and amounts.reward_rate is None and not any(terminal.amounts.values()):
-        raise ModelError("The model pays nothing. Give reward= or cost=.")
 
 
 def _ends(terminal: Terminal, states: Sequence[Hashable]) -> Ends:

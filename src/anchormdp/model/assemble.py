@@ -10,10 +10,8 @@ import numpy as np
 from anchormdp.core.arrays import Flags, Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.kernels.assembly import STAY
-from anchormdp.model.arguments import StateSets
-from anchormdp.model.data import ModelData
+from anchormdp.model.data import ByName, ModelData
 from anchormdp.model.dynamics import SparseDynamics
-from anchormdp.model.measures import Measures
 from anchormdp.model.pairs import arrange_pairs, check_numbers, ended_pairs
 from anchormdp.model.payments import Named, Payments, by_name, each
 from anchormdp.model.raw_rows import RawRows, pick
@@ -88,7 +86,7 @@ def assemble(
         duration=duration,
         continuous=rates,
         initial=initial,
-        labels=StateSets(labels),
+        labels=labels or {},
         notes=notes,
     )
     terminal_value = None if terminal is None else terminal.values(len(states))
@@ -115,12 +113,14 @@ def checked(data: ModelData, payments: Payments, describe: Callable[[int], str])
         raise ModelError(f"A {word} rate is paid per unit of time, but the actions take no time. Give a duration.")
     if initial is not None:
         check_numbers("A start state", initial := np.array(initial, np.int64), data.n_states)
-    for name, states in data.labels.items():
+    labels = {name: read_only(np.unique(np.asarray(states, np.int64))) for name, states in data.labels.items()}
+    for name, states in labels.items():
         check_numbers(f"A state with the label {name!r}", states, data.n_states)
     unnamed = measures.pop(None, None)
     mdp = replace(
         data,
-        measures=Measures(measures),
+        measures=ByName(measures),
+        labels=ByName(labels),
         objective=None,
         amounts=unnamed,
         minimize=bool(data.minimize),

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence, Sized
+from collections.abc import Hashable, Iterator, Sequence, Sized
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
-from anchormdp.core.space import END
 from anchormdp.kernels.pooling import Block
 from anchormdp.model.arguments import call_note
-from anchormdp.model.merging import TERMS, GrowingAmounts, GrowingRows, Merger, row_sums
+from anchormdp.model.merging import TERMS, GrowingAmounts, GrowingRows, Merger
 from anchormdp.model.numbering import ArrayNumbering, as_batch, label_at
 from anchormdp.model.payments import by_measure
-from anchormdp.model.rules import Found, Rules, ask, unlisted
+from anchormdp.model.rules import Found, Rules, unlisted
 from anchormdp.model.transitions import RawRows
 
 _FIRST_CALL = 256  # states, before it is known how many triples an action has
@@ -27,11 +26,11 @@ _CHUNK, _FEW_TRIPLES = 1 << 16, 16  # the terms, and the least number of triples
 class BlockRecorder:
     """Rows as they are found, a block for each call. States and actions are numbered as they are met."""
 
-    def __init__(self, rules: Rules, states: Sequence[Hashable], limit: int | None, normalize: bool = False) -> None:
+    def __init__(self, rules: Rules, states: Sequence[Hashable], limit: int | None) -> None:
         self.rules, self.open, self.states = rules, limit is not None, ArrayNumbering.of(states)
         self.actions: dict[Hashable, int] = {}
         self.pairs: list[tuple[Ints, Ints]] = []  # for each block, its states and its action
-        self.merger, self.merged, self.paid = Merger(normalize or rules.rates), GrowingRows(), GrowingAmounts()
+        self.merger, self.merged, self.paid = Merger(rules.normalize or rules.rates), GrowingRows(), GrowingAmounts()
         self.steps: dict[Hashable, int] = {}  # by action, the states for one call
 
     def record(self, numbers: Ints, action: Hashable) -> None:
@@ -60,7 +59,7 @@ class BlockRecorder:
             block, means = self._chunk(chunk, done, size, state, action)
             if rows is None and len(chunk) != count and (not merge or len(block[2]) <= TERMS):
                 return block, means
-            sums.append(row_sums(RawRows.of(*block)))
+            sums.append(RawRows.of(*block).sums())
             paid.extend(means, size)
             rows, done = self.merger.merged(block, len(self.states), np.zeros(size, bool), rows), done + len(chunk)
             if len(chunk) != count:
@@ -74,11 +73,9 @@ class BlockRecorder:
 
     def _triples(self, state: Any, action: Hashable) -> Iterator[Any]:
         """Yield a call's triples, and set the size of the next call by how many of them the function holds at once."""
-        returned = [(self.rules.end_weight, state, 0.0)] if action == END else ask(self.rules.outcomes, state, action)
+        returned = self.rules.returned(state, action)
         held = len(returned) if isinstance(returned, Sized) else 1
         self.steps[action] = max(_HELD // max(held, 1), _FIRST_CALL)
-        if not isinstance(returned, Iterable):
-            raise self.rules.malformed(state, action, f"it returned {returned!r}")
         try:
             yield from returned
         except Exception as error:  # a generator runs only now

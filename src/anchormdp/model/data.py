@@ -2,21 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, TypeVar
 
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.space import Labelled, Space
-from anchormdp.kernels.rows import Rows, signed, to_csr
-from anchormdp.model.arguments import StateSets
+from anchormdp.core.wording import listed
+from anchormdp.kernels.rows import Rows, to_csr
 from anchormdp.model.dynamics import Dynamics
-from anchormdp.model.measures import Measure, Measures, Objective, leading_measure, no_objective, weighted, weights_of
+from anchormdp.model.measures import Measure, Objective, leading_measure, no_objective, weighted, weights_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+
+_Entry = TypeVar("_Entry")
+
+
+class ByName(Mapping[str, _Entry]):
+    """A read-only mapping from names. Unlike a `MappingProxyType`, it can be pickled."""
+
+    def __init__(self, entries: Mapping[str, _Entry] | None = None) -> None:
+        self._entries = dict(entries or {})
+
+    def __getitem__(self, name: str) -> _Entry:
+        return self._entries[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._entries)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def __repr__(self) -> str:
+        return f"<Mapping of {listed(self) or 'nothing'}>"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -25,7 +47,7 @@ class ModelData(Labelled):
 
     space: Space
     dynamics: Dynamics
-    measures: Mapping[str, Measure] = field(default_factory=Measures)  # empty where the amounts have no names
+    measures: Mapping[str, Measure] = field(default_factory=ByName)  # empty where the amounts have no names
     objective: Mapping[str, float] | None = None  # the weight of each measure that counts
     amounts: Measure | None = None  # what is optimised; None until an objective is chosen among several measures
     minimize: bool = False
@@ -35,7 +57,7 @@ class ModelData(Labelled):
     continuous: bool = False  # built from rates: durations are exponential
     initial: Ints | None = None  # the numbers of the start states, where known
     must_end: bool = False  # under the total cost, a run that never reaches a terminal state is worth infinity
-    labels: Mapping[str, Ints] = field(default_factory=StateSets)  # the numbers of the states that bear each label
+    labels: Mapping[str, Ints] = field(default_factory=ByName)  # the numbers of the states that bear each label
     notes: tuple[str, ...] = ()  # what every result on this model should say, such as that rows were rescaled
 
     @property
@@ -107,7 +129,7 @@ class ModelData(Labelled):
 
     def paying(self, amounts: Measure) -> Self:
         """Return the model with these amounts, unchecked, in place of all its own."""
-        return replace(self, measures=Measures(), objective=None, amounts=amounts, costs=None)
+        return replace(self, measures=ByName(), objective=None, amounts=amounts, costs=None)
 
     def without_terminal_amounts(self) -> Self:
         """Return the model for a long-run average, in which an amount that is paid once has no place."""
@@ -132,23 +154,13 @@ class ModelData(Labelled):
 
     def actions_alike(self, states: Ints) -> Flags:
         """Return, for each of these state numbers, whether all its actions have the same row, amounts and duration."""
-        state_ptr, indptr = self.space.state_ptr, signed(self.rows.indptr)
-        owner, offset = _ranges(state_ptr[states + 1] - state_ptr[states])
-        first = state_ptr[states][owner]
-        pair = first + offset
-        length = indptr[pair + 1] - indptr[pair]
-        differs = length != indptr[first + 1] - indptr[first]
+        if (alike := self.space.actions_alike(states)).all():
+            return alike
+        pairs = np.flatnonzero(np.isin(self.space.state, states))
+        first, P = self.space.state_ptr[self.space.state[pairs]], self.P
+        differs = np.diff((P[pairs] - P[first]).indptr) > 0  # a difference stores no zeros
         paid = [part for measure in self.all_amounts.values() for part in (measure.reward, measure.reward_rate)]
         for amounts in (self.duration, *paid):
             if amounts is not None:
-                differs |= amounts[pair] != amounts[first]
-        row, entry = _ranges(np.where(differs, 0, length))
-        for by_entry in (self.rows.indices, self.rows.data):
-            differs[row[by_entry[indptr[pair[row]] + entry] != by_entry[indptr[first[row]] + entry]]] = True
-        return np.bincount(owner[differs], minlength=len(states)) == 0
-
-
-def _ranges(lengths: Ints) -> tuple[Ints, Ints]:
-    """Return, for ranges of these lengths laid end to end, each entry's range and its place in that range."""
-    which = np.repeat(np.arange(len(lengths)), lengths)
-    return which, np.arange(len(which)) - (np.cumsum(lengths) - lengths)[which]
+                differs |= amounts[pairs] != amounts[first]
+        return ~np.isin(states, self.space.state[pairs[differs]])

@@ -14,12 +14,14 @@ import numpy as np
 from anchormdp.core.arrays import Ints, index_type
 from anchormdp.core.checks import check_count
 from anchormdp.core.errors import ModelError
-from anchormdp.core.labels import TupleLabels
+from anchormdp.core.labels import TupleLabels, label_numbers
 from anchormdp.core.space import END, number_actions
 from anchormdp.model.arguments import Actions, Shape, States, labels, state_list
 from anchormdp.model.payments import Named
 from anchormdp.model.rules import action_list
-from anchormdp.model.terminal import Ends, Terminal
+from anchormdp.model.terminal import Ends, Terminal, TerminalStates
+
+MAX_STATES = 1_000_000  # by default; ten times as many where they are handled in arrays
 
 
 @dataclass(frozen=True)
@@ -37,12 +39,14 @@ class Domain:
         cls,
         start: States | None,
         states: int | Iterable[Hashable] | None,
-        shape: Shape | None,
-        terminal: Terminal,
-        max_states: int,
+        shape: Shape | None = None,
+        ends: TerminalStates | None = None,
+        max_states: int | None = None,
+        arrays: bool = False,
     ) -> Domain:
-        """Read the arguments, and check what can be checked before the work of exploring."""
-        limit = check_count("max_states", max_states)
+        """Read the arguments, and check what can be checked before exploring, in `arrays` or state by state."""
+        usual = MAX_STATES * (10 if arrays else 1)
+        terminal, limit = Terminal.of(ends), check_count("max_states", usual if max_states is None else max_states)
         listed = _listed(states, shape, limit)
         first = () if start is None else labels("start", state_list(start))
         if not (first if listed is None else listed):
@@ -51,22 +55,15 @@ class Domain:
             )
         if listed is None or not terminal.amounts:
             return cls(first, listed, limit, terminal)
-        ends = terminal.among(listed)
-        return cls(first, listed, limit, Terminal(amounts={listed[k]: 0.0 for k in ends.states.tolist()}), ends)
+        found = terminal.among(listed)
+        return cls(first, listed, limit, Terminal(amounts={listed[k]: 0.0 for k in found.states.tolist()}), found)
 
     def starts(self, states: Sequence[Hashable]) -> Ints | None:
         """Return the numbers of the start states among `states`, if any are given."""
-        many = len(self.start) > 8  # then one pass is faster than a search for each
-        find = ({state: number for number, state in enumerate(states)}.__getitem__) if many else states.index
-        numbers = []
-        for state in self.start:
-            try:
-                numbers.append(find(state))
-            except (KeyError, ValueError):
-                raise ModelError(
-                    f"start holds {state!r}, which is not one of the model's states. Choose one of them."
-                ) from None
-        return np.array(numbers) if numbers else None
+        numbers = label_numbers(set(self.start), states) if self.start else {}
+        for state in (state for state in self.start if state not in numbers):
+            raise ModelError(f"start holds {state!r}, which is not one of the model's states. Choose one of them.")
+        return np.array([numbers[state] for state in self.start]) if self.start else None
 
     def terminal_values(self, states: Sequence[Hashable]) -> Named | None:
         """Return what ending in each of `states` is worth, if any has an amount."""

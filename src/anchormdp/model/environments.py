@@ -11,6 +11,7 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.extras import require
 from anchormdp.model.arguments import Amounts
 from anchormdp.model.data import ModelData
+from anchormdp.model.domain import Domain
 from anchormdp.model.functions import from_rules
 from anchormdp.model.rules import Rules
 
@@ -53,7 +54,7 @@ def from_gymnasium(env: Any, restart: bool) -> ModelData:
     if ends and restart and not starts:
         raise ModelError(f"{inner} has no initial_state_distrib, so restart=True cannot tell where to start again.")
     listed = [*states, _ENDED] if ends and not restart else states
-    return from_rules(Rules(transitions, False, actions, states=listed, start=list(starts)), Amounts(None, None, False))
+    return from_rules(Rules(transitions, False, actions), Domain.of(list(starts), listed), Amounts(None, None, False))
 
 
 def _check_wrappers(env: Any, inner: Any) -> None:

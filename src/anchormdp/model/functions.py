@@ -9,7 +9,6 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.checks import check_number
-from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Space
 from anchormdp.model import plain, vectorized
 from anchormdp.model.arguments import Amounts
@@ -23,31 +22,18 @@ from anchormdp.model.rules import Found, Rules
 
 
 def from_rules(
-    rules: Rules,
-    amounts: Amounts,
-    in_batches: bool = False,
-    max_states: int | None = None,
-    progress: bool | None = None,
-    duration: Any = None,
-    normalize: bool = False,
+    rules: Rules, domain: Domain, amounts: Amounts, progress: bool | None = None, duration: Any = None
 ) -> ModelData:
     """Return the arrays of `MDP.from_function` or `MDP.from_rates`."""
     from anchormdp.presentation.progress import counter  # a layer above this one
 
-    if not callable(rules.outcomes):
-        kind = type(rules.outcomes).__name__
-        raise ModelError(
-            f"The first argument is a {kind}. Give a function of state and action, or use MDP.from_arrays."
-        )
-    actions, caller = checked_actions(rules.actions, in_batches), vectorized if in_batches else plain
-    limit = caller.MAX_STATES if max_states is None else max_states
-    domain = Domain.of(rules.start, rules.states, rules.shape, rules.terminal, limit)
-    rules = replace(rules, actions=actions, terminal=domain.terminal)
+    rules = replace(rules, actions=checked_actions(rules.actions, rules.vectorized), terminal=domain.terminal)
+    caller = vectorized if rules.vectorized else plain
     with counter("Exploring", progress) as show:
         if domain.listed is None:
-            found = _sorted(caller.explore(rules, domain.start, domain.limit, show, normalize), len(domain.start))
+            found = _sorted(caller.explore(rules, domain.start, domain.limit, show), len(domain.start))
         else:
-            found = caller.explore(rules, domain.listed, None, show, normalize)
+            found = caller.explore(rules, domain.listed, None, show)
             found = replace(found, initial=domain.starts(domain.listed))
     values = domain.terminal_values(found.states)
     (numbers, actions), (indptr, indices, data) = numbered_actions(found.actions), found.rows
@@ -59,14 +45,14 @@ def from_rules(
         data=data,
         reward=np.zeros(len(found.state)) if rules.rates else found.payment,
         lump_sum=found.payment if rules.rates else None,
-        reward_rate=pair_amounts(f"{amounts.name}_rate", amounts.reward_rate, found, in_batches),
-        duration=pair_amounts("duration", duration, found, in_batches),
+        reward_rate=pair_amounts(f"{amounts.name}_rate", amounts.reward_rate, found, rules.vectorized),
+        duration=pair_amounts("duration", duration, found, rules.vectorized),
         states=found.states,
         actions=actions,
         minimize=amounts.minimize,
         rates=rules.rates,
         initial=found.initial,
-        normalize=normalize,
+        normalize=rules.normalize,
     )
     if values is None:
         return mdp

@@ -21,6 +21,7 @@ from anchormdp.model.arguments import (
     States,
 )
 from anchormdp.model.data import ModelData
+from anchormdp.model.domain import Domain
 from anchormdp.model.rules import Rules
 from anchormdp.model.terminal import Terminal, TerminalStates
 
@@ -142,7 +143,8 @@ class MDP(ModelData):
         'move'
         """
         amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
-        return as_mdp(arrays.from_arrays(P, amounts, layout, available, duration, states, actions, terminal, normalize))
+        arguments = arrays.Arguments(amounts, duration, states, actions, Terminal.of(terminal), normalize)
+        return as_mdp(arrays.from_arrays(P, layout, available, arguments))
 
     @staticmethod
     def from_pairs(
@@ -199,7 +201,8 @@ class MDP(ModelData):
         'go'
         """
         amounts = Amounts.of(reward, cost, reward_rate, cost_rate, minimize)
-        return as_mdp(arrays.from_pairs(state, P, amounts, action, duration, states, actions, terminal, normalize))
+        arguments = arrays.Arguments(amounts, duration, states, actions, Terminal.of(terminal), normalize)
+        return as_mdp(arrays.from_pairs(state, P, action, arguments))
 
     @staticmethod
     def from_function(
@@ -266,9 +269,10 @@ class MDP(ModelData):
         >>> print(f"{am.solve(mdp, discount=1).value[0]:.2f}")
         5.00
         """
-        rules = Rules(transitions, False, actions, available, Terminal.of(terminal), start, states, shape)
+        rules = Rules(transitions, False, actions, available, vectorized, normalize)
+        domain = Domain.of(start, states, shape, terminal, max_states, vectorized)
         amounts = Amounts.of(None, None, reward_rate, cost_rate, minimize)
-        return as_mdp(functions.from_rules(rules, amounts, vectorized, max_states, progress, duration, normalize))
+        return as_mdp(functions.from_rules(rules, domain, amounts, progress, duration))
 
     @staticmethod
     def from_rates(
@@ -330,9 +334,10 @@ class MDP(ModelData):
         >>> mdp.n_states, mdp.minimize
         (10, True)
         """
-        rules = Rules(events, True, actions, available, Terminal.of(terminal), start, states, shape)
+        rules = Rules(events, True, actions, available, vectorized)
+        domain = Domain.of(start, states, shape, terminal, max_states, vectorized)
         amounts = Amounts.of(None, None, reward_rate, cost_rate, minimize)
-        return as_mdp(functions.from_rules(rules, amounts, vectorized, max_states, progress))
+        return as_mdp(functions.from_rules(rules, domain, amounts, progress))
 
     @staticmethod
     def from_gymnasium(env: Env | str, *, restart: bool = False) -> MDP:

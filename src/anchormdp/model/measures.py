@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -33,25 +33,6 @@ class Measure:
     reward_error: Floats | None = None
     rate_error: Floats | None = None
     terminal_error: float = 0.0
-
-
-class Measures(Mapping[str, Measure]):
-    """A read-only mapping from names to a model's measures."""
-
-    def __init__(self, measures: Mapping[str, Measure] | None = None) -> None:
-        self._measures = dict(measures or {})
-
-    def __getitem__(self, name: str) -> Measure:
-        return self._measures[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._measures)
-
-    def __len__(self) -> int:
-        return len(self._measures)
-
-    def __repr__(self) -> str:
-        return f"<Measures: {listed(self) or 'none'}>"
 
 
 def no_objective(names: Collection[str]) -> ModelError:

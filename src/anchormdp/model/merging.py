@@ -6,10 +6,10 @@ from array import array
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Floats, Ints, index_type
+from anchormdp.core.arrays import Flags, Floats, Ints, index_type, pointers
 from anchormdp.kernels.assembly import copy_rows
 from anchormdp.kernels.pooling import Block, fold
-from anchormdp.kernels.rounding import FREE_MISS, sum_rows
+from anchormdp.kernels.rounding import FREE_MISS
 from anchormdp.model.raw_rows import RawRows
 
 TERMS = 1 << 16  # that a builder holds before it merges them
@@ -23,13 +23,6 @@ def normalized_rows(raw: RawRows, n_columns: int) -> Block:
     faulty, _ = copy_rows(0, len(raw.begin), *source, indptr, indices, data, np.empty(0))
     assert faulty < 0
     return indptr, indices[: indptr[-1]], data[: indptr[-1]]
-
-
-def row_sums(raw: RawRows) -> Floats:
-    """Return the sum of each row."""
-    sums = np.empty(len(raw.begin))
-    sum_rows(0, len(sums), raw.begin, raw.end, raw.data, sums)
-    return sums
 
 
 class Merger:
@@ -70,9 +63,7 @@ class GrowingRows:
 
     def arrays(self) -> Block:
         """Return the pointers, indices and entries, which share this object's memory."""
-        indptr = np.zeros(len(self._lengths) + 1, index_type(len(self)))
-        np.cumsum(np.asarray(self._lengths), out=indptr[1:])
-        return indptr, np.asarray(self._indices), np.asarray(self._data)
+        return pointers(np.asarray(self._lengths)), np.asarray(self._indices), np.asarray(self._data)
 
 
 class GrowingAmounts:

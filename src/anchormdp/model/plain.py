@@ -13,19 +13,15 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END, Space
 from anchormdp.model.arguments import ask
 from anchormdp.model.domain import native
-from anchormdp.model.merging import TERMS, GrowingAmounts, GrowingRows, Merger, row_sums
+from anchormdp.model.merging import TERMS, GrowingAmounts, GrowingRows, Merger
 from anchormdp.model.payments import AmountList, Named, by_name, each
 from anchormdp.model.raw_rows import RawRows
 from anchormdp.model.rules import Found, Rules, action_list, no_action, takes_action, too_many, unlisted
 
-MAX_STATES = 1_000_000
 
-
-def explore(
-    rules: Rules, states: Sequence[Hashable], limit: int | None, show: Callable[[str], None], normalize: bool
-) -> Found:
+def explore(rules: Rules, states: Sequence[Hashable], limit: int | None, show: Callable[[str], None]) -> Found:
     """Return the rows of `states` and, given a `limit` on their number, of all the states that they lead to."""
-    rows, ends = _Recorder(rules, states, limit, normalize), rules.terminal.holds if rules.terminal else None
+    rows, ends = _Recorder(rules, states, limit), rules.terminal.holds if rules.terminal else None
     for number, state in enumerate(rows.states):  # the list grows as it is read
         if number % 256 == 0:
             show(f"{number:,} of {len(rows.states):,} states, {len(rows.merged) + len(rows.data):,} transitions")
@@ -68,20 +64,19 @@ def amounts(name: str, function: Callable[..., Any], pairs: Found | Space) -> Na
 class _Recorder:
     """Rows as they are found. States and actions are numbered in the order in which they are met."""
 
-    def __init__(self, rules: Rules, states: Iterable[Hashable], limit: int | None, normalize: bool = False) -> None:
+    def __init__(self, rules: Rules, states: Iterable[Hashable], limit: int | None) -> None:
         self.rules, self.limit, self.states = rules, limit, list(states)
         self.numbers = {state: number for number, state in enumerate(self.states)}
         self.actions: dict[Hashable, int] = {}
         self.state, self.action = array("i"), array("i")
-        self.merger, self.merged, self.paid = Merger(normalize or rules.rates), GrowingRows(), GrowingAmounts()
+        self.merger, self.merged, self.paid = Merger(rules.normalize or rules.rates), GrowingRows(), GrowingAmounts()
         self._begin_block()
 
     def record(self, number: int, state: Hashable, action: Hashable) -> None:
         if not isinstance(action, Hashable):
             raise ModelError(f"State {state!r} has the action {action!r}. Use a number, a string or a tuple.")
-        triples = [(self.rules.end_weight, state, 0.0)] if action == END else self.rules.triples(state, action)
         numbers, indices, data, payments = self.numbers, self.indices, self.data, self.payments.plain
-        for triple in triples:
+        for triple in self.rules.triples(state, action):
             try:
                 weight, successor, payment = triple
                 if weight == 0:
@@ -119,7 +114,7 @@ class _Recorder:
         raw = RawRows.of(*block)
         self.paid.extend(by_name(each(raw.means, self.payments.arrays())), len(raw.begin))
         if len(self.data) > TERMS:
-            block = self.merger.merged(block, len(self.states), self.merger.misses(row_sums(raw)))
+            block = self.merger.merged(block, len(self.states), self.merger.misses(raw.sums()))
         self.merged.extend(*block)
         self._begin_block()
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints, index_type, read_only
+from anchormdp.core.arrays import Floats, Ints, pointers, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.kernels.assembly import STAY, weigh_rows
+from anchormdp.kernels.rounding import sum_rows
 from anchormdp.kernels.threads import parallel_map, split
 
 
@@ -39,6 +40,12 @@ class RawRows:
         room = _room(np.maximum(pick(np.diff(self.room), rows, 1), least), self.room.dtype)
         return RawRows(read_only(begin), read_only(end), self.indices, self.data, room)
 
+    def sums(self) -> Floats:
+        """Return the sum of each row."""
+        sums = np.empty(len(self.begin))
+        parallel_map(split(self.room), sum_rows, self.begin, self.end, self.data, sums)
+        return sums
+
     def means(self, values: Floats) -> Floats:
         """Return each row's expectation of `values`, which has one entry for each of `data`."""
         means = np.empty(len(self.begin))
@@ -54,9 +61,8 @@ def pick(values: np.ndarray, rows: Ints, stay: float) -> np.ndarray:
 
 
 def _room(lengths: Ints, narrowest: np.dtype) -> Ints:
-    room = np.zeros(len(lengths) + 1, np.result_type(narrowest, index_type(int(lengths.sum()))))
-    np.cumsum(lengths, out=room[1:])
-    return read_only(room)
+    room = pointers(lengths)
+    return read_only(room.astype(np.result_type(narrowest, room), copy=False))
 
 
 def _view(array: np.ndarray, *types: type) -> np.ndarray:

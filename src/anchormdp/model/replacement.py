@@ -136,7 +136,7 @@ def _check_choice(mdp: ModelData, moves: dict[str, Any], amounts: Amounts, durat
 
 
 def _from_function(mdp: ModelData, function: Any, in_batches: bool) -> tuple[RawRows, Named | None]:
-    rules = Rules(outcomes=function, rates=mdp.continuous)
+    rules = Rules(function, mdp.continuous)
     found, row = (vectorized if in_batches else plain).revisit(rules, mdp.space)
     return RawRows.of(*found.rows).take(row), each(lambda paid: paid[row], found.payment)
 

@@ -10,7 +10,7 @@ from anchormdp.core.arrays import Floats
 from anchormdp.core.errors import ModelError, is_near_miss
 from anchormdp.core.space import Space
 from anchormdp.kernels.assembly import STAY
-from anchormdp.kernels.rounding import FREE_MISS, LARGEST_MISS, MOST_DIGITS, count_digits, first_unexplained, sum_rows
+from anchormdp.kernels.rounding import FREE_MISS, LARGEST_MISS, MOST_DIGITS, count_digits, first_unexplained
 from anchormdp.kernels.threads import parallel_map, split
 from anchormdp.model.raw_rows import RawRows
 
@@ -22,8 +22,7 @@ _MOST_COMPARED = 20_000
 
 def rescaling_notes(raw: RawRows, space: Space, normalize: bool, describe: Callable[[int], str]) -> tuple[str, ...]:
     """Return the note that rows were rescaled, if any was. Unless `normalize`, rounding must explain each of them."""
-    pieces, sums = split(raw.room), np.empty(space.n_pairs)
-    parallel_map(pieces, sum_rows, raw.begin, raw.end, raw.data, sums)
+    pieces, sums = split(raw.room), raw.sums()
     sums[raw.begin == STAY] = 1.0
     if not normalize:
         for pair in parallel_map(pieces, first_unexplained, raw.begin, raw.end, raw.data, sums, _usual_digits(raw)):

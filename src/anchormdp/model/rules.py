@@ -11,6 +11,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Ints
 from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.space import END
 from anchormdp.kernels.pooling import Block
 from anchormdp.model.arguments import Outcomes, PairTest, ask, call_note, describe_call, in_order
 from anchormdp.model.payments import Named
@@ -25,20 +26,26 @@ class Rules:
     rates: bool
     actions: Any = ()  # labels, or a function from a state to labels
     available: PairTest | None = None
+    vectorized: bool = False
+    normalize: bool = False
     terminal: Terminal = field(default_factory=Terminal)
-    start: Any = None
-    states: Any = None
-    shape: Any = None
 
-    @property
-    def end_weight(self) -> float:
-        """The weight of a terminal state's loop: certain, or no event at all."""
-        return 0.0 if self.rates else 1.0
+    def __post_init__(self) -> None:
+        if not callable(self.outcomes):
+            kind = type(self.outcomes).__name__
+            raise ModelError(
+                f"The first argument is a {kind}. Give a function of state and action, or use MDP.from_arrays."
+            )
+
+    def returned(self, state: Any, action: Hashable) -> Iterable[Any]:
+        """Return what the function gives for a pair. A terminal state's loop is certain, or is no event at all."""
+        found = [(0.0 if self.rates else 1.0, state, 0.0)] if action == END else ask(self.outcomes, state, action)
+        if not isinstance(found, Iterable):
+            raise self.malformed(state, action, f"it returned {found!r}")
+        return found
 
     def triples(self, state: Any, action: Hashable) -> list[Any]:
-        returned = ask(self.outcomes, state, action)
-        if not isinstance(returned, Iterable):
-            raise self.malformed(state, action, f"it returned {returned!r}")
+        returned = self.returned(state, action)
         try:
             return list(returned)
         except Exception as error:  # a generator runs only now

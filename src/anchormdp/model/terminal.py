@@ -13,6 +13,7 @@ import numpy as np
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.checks import check_number
 from anchormdp.core.errors import ModelError, did_you_mean
+from anchormdp.core.labels import label_numbers
 from anchormdp.model.arguments import ask, labels, state_list
 from anchormdp.model.payments import AmountList, Named, check_names, each
 
@@ -97,7 +98,7 @@ class Terminal:
             return Ends(np.flatnonzero(self.mask))
         if not self.amounts:
             return Ends(np.empty(0, np.int64))
-        numbers = _numbers(self.amounts, states)
+        numbers = label_numbers(self.amounts, states)
         for label in self.amounts:
             if label not in numbers:
                 self._check_absent(label, states, complete)
@@ -131,14 +132,3 @@ def _amount(state: Hashable, amount: object) -> Worth:
         return check_number(what, amount, "a finite number", math.isfinite)
     check_names(amount, what)
     return {name: check_number(what, value, "a finite number", math.isfinite) for name, value in amount.items()}
-
-
-def _numbers(wanted: Mapping[Hashable, Worth], states: Sequence[Hashable]) -> dict[Hashable, int]:
-    """Return the number of each of the `wanted` labels that is one of the states."""
-    if isinstance(states, range):  # which searches entry by entry for any number but Python's own int
-        numeric: list[Any] = [label for label in wanted if isinstance(label, Real)]
-        whole = {label: int(label) for label in numeric if float(label).is_integer()}
-        return {label: states.index(number) for label, number in whole.items() if number in states}
-    if len(wanted) <= 8:
-        return {label: states.index(label) for label in wanted if label in states}
-    return {state: number for number, state in enumerate(states) if state in wanted}

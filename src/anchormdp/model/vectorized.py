@@ -16,14 +16,10 @@ from anchormdp.model.numbering import BATCH, as_batch, label_at, whole_parts
 from anchormdp.model.payments import Named, by_measure
 from anchormdp.model.rules import Found, Rules, ask, takes_action, too_many
 
-MAX_STATES = 10_000_000
 
-
-def explore(
-    rules: Rules, states: Sequence[Hashable], limit: int | None, show: Callable[[str], None], normalize: bool
-) -> Found:
+def explore(rules: Rules, states: Sequence[Hashable], limit: int | None, show: Callable[[str], None]) -> Found:
     """Return the rows of `states` and, given a `limit` on the number of states, of all those that they lead to."""
-    rows, done, rounds = BlockRecorder(rules, states, limit, normalize), 0, 0
+    rows, done, rounds = BlockRecorder(rules, states, limit), 0, 0
     caller = BatchCaller(rules.actions, rules.available, rules.terminal)
     while done < len(rows.states):
         show(f"{done:,} of {len(rows.states):,} states")

@@ -37,14 +37,10 @@ class Estimate(NamedTuple):
             return cls.of(solution, int(states[0]))
         value, lower, upper = (getattr(solution, name)[states] * weights[states] for name in FIGURES)
         with np.errstate(invalid="ignore"):
-            least, most = (
-                ends.sum() + side * 2 * len(states) * EPS * abs(ends).sum() for ends, side in ((lower, -1), (upper, 1))
-            )
-            return cls(
-                float(value.sum()),
-                float(np.fmax(least, solution.lower[states].min())),
-                float(np.fmin(most, solution.upper[states].max())),
-            )
+            error = 2 * len(states) * EPS
+            least = np.fmax(lower.sum() - error * abs(lower).sum(), solution.lower[states].min())
+            most = np.fmin(upper.sum() + error * abs(upper).sum(), solution.upper[states].max())
+            return cls(float(value.sum()), float(least), float(most))
 
 
 def has_one_gain(solution: Solution) -> bool:
@@ -54,11 +50,8 @@ def has_one_gain(solution: Solution) -> bool:
 
 def shown_measures(solution: Solution) -> Mapping[str, Solution]:
     """Return the measures, unless there is only one and it is the objective itself."""
-    return (
-        {}
-        if dict.fromkeys(solution.measures, 1) == solution.objective and len(solution.measures) == 1
-        else solution.measures
-    )
+    is_objective = len(solution.measures) == 1 and dict.fromkeys(solution.measures, 1) == solution.objective
+    return {} if is_objective else solution.measures
 
 
 def objective_words(solution: Solution) -> str:

@@ -98,9 +98,8 @@ class _Display:
 
     def _parts(self, progress: Progress) -> Iterator[str]:
         record, left = progress.record, progress.seconds_left
-        yield ("#" * self._filled(record.gap, progress.tol if progress.tol < math.inf else progress.max_loss)).ljust(
-            _BAR, "."
-        )
+        goal = progress.tol if progress.tol < math.inf else progress.max_loss
+        yield ("#" * self._filled(record.gap, goal)).ljust(_BAR, ".")
         if math.isfinite(record.gap):
             # Where values differ by state, the range of all the bounds does not close. The gap does.
             closes = record.upper - record.lower <= 2 * record.gap

@@ -67,13 +67,8 @@ class Scale:
             side.set_major_formatter(lambda number, _: f"{number:,.0f}" if 1 <= number < 1e7 else f"{number:g}")
             side.set_minor_locator(ticker.NullLocator())
         else:
-            side.set_major_locator(
-                ticker.MaxNLocator(
-                    min(letters // 8, 7) if isinstance(side, axis.XAxis) else 7,
-                    steps=[1, 2, 5, 10],
-                    integer=self.kind == "whole",
-                )
-            )
+            most = min(letters // 8, 7) if isinstance(side, axis.XAxis) else 7
+            side.set_major_locator(ticker.MaxNLocator(most, steps=[1, 2, 5, 10], integer=self.kind == "whole"))
             factor, unit = (100, "%") if self.kind == "percent" else (1, "")
             side.set_major_formatter(lambda number, _: f"{factor * number:,.12g}{unit}")
 

@@ -19,7 +19,7 @@ from anchormdp.presentation.measures import Estimate, has_one_gain, objective_wo
 from anchormdp.presentation.records import is_from_fixed_data
 from anchormdp.presentation.summary import Summary, html_table
 from anchormdp.reports.findings import Saving
-from anchormdp.reports.markup import card, cards, estimate_card, paragraph
+from anchormdp.reports.markup import card, estimate_card, paragraph
 from anchormdp.reports.units import Units
 
 
@@ -44,7 +44,8 @@ class Decision:
             yield paragraph(f"{summary.outcome} The intervals below are valid, but wider than was asked.", "warning")
         if loss := summary.loss_in(self.units.after()):
             yield paragraph(loss, "lead")
-        yield cards([*self._objective_cards(), *self._measure_cards(), *self._distance_cards()])
+        cards = "".join([*self._objective_cards(), *self._measure_cards(), *self._distance_cards()])
+        yield f'<div class="cards">{cards}</div>'
         for limit in solution.limits:
             yield paragraph(self._price(limit), "lead")
         if self.saving:

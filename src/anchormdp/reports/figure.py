@@ -9,10 +9,11 @@ from typing import Literal, get_args
 from matplotlib.figure import Figure
 
 from anchormdp.analysis.matching import on_model
+from anchormdp.core.arrays import Floats
 from anchormdp.core.checks import check_choice
 from anchormdp.core.errors import ModelError
 from anchormdp.core.solution import Solution
-from anchormdp.presentation.summary import Summary
+from anchormdp.presentation.measures import has_one_gain
 from anchormdp.reports import charts
 from anchormdp.reports.canvas import Canvas
 from anchormdp.reports.findings import Source, time_shares
@@ -64,36 +65,29 @@ def plot(
 
     solution = on_model(solution, model)
     check_choice("kind", kind, get_args(Kind))
-    chosen = _bounds_charts(solution) if kind == "bounds" else [_state_chart(solution, kind, model, axes, at)]
+    chosen: list[Callable[[Canvas], None]]
+    if kind == "bounds":
+        if not charts.bounded_records(solution):
+            raise ModelError("The run ended before it had finite bounds, so there is nothing to draw.")
+        draws = [charts.draw_interval, charts.draw_gap] if has_one_gain(solution) else [charts.draw_gap]
+        chosen = [partial(draw, solution=solution) for draw in draws]
+    else:
+        solution.to_policy()  # refuses an unfinished plan
+        shares = time_shares(solution, model)
+        chosen = [_state_chart(kind, View.of(solution, shares, axes, at), shares)]
     figure = pyplot.figure(figsize=(3 + 4 * len(chosen), 4.4), layout="constrained")
     for place, draw in enumerate(chosen, 1):
         draw(Canvas(figure.add_subplot(1, len(chosen), place)))
     return figure
 
 
-def _bounds_charts(solution: Solution) -> list[Callable[[Canvas], None]]:
-    if not charts.bounded_records(solution):
-        raise ModelError("The run ended before it had finite bounds, so there is nothing to draw.")
-    chosen = [charts.draw_interval, charts.draw_gap] if Summary(solution).has_one_gain else [charts.draw_gap]
-    return [partial(draw, solution=solution) for draw in chosen]
-
-
-def _state_chart(
-    solution: Solution,
-    kind: Kind,
-    model: Source | None,
-    axes: Sequence[str] | None,
-    at: Mapping[str, Hashable] | None,
-) -> Callable[[Canvas], None]:
-    solution.to_policy()  # refuses an unfinished plan
-    shares = time_shares(solution, model)
-    view = View.of(solution, shares, axes, at)
+def _state_chart(kind: Kind, view: View, shares: Floats | None) -> Callable[[Canvas], None]:
     if kind == "policy":
         return partial(charts.draw_policy, view=view)
     if kind == "occupancy":
         if shares is None:
             raise ModelError("The long-run occupancy needs model=, and a policy that is the same at every step.")
         return partial(charts.draw_occupancy, view=view, shares=shares)
-    if kind == "bias" and solution.bias is None:
+    if kind == "bias" and view.solution.bias is None:
         raise ModelError("This solution has no bias, which belongs to the average criterion. Draw kind='value'.")
     return partial(charts.draw_values, view=view, name="bias" if kind == "bias" else "value")

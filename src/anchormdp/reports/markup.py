@@ -1,7 +1,6 @@
 """The small pieces of HTML that a report is made of. All text is escaped here."""
 
 import math
-from collections.abc import Iterable
 from html import escape
 
 from anchormdp.presentation.formatting import Digits, infinity
@@ -10,10 +9,6 @@ from anchormdp.presentation.measures import Estimate
 
 def paragraph(text: str, style: str = "") -> str:
     return f'<p class="{style}">{escape(text)}</p>'
-
-
-def cards(each: Iterable[str]) -> str:
-    return f'<div class="cards">{"".join(each)}</div>'
 
 
 def card(name: str, figure: str, unit: str, detail: str, style: str = "", remark: str = "") -> str:

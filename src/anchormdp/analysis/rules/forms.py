@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,14 +26,6 @@ class Program(NamedTuple):
     reads_fields: bool  # whether it may ask for the parts of the state by name
 
 
-class Form(Protocol):
-    def lines(self) -> list[str]:
-        """Return the rule in words."""
-
-    def program(self, states: Sequence[Hashable]) -> Program:
-        """Return the rule as Python, for the states that it decides."""
-
-
 @dataclass(frozen=True)
 class TreeForm:
     """A decision tree, whose leaves are places in `actions`."""
@@ -42,10 +34,7 @@ class TreeForm:
     actions: Sequence[Hashable]
 
     def lines(self) -> list[str]:
-        def leaf(action: Hashable) -> str:
-            return f"take {printable(action)}"
-
-        return list(self._nested(self.tree, _in_words, leaf))
+        return list(self._nested(self.tree, _in_words, lambda action: f"take {printable(action)}"))
 
     def program(self, states: Sequence[Hashable]) -> Program:
         definitions, body, variables = [], [], dict[Feature, str]()
@@ -99,9 +88,11 @@ class FunctionForm:
         source, own = standalone(self.function, "tuned", states, self.parameters)
         if not own:
             return Program([source], ["return tuned(state)"], True)
-        return Program(
-            [f"PARAMETERS = {literal(self.parameters)}", source], ["return tuned(state, **PARAMETERS)"], True
-        )
+        definitions = [f"PARAMETERS = {literal(self.parameters)}", source]
+        return Program(definitions, ["return tuned(state, **PARAMETERS)"], True)
+
+
+Form = TreeForm | FunctionForm  # `lines` gives the rule in words, and `program` as Python for the states it decides
 
 
 def _tests(tree: Tree) -> Iterator[Test]:

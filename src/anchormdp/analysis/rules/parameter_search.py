@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import combinations, product
 
 import numpy as np
@@ -25,22 +26,21 @@ class _Spent(Exception):
     """The search has done all the work that it may, or has found an optimal rule."""
 
 
+@dataclass
 class ParameterSearch:
     """Offers points of a grid to the ranking. `score` gives a point's scores, and `work` the work done so far."""
 
-    def __init__(
-        self,
-        sizes: Sequence[int],
-        score: Callable[[Point], Floats],
-        work: Callable[[], float],
-        ranking: Ranking[Point],
-        effort: float,
-    ) -> None:
-        self._sizes, self._score, self._work, self._ranking, self._effort = sizes, score, work, ranking, effort
+    _sizes: Sequence[int]
+    _score: Callable[[Point], Floats]
+    _work: Callable[[], float]
+    _ranking: Ranking[Point]
+    _effort: float
+
+    def __post_init__(self) -> None:
         self._rng = np.random.default_rng(0)
         self._scores: dict[Point, Floats] = {}
         self._weights: Floats | None = None  # while set, points are compared by this Lagrangian, limits or not
-        self.size = math.prod(sizes)
+        self.size = math.prod(self._sizes)
 
     @property
     def tried(self) -> int:

@@ -140,12 +140,11 @@ class Fitter:
         for feature in self._features:
             if feature.ordered:
                 found, code, yes, no = best_threshold(feature.codes, len(feature.values), members, gain)
-                if found > most:
-                    most, best = found, Branch(Test.up_to(feature, code), yes, no)
+                stump = Branch(Test.up_to(feature, code), yes, no) if found > most else None
             else:
                 found, stump = _best_list(feature, members, gain)
-                if found > most:
-                    most, best = found, stump
+            if found > most:
+                most, best = found, stump
         return best
 
 

@@ -97,8 +97,7 @@ class Choices:
 
     def totals(self) -> Floats:
         """Return the sum of each choice's probabilities or rates."""
-        row = np.repeat(np.arange(len(self.state)), np.diff(self.indptr))
-        return np.bincount(row, self.data, len(self.state)).astype(float)
+        return RawRows.of(self.indptr, self.indices, self.data).sums()
 
     def check_exit_rates(self, exit_rates: Floats) -> None:
         """Refuse a CTMC whose rates do not add up to the exit rate that it gives for each state."""

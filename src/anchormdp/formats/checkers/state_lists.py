@@ -9,10 +9,9 @@ import numpy as np
 import polars as pl
 
 from anchormdp.core.arrays import Ints
-from anchormdp.core.labels import TupleLabels
+from anchormdp.core.labels import TupleLabels, named_tuple
 from anchormdp.formats.checkers.lines import LINE, Lines
 from anchormdp.formats.checkers.sections import COMMENT
-from anchormdp.formats.documents import named_tuple
 from anchormdp.formats.reading import check_declared
 
 _NUMBERED_LABEL = re.compile(r'(\d+)="([^"]+)"\s*')

@@ -35,15 +35,6 @@ class Structures(NamedTuple):
     costs: frozenset[str | None]  # those to minimise
 
 
-def choose_structure(options: Options, names: Sequence[str], numbers: Sequence[str] = ()) -> int | None:
-    """Return the place of the reward structure that `reward=` names, if it is given."""
-    wanted = str(options.reward)
-    if options.reward is not None and (names if wanted in names else numbers).count(wanted) > 1:
-        shown = ", ".join(map(repr, names))
-        raise ModelError(f"reward={options.reward!r} fits several of the structures {shown}. Choose one otherwise.")
-    return options.choose_reward(names, numbers)
-
-
 def read_structures(
     options: Options, read: Callable[[int], Rewards], names: Sequence[str], numbers: Sequence[str] = ()
 ) -> Structures:
@@ -51,7 +42,7 @@ def read_structures(
 
     Beside one that `reward=` names, another that cannot be used is left out, with a warning.
     """
-    chosen, keys = choose_structure(options, names, numbers), _measure_names(names)
+    chosen, keys = options.choose_reward(names, numbers), _measure_names(names)
     rewards, costs = {}, set()
     for place, key in enumerate(keys if counts_rewards(options) else ()):
         wanted = chosen in (None, place)

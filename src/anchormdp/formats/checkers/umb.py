@@ -17,7 +17,7 @@ from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.formats.checkers.choices import INITIAL, Choices
 from anchormdp.formats.checkers.export import Export
-from anchormdp.formats.checkers.structures import Rewards, choose_structure, read_structures
+from anchormdp.formats.checkers.structures import Rewards, read_structures
 from anchormdp.formats.checkers.tarball import read_members
 from anchormdp.formats.reading import (
     Options,
@@ -188,7 +188,7 @@ class _Archive:
         check_states(system["#states"])
         rewards = index.get("annotations", {}).get("rewards", {})
         self.structures = [annotation.get("alias", key) for key, annotation in rewards.items()]
-        choose_structure(options, self.structures)
+        options.choose_reward(self.structures)
         self.index = index
 
 

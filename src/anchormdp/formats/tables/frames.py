@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable
 from io import BytesIO
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,51 +18,38 @@ from anchormdp.formats.tables.table import Table
 
 def read(source: Any, layout: Layout, options: Options) -> Table:
     """Return the table in a Parquet file, or in a pandas or Polars frame."""
-    objects: dict[str, Hashable] = {}  # labels of other types than text and numbers, by their text
     if isinstance(source, Path):
         with library_errors(Exception, pl.exceptions.PanicException):
             check_sizes(source, options)
             return read(pl.scan_parquet(source.resolve(), glob=False, hive_partitioning=False), layout, options)
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        frame = source.lazy()
-
-        def from_polars(places: list[int]) -> list[pl.Series]:
-            return frame.select(pl.nth(place).alias(str(k)) for k, place in enumerate(places)).collect().get_columns()
-
-        return _table(frame.collect_schema().names(), from_polars, layout, objects)
-    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        source = source.lazy()
+        header = source.collect_schema().names()
+    elif hasattr(source, "iloc") and hasattr(source, "columns"):
         source = source.reset_index() if set(source.index.names) - {None, *source.columns} else source
+        header = list(source.columns)
+    else:
+        raise ModelError(f"load takes a path, or a pandas or Polars data frame, not a {type(source).__name__}.")
+    roles = layout.roles(header)
+    unused = layout.unused(header, roles)
+    places = [*roles.values(), *unused]
+    objects: dict[str, Hashable] = {}  # labels of other types than text and numbers, by their text
+    if isinstance(source, pl.LazyFrame):
+        columns = source.select(pl.nth(place).alias(str(k)) for k, place in enumerate(places)).collect().get_columns()
+    else:
+        columns = [_from_pandas(source.iloc[:, place], objects) for place in places]
+    frame = pl.DataFrame({role: _simple(columns[k], role, objects) for k, role in enumerate(roles)})
+    others = {place: _unused(column) for place, column in zip(unused, columns[len(roles) :], strict=True)}
 
-        def from_pandas(places: list[int]) -> list[pl.Series]:
-            return [_from_pandas(source.iloc[:, place], objects) for place in places]
+    def restore(column: pl.Series) -> list[Hashable]:
+        return [objects.get(text, text) for text in column] if objects else column.to_list()
 
-        return _table(list(source.columns), from_pandas, layout, objects)
-    raise ModelError(f"load takes a path, or a pandas or Polars data frame, not a {type(source).__name__}.")
+    return Table(frame, "row {} (counted from 0)".format, header, roles, restore, unused=others)
 
 
 def write(frame: pl.DataFrame, file: BinaryIO, suffix: str) -> None:
     frame.write_parquet(buffer := BytesIO())  # Polars would hide a full disk in an error of its own
     file.write(buffer.getbuffer())
-
-
-def _table(
-    header: Sequence[object],
-    fetch: Callable[[list[int]], list[pl.Series]],
-    layout: Layout,
-    objects: dict[str, Hashable],
-) -> Table:
-    """Return the table whose columns `fetch` gives by their places."""
-    roles = layout.roles(header)
-    unused = layout.unused(header, roles)
-    columns = fetch([*roles.values(), *unused])
-    frame = pl.DataFrame({role: _simple(columns[k], role, objects) for k, role in enumerate(roles)})
-    others = {place: _unused(column) for place, column in zip(unused, columns[len(roles) :], strict=True)}
-
-    def restore(column: pl.Series) -> list[Hashable]:
-        return [objects.get(text, text) for text in column]
-
-    locate = "row {} (counted from 0)".format
-    return Table(frame, locate, header, roles, restore if objects else pl.Series.to_list, unused=others)
 
 
 def _from_pandas(column: Any, objects: dict[str, Hashable]) -> pl.Series:

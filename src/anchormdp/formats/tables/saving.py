@@ -13,7 +13,6 @@ import polars as pl
 from anchormdp.core.arrays import Flags, Floats
 from anchormdp.core.errors import ModelError
 from anchormdp.core.forks import check_polars_usable
-from anchormdp.core.space import END
 from anchormdp.formats.tables import write_table
 from anchormdp.formats.tables.columns import named_amount
 from anchormdp.formats.tables.labels import BLANKS, match_key
@@ -59,11 +58,8 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
 def _terminal_pairs(mdp: MDP) -> Flags:
     """Return whether each pair is a terminal state's: its only one, named END, which stays and pays nothing."""
     space, indptr = mdp.space, signed(mdp.rows.indptr)
-    if isinstance(space.actions, range) or END not in space.actions:
-        return np.zeros(mdp.n_pairs, bool)
-    alone = np.diff(space.state_ptr)[space.state] == 1
     stays = (np.diff(indptr) == 1) & (mdp.rows.indices[indptr[:-1]] == space.state)
-    ended, measures = (space.action == space.actions.index(END)) & alone & stays, mdp.all_amounts.values()
+    ended, measures = space.terminal[space.state] & stays, mdp.all_amounts.values()
     for paid in measures:
         ended &= (paid.reward == 0) & (paid.reward_rate is None or paid.reward_rate == 0)
     if any(paid.terminal_value is not None and paid.terminal_value[space.state[~ended]].any() for paid in measures):

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.arrays import Floats, Ints, pointers, read_only
 from anchormdp.core.errors import ModelError
 from anchormdp.kernels import pooling
 from anchormdp.kernels.hash_table import HashTable
@@ -14,7 +14,6 @@ from anchormdp.kernels.products import SharedRows
 from anchormdp.model.arguments import describe_call
 from anchormdp.model.numbering import BATCH, Batch, Numbering, grown, label_at, subset
 from anchormdp.model.system.calls import CHANCE, Caller, Paid, well_formed
-from anchormdp.model.system.layout import pointers
 from anchormdp.model.system.stages import Stages
 from anchormdp.model.system.staging import chance
 

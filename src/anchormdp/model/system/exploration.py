@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import Ints
+from anchormdp.core.arrays import Ints, pointers
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import END, Space
 from anchormdp.model.arguments import RULE, describe_call
@@ -16,7 +16,7 @@ from anchormdp.model.domain import Domain, inverse, numbered_actions, rising
 from anchormdp.model.numbering import BATCH, Batch, Numbering, label_at, narrowed, subset
 from anchormdp.model.rules import too_many, unlisted
 from anchormdp.model.system.calls import Caller, Paid, well_formed
-from anchormdp.model.system.layout import pointers, store
+from anchormdp.model.system.layout import store
 from anchormdp.model.system.stages import Rule, Stages
 from anchormdp.model.system.staging import both_stages
 

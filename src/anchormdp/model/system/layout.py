@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from anchormdp.core.arrays import Ints, index_type
+from anchormdp.core.arrays import Ints
 from anchormdp.core.space import Space
 from anchormdp.model.assemble import checked
 from anchormdp.model.data import ModelData
@@ -61,13 +61,6 @@ def lay_out(caller: Caller, domain: Domain, space: Space, minimize: bool) -> Lay
         contexts=contexts,
         state_context=context,
     )
-
-
-def pointers(counts: Ints) -> Ints:
-    """Return where each of some runs of these lengths begins, and where the last one ends."""
-    starts = np.zeros(len(counts) + 1, index_type(int(counts.sum())))
-    np.cumsum(counts, out=starts[1:])
-    return starts
 
 
 def store(paid: Paid, shape: int | tuple[int, int], where: object, new: Paid) -> None:

@@ -7,12 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints, index_type, read_only
+from anchormdp.core.arrays import Floats, Ints, index_type, pointers, read_only
 from anchormdp.kernels import products
 from anchormdp.kernels.products import Runs, SharedRows
 from anchormdp.kernels.rows import Rows, as_rows
 from anchormdp.kernels.threads import Piece, parallel_map, split
-from anchormdp.model.system.layout import pointers
 from anchormdp.model.system.rowless import Rowless, RowlessOperator, even_pieces
 
 _BLOCK = 2048  # pairs whose expectations stay in the fastest cache

@@ -14,8 +14,6 @@ from anchormdp.core.arrays import read_only
 from anchormdp.core.checks import check_count
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Labelled, Space
-from anchormdp.model import plain
-from anchormdp.model import vectorized as in_arrays
 from anchormdp.model.arguments import Actions, PairTest, Shape, States, labels
 from anchormdp.model.domain import Domain, checked_actions
 from anchormdp.model.dynamics import SparseDynamics
@@ -32,7 +30,7 @@ from anchormdp.model.system.reachable import reachable_states
 from anchormdp.model.system.recomputed import from_blocks
 from anchormdp.model.system.stages import Rule, Stages
 from anchormdp.model.system.table import Table
-from anchormdp.model.terminal import Terminal, TerminalStates
+from anchormdp.model.terminal import TerminalStates
 
 _CHEAP_ROWS = 2_000_000  # transitions, up to which rows cost less than the methods that they allow gain
 
@@ -109,9 +107,7 @@ class System(Labelled):
             raise ModelError("outcomes is empty. List every outcome that can occur.")
         actions = checked_actions(actions, vectorized)
         arrays = vectorized or (all(map(is_compiled, functions)) and not callable(actions))
-        usual = in_arrays.MAX_STATES if arrays else plain.MAX_STATES
-        limit = usual if max_states is None else max_states
-        self.minimize, self._domain = bool(minimize), Domain.of(start, states, shape, Terminal.of(terminal), limit)
+        self.minimize, self._domain = bool(minimize), Domain.of(start, states, shape, terminal, max_states, arrays)
         self._caller = Caller(
             rule=rule,
             outcomes=self.outcomes,
