@@ -21,12 +21,19 @@ from anchormdp.core.solution import Solution
 from anchormdp.core.wording import count
 from anchormdp.formats.reading import Options, reading
 from anchormdp.formats.records.reader import RecordOptions, read_transitions
-from anchormdp.learning.sources.arguments import Successors, declared_durations, declared_range, declared_states
+from anchormdp.learning.sources.arguments import (
+    Successors,
+    declared_durations,
+    declared_min_probability,
+    declared_range,
+    declared_states,
+)
 from anchormdp.learning.sources.log import counted
 from anchormdp.learning.sources.log.records import Assumptions, Records
 from anchormdp.learning.sources.log.transitions import Transitions
-from anchormdp.model.arguments import Actions, Amounts, PairFunction, States, state_list
+from anchormdp.model.arguments import Actions, Amounts, ByMeasure, PairFunction, States, state_list
 from anchormdp.model.mdp import MDP
+from anchormdp.model.payments import read_each
 from anchormdp.model.terminal import Terminal, TerminalStates
 from anchormdp.presentation.log_frame import records_frame
 
@@ -34,15 +41,13 @@ if TYPE_CHECKING:
     import pandas as pd
     import polars as pl
 
-_ONE_AMOUNT = "A log has one amount, and no named measures. Weigh them into one column, function or number."
-
 
 class Log(Records):
     """Records of what was done in which state and what followed, for `learn`, `evaluate` and `compare`.
 
     The table has the columns `state` and `action`. Each row also gives its `next_state`, or else its `time` and its
     `unit`, and then leads to that unit's next row. Give exactly one of `reward`, `cost`, `reward_range` and
-    `cost_range`.
+    `cost_range`. Each may be a mapping of named measures, and a named range is that of the column with its name.
 
     Parameters
     ----------
@@ -50,7 +55,7 @@ class Log(Records):
         A table in any form that `load` reads.
     columns : mapping, optional
         The name of the column of any of the roles state, action, next_state, unit, time, step, reward, cost, duration,
-        done and count, where it is not a usual one. None says that no column has that role.
+        done and count, or of a measure, where it is not a usual one. None says that no column has that role.
     states : int or iterable, optional
         All the states that there are. By default, those that the table shows.
     actions : int, iterable or callable, optional
@@ -91,10 +96,10 @@ class Log(Records):
         actions: Actions | None = None,
         start: States | None = None,
         terminal: TerminalStates | None = None,
-        reward: ArrayLike | PairFunction | None = None,
-        cost: ArrayLike | PairFunction | None = None,
-        reward_range: tuple[float, float] | None = None,
-        cost_range: tuple[float, float] | None = None,
+        reward: ByMeasure[ArrayLike | PairFunction] | None = None,
+        cost: ByMeasure[ArrayLike | PairFunction] | None = None,
+        reward_range: ByMeasure[tuple[float, float]] | None = None,
+        cost_range: ByMeasure[tuple[float, float]] | None = None,
         duration_range: tuple[float, float] | None = None,
         clip: bool = False,
         successors: Successors | None = None,
@@ -109,17 +114,14 @@ class Log(Records):
     ) -> None:
         if sum(given is not None for given in (reward, cost, reward_range, cost_range)) > 1:
             raise ModelError("Give just one of reward=, cost=, reward_range= and cost_range=.")
-        if any(isinstance(given, Mapping) for given in (reward, cost, reward_range, cost_range)):
-            raise ModelError(_ONE_AMOUNT)
         if successors is not None and states is None:
             raise ModelError("successors= may list states that the log never shows. Give all the states in states=.")
-        if min_probability is not None:
-            check_number("min_probability", min_probability, "above 0, and at most 1", lambda x: 0 < x <= 1)
         if max_gap is not None:
             check_number("max_gap", max_gap, "a number above 0; for dates, of days", lambda x: 0 < x <= math.inf)
         known = reward is not None or cost is not None
         amounts = Amounts.of(*((reward, cost) if known else (reward_range, cost_range)), None, None, minimize)
-        ends = None if known or amounts.reward is None else declared_range(f"{amounts.name}_range", amounts.reward)
+        ends = None if known else read_each(f"{amounts.name}_range", amounts.reward, declared_range)
+        measures = {name: f"{amounts.name} {name!r}" for name in ends} if isinstance(ends, dict) else {}
         lasts = None if duration_range is None else declared_durations(duration_range)
         options = RecordOptions(
             table=Options(encoding=encoding, decimal=decimal, sheet=sheet, max_bytes=max_bytes),
@@ -127,6 +129,7 @@ class Log(Records):
             states=None if states is None else declared_states("states", states),
             terminal=Terminal.of(terminal),
             amounts_known=known,
+            measures=measures,
             longest=None if lasts is None else lasts[1],
             max_gap=max_gap,
             date_format=date_format,
@@ -141,13 +144,11 @@ class Log(Records):
             duration_range=lasts,
             clip=bool(clip),
             successors=successors,
-            min_probability=min_probability,
+            min_probability=declared_min_probability(min_probability),
         )
-        if options.terminal.valued and any(isinstance(x, Mapping) for x in options.terminal.amounts.values()):
-            raise ModelError(_ONE_AMOUNT)
         with reading(Path(source).expanduser()) if isinstance(source, str | os.PathLike) else nullcontext():
             transitions = read_transitions(source, options)
-            if not known:
+            if not (known or measures):
                 _check_recorded(transitions, amounts, sense_stated=minimize is not None)
             super().__init__(transitions, assumed)
         for warning in self.warnings:
@@ -186,8 +187,9 @@ class Log(Records):
         Returns
         -------
         polars.DataFrame
-            `state`, `action`, `records`, and the mean `reward` or `cost`. With `solution`, also whether the action is
-            `chosen`, and its `gap_share`: how much of the interval's width is owed to its lack of records.
+            `state`, `action`, `records`, and the mean `reward` or `cost`, or that of each measure. With `solution`,
+            also whether the action is `chosen`, and its `gap_share`: how much of the interval's width is owed to its
+            lack of records.
 
         Examples
         --------
@@ -200,11 +202,8 @@ class Log(Records):
         return records_frame(self, solution)
 
     def __repr__(self) -> str:
-        amount = "cost" if self.minimize else "reward"
-        ends, lasts = self.declared.reward_range, self.declared.duration_range
         sizes = count(self.n_records, "record"), count(self.n_states, "state"), count(self.n_pairs, "pair")
-        pays = f"known {amount}s" if ends is None else f"{amount}s in {ends}"
-        return f"<Log: {', '.join(sizes)}, {pays}{f', durations in {lasts}' if lasts else ''}>"
+        return f"<Log: {', '.join(sizes)}, {self._amounts_in_words()}>"
 
 
 def _check_recorded(transitions: Transitions, amounts: Amounts, sense_stated: bool) -> None:
@@ -216,7 +215,7 @@ def _check_recorded(transitions: Transitions, amounts: Amounts, sense_stated: bo
             "give its range. Or give the expected amounts in reward= or cost=, as a function of the state and action."
         )
     if amounts.reward is None:
-        values = transitions.amounts["amount"]
+        values = transitions.numbers[name]
         raise ModelError(
             f"The recorded {name}s run from {values.min():.6g} to {values.max():.6g}, but records cannot show how "
             f"large a rare one may be. Give the least and the most that a step could ever have in {name}_range=."

@@ -22,15 +22,18 @@ def records_frame(log: Records, solution: Solution | None) -> pl.DataFrame:
     check_polars_usable()
     import polars as pl
 
-    space, counts, declared = log.space, log.counts, log.declared
+    space, counts = log.space, log.counts
     columns = {
         "state": labels_at(space.states, space.state),
         "action": labels_at(space.actions, space.action),
         "records": log.sizes.astype(np.int64),
     }
     unknown = np.where(log.sizes > 0, 0, np.nan)
-    columns["cost" if log.minimize else "reward"] = counts.reward.mean + (unknown if declared.reward is None else 0)
-    if declared.duration_range is not None:
+    for name, means in log.mean_amounts.items():
+        columns[log.amount if name is None else f"{log.amount}: {name}"] = means + (
+            unknown if log.reward is None else 0
+        )
+    if log.duration_range is not None:
         columns["duration"] = counts.duration.mean + unknown
     if solution is not None:
         if not (space.same_as(solution.space) and np.array_equal(solution.details.get("records", ()), log.sizes)):

@@ -38,6 +38,7 @@ class RecordOptions:
     states: Sequence[Hashable] | None
     terminal: Terminal
     amounts_known: bool  # so that any column of amounts is left unread
+    measures: Mapping[str, str]  # the role of each measure that has a column, such as "cost 'waste'"
     longest: float | None  # the most that a step can last, if steps differ in length
     max_gap: float | None
     date_format: str | None
@@ -94,7 +95,8 @@ def read_transitions(source: object, options: RecordOptions) -> Transitions:
         action=action[kept],
         successor=successor[kept],
         amount_name=next((role for role in ("reward", "cost") if role in table), None),
-        amounts={"amount" if role in ("reward", "cost") else role: column[kept] for role, column in amounts.items()},
+        numbers={role: column[kept] for role, column in amounts.items() if role != "count"},
+        count=amounts["count"][kept] if "count" in amounts else None,
         moment=None if moment is None else moment[kept],
         context=_context(rows, state, joined, kept, moment is not None),
         locate=lambda number: table.locate(rows.row(np.flatnonzero(taken)[number])),
@@ -111,7 +113,8 @@ def _read_columns(source: object, options: RecordOptions) -> tuple[Table, list[s
             raise ModelError(f"Records are read from {', '.join(SUFFIXES)}, or from a data frame.")
     elif not hasattr(source, "collect_schema") and not hasattr(source, "iloc"):
         raise ModelError(f"Log takes a path, or a pandas or Polars data frame, not a {type(source).__name__}.")
-    layout = RecordLayout.of(options.columns, ("reward", "cost") * options.amounts_known)
+    unused = ("reward", "cost") if options.amounts_known or options.measures else ()
+    layout = RecordLayout.of(options.columns, unused, options.measures)
     table = read_table(source, layout, options.table)
     if "probability" in table:
         raise ModelError(
@@ -161,7 +164,7 @@ def _linked(
 def _read_amounts(rows: Sequences, needed: Flags, options: RecordOptions) -> dict[str, Floats]:
     """Return the columns of numbers, sorted. Rows that are not `needed`, such as a unit's last, may be empty."""
     table = rows.table
-    roles = [role for role in ("reward", "cost", "duration", "count") if role in table]
+    roles = [role for role in ("reward", "cost", *options.measures.values(), "duration", "count") if role in table]
     for role in roles:
         if not (given := table.given(role)).all():
             _filled(rows, role, rows.arrange(given) - 1, needed)

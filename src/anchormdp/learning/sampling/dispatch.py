@@ -7,7 +7,7 @@ they are grouped into tasks, so neither the workers nor their speed can change w
 from __future__ import annotations
 
 from collections.abc import Callable, Generator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +18,8 @@ from anchormdp.learning.sampling.counts import Counts, pointers
 from anchormdp.learning.sampling.found import FoundStates
 from anchormdp.learning.sampling.stepper import Outcome
 from anchormdp.learning.sampling.streams import Blocks, labels_of
-from anchormdp.learning.sampling.workers import Pending, Workers
+from anchormdp.learning.sampling.workers import ATTEMPTS, Pending, Workers, given_up, submitted
 
-_ATTEMPTS = 4
 _CALL_COST = 500  # what calling a batched step costs, in samples
 _LEAST_SECONDS = 0.002  # worth a task of its own
 _TAPER = 4  # how much shorter the last tasks of a request get
@@ -118,14 +117,8 @@ class Dispatcher:
 
     def _submit(self, request: Request, task: _Task) -> Pending:
         blocks = request.blocks(task.start, task.stop)
-        try:
-            return self._workers.submit(blocks, _OVERRUN * self._workers.task_seconds(), task.with_simulator)
-        except SimulatorError:
-            raise
-        except Exception as error:
-            refused: Pending = Future()
-            refused.set_exception(error)
-            return refused
+        seconds = _OVERRUN * self._workers.task_seconds()
+        return submitted(lambda: self._workers.submit(blocks, seconds, task.with_simulator))
 
     def _receive(self, request: Request, task: _Task, future: Pending, finished: dict[int, Outcome]) -> list[_Task]:
         """File a task's outcome. Returns what is left of the task, to be drawn from the same streams."""
@@ -134,9 +127,8 @@ class Dispatcher:
         except SimulatorError:
             raise
         except Exception as error:
-            if task.failures + 1 == _ATTEMPTS:
-                what = f"could not be run: {_ATTEMPTS} tries ended in {type(error).__name__}: {error}"
-                self._fail(request, task.start, what, error)
+            if task.failures + 1 == ATTEMPTS:
+                self._fail(request, task.start, given_up(error), error)
             return [task._replace(failures=task.failures + 1)]
         if outcome is None:
             return [task._replace(with_simulator=True)]

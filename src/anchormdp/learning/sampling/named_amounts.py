@@ -31,7 +31,7 @@ class NamedStep:
         output = self.step(state, action, rng, *size)
         if not isinstance(output, tuple | list) or len(output) < 2:
             return output  # which the caller refuses
-        values = self._in_order(output[1])
+        values = in_order(output[1], self.names, self.declared)
         if not size:
             return output[0], tuple([value + 0.0 for value in values]), *output[2:]
         records = np.empty(size, [(f"f{k}", float) for k in range(len(values))])
@@ -39,19 +39,19 @@ class NamedStep:
             np.copyto(records[field], column)
         return output[0], records, *output[2:]
 
-    def _in_order(self, amounts: Any) -> Any:
-        if type(amounts) is dict or isinstance(amounts, Mapping):
-            for name in amounts:
-                if name not in self.names:
-                    check_measure(name, self.names, "The step")
-            return [amounts.get(name, 0.0) for name in self.names]
-        if hasattr(amounts, "_asdict"):
-            return self._in_order(amounts._asdict())
-        if isinstance(amounts, tuple) and len(amounts) == self.declared:
-            return [*amounts, *[0.0] * (len(self.names) - self.declared)]
-        raise ModelError(
-            f"The amount {brief(amounts)} has no name. Return a mapping with keys among {listed(self.names)}."
-        )
+
+def in_order(amounts: Any, names: tuple[str, ...], declared: int) -> Any:
+    """Return a step's amounts in the order of `names`. A plain tuple holds the first `declared` of them."""
+    if type(amounts) is dict or isinstance(amounts, Mapping):
+        for name in amounts:
+            if name not in names:
+                check_measure(name, names, "The step")
+        return [amounts.get(name, 0.0) for name in names]
+    if hasattr(amounts, "_asdict"):
+        return in_order(amounts._asdict(), names, declared)
+    if isinstance(amounts, tuple) and len(amounts) == declared:
+        return [*amounts, *[0.0] * (len(names) - declared)]
+    raise ModelError(f"The amount {brief(amounts)} has no name. Return a mapping with keys among {listed(names)}.")
 
 
 def columns_of(amounts: Any, width: int) -> Floats:

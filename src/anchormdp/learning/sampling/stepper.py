@@ -16,6 +16,7 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import did_you_mean
 from anchormdp.kernels.counting import tally
+from anchormdp.learning.sampling.amounts import wrong_number
 from anchormdp.learning.sampling.calls import Caller, Fault, Samples
 from anchormdp.learning.sampling.counts import MOMENTS, Counts, pointers
 from anchormdp.learning.sampling.lookup import Lookup, as_label
@@ -93,19 +94,15 @@ class Stepper:
         if not len(blocks):
             return Counts.empty(len(self._ranges)), samples.fault
         ptr, amounts, clipped = pointers(blocks.size), [], np.zeros(len(blocks), np.int64)
-        drawn, named = (
-            list(zip(self._ranges, self._ranges.values(), samples.amounts, strict=True)),
-            self._simulator.measure_ranges,
-        )
+        drawn, named = list(samples.amounts), self._simulator.measure_ranges
         if named:  # each is checked against its own range
-            columns = zip(named.items(), columns_of(samples.amounts[0], len(named)), strict=True)
-            drawn[:1] = [(f"{self._simulator.amount} {name!r}", ends, column) for (name, ends), column in columns]
-        for name, ends, given in drawn:
+            drawn[:1] = columns_of(drawn[0], len(named))
+        for (name, ends), given in zip(self._simulator.drawn_ranges.items(), drawn, strict=True):
             values, outside, wrong = self._within_range(ends, given, ptr)
             amounts.append(values)
             clipped += outside
             if wrong is not None:
-                faults.append(Fault(_block_of(ptr, wrong), self._wrong_amount(name, ends, given[wrong])))
+                faults.append(Fault(_block_of(ptr, wrong), wrong_number(name, ends, given[wrong])))
         measures = dict(zip(named, amounts, strict=False))
         if named:
             amounts[: len(named)] = [weighed(measures, self._simulator.weights)]
@@ -129,15 +126,6 @@ class Stepper:
             clipped = np.add.reduceat(wrong, ptr[:-1], dtype=np.int64)
             amounts, wrong = amounts.clip(low, high), np.isnan(amounts)
         return amounts, clipped, int(wrong.argmax()) if wrong.any() else None
-
-    def _wrong_amount(self, name: str, ends: Range, amount: Any) -> str:
-        amount = amount.tolist() if isinstance(amount, np.generic | np.ndarray) else amount
-        if not isinstance(amount, Real) or amount != amount:
-            return f"returned the {name} {brief(amount)}. It must be a number."
-        return (
-            f"returned the {name} {amount!r}, outside {name.split()[0]}_range={ends}. "
-            f"Declare a range that holds every {name}, however generous, and start afresh; or resume with clip=True."
-        )
 
     def _unknown_state(self, returned: Any) -> str:
         label, states = as_label(returned), self._space.states

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import cached_property
 from numbers import Integral, Number
 from reprlib import repr as brief
@@ -10,54 +10,27 @@ from typing import Any
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.core.arrays import Flags, Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import PolicyLike
-from anchormdp.core.space import Labelled
+from anchormdp.learning.sampling.amounts import DeclaredAmounts
 from anchormdp.learning.sampling.lookup import Lookup
 from anchormdp.learning.sampling.named_amounts import columns_of, weighed
 
 
-class SimulatedSystem(Labelled):
+class SimulatedSystem(DeclaredAmounts):
     """A step function with its declarations, in the user's sign. `Simulator` fills them in."""
 
     step: Callable[..., Any]
     batched: bool
     compiled: bool
     block_size: int
-    minimize: bool
-    clip: bool
-    reward: Floats | None  # by pair; costs if `minimize`, as is `reward_range`
-    reward_range: tuple[float, float] | None
-    duration_range: tuple[float, float] | None = None
     support: tuple[Ints, Ints] | None
-    terminal_value: Floats | None = None  # by state, if ending anywhere is worth something
     initial: Ints | None = None  # the numbers of the starts
     min_probability: float | None = None
     must_end = False  # as in the model that the step draws from
     added_end = False  # whether the last state is none of the user's own, but stands for the end of an episode
     listed = True  # otherwise `space` holds the starts alone, and each run finds the rest
-    measures: tuple[str, ...] = ()  # the names of the amounts, if they have any
-    objective: Mapping[str, float] | None = None  # the weights that make `reward` or `reward_range` of them
-    measure_ranges: Mapping[str, tuple[float, float]] = {}  # of each, where they are random
-    reward_error: Floats | float = 0.0  # what weighing them can have lost to rounding, in a step
-    terminal_error = 0.0  # and in a terminal amount
-
-    @property
-    def weights(self) -> Mapping[str, float]:
-        """The objective or, until there is one, the first measure: checking the step needs no more."""
-        return self.objective or dict.fromkeys(self.measures[:1], 1.0)
-
-    @property
-    def ranges(self) -> dict[str, tuple[float, float]]:
-        """The name and range of each amount that the step returns after the next state."""
-        named = {self.amount: self.reward_range, "duration": self.duration_range}
-        return {name: ends for name, ends in named.items() if ends is not None}
-
-    @property
-    def amount(self) -> str:
-        """What messages call the amounts."""
-        return "cost" if self.minimize else "reward"
 
     def actions_alike(self, states: Ints) -> Flags:
         return super().actions_alike(states) | (self.added_end & (states == self.n_states - 1))

@@ -7,12 +7,15 @@ import os
 import secrets
 import shutil
 import signal
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from anchormdp.core.errors import ModelError
 from anchormdp.kernels.threads import thread_count
+from anchormdp.learning.errors import SimulatorError
 from anchormdp.learning.options import ExecutorLike
 from anchormdp.learning.sampling import worker_cache
 from anchormdp.learning.sampling.stepper import Outcome, Stepper
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 
 Pending = Future[Outcome | None]
 
+ATTEMPTS = 4  # at a task whose worker dies or cannot be reached
 _LOCAL_TASK, _REMOTE_TASK = 0.02, 0.25  # seconds
 _BETWEEN_RESULTS = 0.008  # on many slots tasks grow, so that the coordinator gets no busier
 
@@ -104,25 +108,50 @@ class _Threads(ExecutorWorkers):
 class _Processes(ExecutorWorkers):
     """Fresh interpreters: forking is unsafe beside threads, and `spawn` would run the user's script again."""
 
-    executor: Any
-
     def __init__(self, simulator: SimulatedSystem, count: int) -> None:
-        super().__init__(simulator, Executor(), count)
-        self.executor = None
-
-    def submit(self, blocks: Blocks, seconds: float, with_simulator: bool) -> Pending:
-        if self.executor is None:
-            self.executor = process_pool(self.slots(), self.token, self.packed)
-        try:
-            return super().submit(blocks, seconds, with_simulator)
-        except BrokenExecutor:  # a worker died, and took the pool with it
-            self.executor = None
-            return self.submit(blocks, seconds, with_simulator)
+        pool = RenewedPool(lambda: process_pool(count, self.token, self.packed))
+        super().__init__(simulator, pool, count)
 
     def close(self) -> None:
-        if self.executor is not None:
-            self.executor.shutdown(kill_workers=True)
+        self.executor.shutdown()
         super().close()
+
+
+class RenewedPool(Executor):
+    """A pool of processes that starts with its first task, and starts again when a dead worker has broken it."""
+
+    def __init__(self, start: Callable[[], Executor]) -> None:
+        self._start = start
+        self._pool: Any = None
+
+    def submit(self, task: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        if self._pool is not None:
+            with suppress(BrokenExecutor):
+                return self._pool.submit(task, *arguments, **keywords)
+        self._pool = self._start()
+        return self._pool.submit(task, *arguments, **keywords)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Kill the workers, whatever they are doing."""
+        if self._pool is not None:
+            self._pool.shutdown(kill_workers=True)
+
+
+def submitted(submit: Callable[[], Future[Any]]) -> Future[Any]:
+    """Return the future of a task. An executor's refusal becomes its exception, so that it counts as a failed try."""
+    try:
+        return submit()
+    except SimulatorError:
+        raise
+    except Exception as error:
+        refused: Future[Any] = Future()
+        refused.set_exception(error)
+        return refused
+
+
+def given_up(error: BaseException) -> str:
+    """Return the end of a message on a task that has failed at every try."""
+    return f"could not be run: {ATTEMPTS} tries ended in {type(error).__name__}: {error}"
 
 
 def process_pool(count: int, token: str, packed: bytes) -> Executor:

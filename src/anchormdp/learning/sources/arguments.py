@@ -146,6 +146,12 @@ def declared_durations(given: Any) -> tuple[float, float]:
     return low, high
 
 
+def declared_min_probability(given: float | None) -> float | None:
+    if given is None:
+        return None
+    return check_number("min_probability", given, "above 0, and at most 1", lambda x: 0 < x <= 1)
+
+
 def check_scale(amounts: Floats) -> None:
     """Refuse expected amounts, or the ends of a range, that are too large or too small to learn from."""
     largest = float(abs(amounts).max())

@@ -2,105 +2,51 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from copy import copy
-from typing import Any, Self
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 from numba.extending import is_jitted
 
-from anchormdp.core.arrays import EPS, read_only
+from anchormdp.core.arrays import read_only
 from anchormdp.core.checks import check_count, check_number
 from anchormdp.core.errors import ModelError
 from anchormdp.learning.sampling.found import FoundStates
-from anchormdp.learning.sampling.named_amounts import NamedStep, weighed_range
+from anchormdp.learning.sampling.named_amounts import NamedStep
 from anchormdp.learning.sampling.system import SimulatedSystem
 from anchormdp.learning.sources.arguments import (
     Successors,
-    declared_range,
     declared_space,
     declared_states,
     declared_successors,
     expected_amounts,
     with_ends,
 )
+from anchormdp.learning.sources.measured import Measured
 from anchormdp.learning.sources.state_rules import StateRules, savable_starts
 from anchormdp.model.arguments import States, state_list
-from anchormdp.model.measures import Measure, Objective, leading_measure, sole_measure, weighted, weights_of
-from anchormdp.model.payments import Payments
 
 _PLAIN_BLOCK, _COMPILED_BLOCK, _BATCHED_BLOCK, _LARGEST_BLOCK = 32, 1024, 2**15, 2**24
 
 
-class DeclaredSystem(SimulatedSystem):
+class DeclaredSystem(SimulatedSystem, Measured):
     """The part of `Simulator` that reads its declarations."""
 
     rules: StateRules  # kept only where the states are not listed
     max_states: int
-    costs: frozenset[str] | None = None  # as in the model that the step draws from
-    _paid: Mapping[
-        Any, Measure
-    ]  # if they are listed: the known and the terminal amounts by measure, or else under None
-
-    def with_objective(self, objective: Objective | None) -> Self:
-        """Return the simulator that optimises one of its measures, or a weighted sum of them.
-
-        Parameters
-        ----------
-        objective : str or mapping, or None
-            A measure's name, or a mapping from names to weights. None keeps the simulator's own.
-
-        Returns
-        -------
-        Simulator
-        """
-        if objective is None and (self.objective or not self.measures):
-            return self
-        chosen = copy(self)
-        chosen.objective = weights_of(objective, self.measures)
-        if self.costs is not None and chosen.objective:
-            chosen.minimize = leading_measure(chosen.objective) in self.costs
-        chosen._weigh()
-        return chosen
 
     def _set_names(self, names: Sequence[str]) -> None:
-        """Settle the measures. Beside random ones, one that only terminal states name pays 0 at each step."""
-        if declared := len(self.measure_ranges):
-            self.measure_ranges = {
-                name: self.measure_ranges.get(name, (0.0, 0.0)) for name in (*self.measure_ranges, *names)
-            }
-            self.step = NamedStep(self.step, tuple(self.measure_ranges), declared)
-        elif names and self.reward_range is not None:
-            raise ModelError(
-                f"The terminal amounts have names, so {self.amount}_range must be a mapping with names too."
-            )
-        self.measures = tuple(self.measure_ranges or names)
-        self.objective = weights_of(None, self.measures) if len(self.measures) == 1 else None
-        self._weigh()
+        declared = len(self.measure_ranges)
+        super()._set_names(names)
+        if declared:
+            self.step = NamedStep(self.step, self.measures, declared)
 
     def _weigh(self) -> None:
-        """Set the amounts to those of the objective."""
-        weights, known = self.weights, self.reward_range is None and not self.measure_ranges
-        if self.listed:
-            paid = weighted(self._paid, weights) if weights else self._paid[None]
-            self.reward, self.terminal_value = paid.reward if known else None, paid.terminal_value
-            self.reward_error = 0.0 if paid.reward_error is None else paid.reward_error
-            self.terminal_error = paid.terminal_error
-        else:
-            self.rules = self.rules.weighing(self.measures, weights)
-            self.reward, self.terminal_value = (
-                self.rules.rewards(self.space) if known else None,
-                self.rules.terminal_values(self.states),
-            )
-            self.terminal_error = self.rounding * max(map(abs, self.rules.worth().values()), default=0.0)
-        if self.measure_ranges:
-            ends, self.reward_error = weighed_range(self.measure_ranges, weights)
-            self.reward_range = declared_range("The objective's range", ends)
-
-    @property
-    def rounding(self) -> float:
-        """Where states are found: the relative error of the objective's known amounts, with room to add it to them."""
-        return 0.0 if not self.weights or sole_measure(self.weights) else 2 * EPS
+        if not self.listed:
+            self.rules = self.rules.weighing(self.measures, self.weights)
+            self.reward = None if self._random else self.rules.rewards(self.space)
+            self.terminal_value = self.rules.terminal_values(self.states)
+            self.terminal_error = self.rounding * self.rules.largest_worth()
+        super()._weigh()
 
     def _set_pairs(
         self, states: object, start: States | None, rules: StateRules, successors: Successors | None, max_states: int
@@ -124,21 +70,12 @@ class DeclaredSystem(SimulatedSystem):
         if rules.amounts is not None:
             space, reward = expected_amounts(space, rules.amounts)
         self.space, reward = with_ends(space, reward, ends.flags(len(names)))
-        zeros = dict.fromkeys(self.measure_ranges, np.zeros(self.n_pairs)) or None
-        payments = Payments(zeros if reward is None else reward, terminal_value=ends.values(len(names)))
-        self._paid = payments.measures(self.n_pairs, self.amount, self.space.describe, lambda k: f"state {names[k]!r}")
-        self._set_names([name for name in self._paid if name is not None])
+        self._set_payments(reward, ends)
         self._set_starts(starts)
         self.support = None if successors is None else declared_successors(self.space, successors)
 
     def _set_starts(self, starts: Sequence[Hashable] | None) -> None:
         self.initial = None if starts is None else read_only(np.array(list(map(self.space.state_number, starts))))
-
-    def _set_min_probability(self, given: float | None) -> None:
-        if given is not None:
-            self.min_probability = check_number(
-                "min_probability", given, "above 0, and at most 1", lambda x: 0 < x <= 1
-            )
 
     def fresh_states(self) -> FoundStates | None:
         """Return the states that a run begins with, if it has to find the others."""

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,47 +13,61 @@ from anchormdp.core.arrays import Floats, read_only
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.lazy_measures import LazyMeasures
-from anchormdp.core.space import Space
 from anchormdp.learning.certificate.declarations import Declarations, Range
 from anchormdp.learning.sampling.found import FoundStates
 from anchormdp.learning.sources.arguments import check_scale
+from anchormdp.learning.sources.measured import Measured
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.model.mdp import MDP
+
+_System = TypeVar("_System", bound=Measured)
+
+
+def maximised_declarations(system: _System, sign: float, frame: Callable[[_System], Declarations]) -> Declarations:
+    """Return what `frame` declares in the user's sign, as rewards to be maximised, and the same for each measure."""
+    own = frame(system)
+    return replace(
+        own,
+        reward=maximised(own.reward, sign),
+        reward_range=maximised_range(own.reward_range, sign),
+        terminal_value=maximised(own.terminal_value, sign),
+        unseen_ends=maximised_range(own.unseen_ends, sign),
+        measures=LazyMeasures(
+            system.measures, lambda name: maximised_declarations(system.with_objective(name), sign, frame)
+        ),
+    )
 
 
 def declarations(simulator: Simulator, found: FoundStates | None, sign: float) -> Declarations:
     """Return what a simulator declares of its listed states, or else of those that `found` has declared."""
-    if found is None:
-        return _declared(simulator, simulator.space, simulator.reward, sign)
-    check_scale(found.reward)
-    return _declared(simulator, found.space, None if simulator.reward is None else found.reward, sign)
+    space, known = simulator.space, np.zeros(0)
+    if found is not None:
+        space, known = found.space, found.reward
+        check_scale(known)
 
+    def frame(own: Simulator) -> Declarations:
+        reward, worth, unseen, error = own.reward, own.terminal_value, None, own.reward_error
+        if not own.listed:
+            worth, unseen = own.rules.terminal_values(space.states), own.rules.unseen_ends(space)
+        if not own.listed and reward is not None:
+            reward = known if own is simulator else own.rules.rewards(space)
+            error = own.rounding * abs(reward) if own.rounding else error
+        return Declarations(
+            space=space,
+            reward=reward,
+            reward_range=own.reward_range,
+            duration_range=own.duration_range,
+            support=own.support,
+            min_probability=own.min_probability,
+            terminal_value=worth,
+            starts=own.initial,
+            discovery=None if own.listed else np.arange(space.n_pairs),
+            unseen_ends=unseen,
+            reward_error=error,
+            terminal_error=own.terminal_error,
+        )
 
-def _declared(simulator: Simulator, space: Space, reward: Floats | None, sign: float) -> Declarations:
-    worth, unseen, error = simulator.terminal_value, None, simulator.reward_error
-    if not simulator.listed:
-        worth, unseen = simulator.rules.terminal_values(space.states), simulator.rules.unseen_ends(space)
-        error = simulator.rounding * abs(reward) if reward is not None and simulator.rounding else error
-
-    def of_measure(name: str) -> Declarations:
-        own = simulator.with_objective(name)
-        return _declared(own, space, own.reward if own.listed or reward is None else own.rules.rewards(space), sign)
-
-    return Declarations(
-        space=space,
-        reward=maximised(reward, sign),
-        reward_range=maximised_range(simulator.reward_range, sign),
-        duration_range=simulator.duration_range,
-        support=simulator.support,
-        min_probability=simulator.min_probability,
-        terminal_value=maximised(worth, sign),
-        starts=simulator.initial,
-        discovery=None if simulator.listed else np.arange(space.n_pairs),
-        unseen_ends=maximised_range(unseen, sign),
-        measures=LazyMeasures(simulator.measures, of_measure),
-        reward_error=error,
-        terminal_error=simulator.terminal_error,
-    )
+    return maximised_declarations(simulator, sign, frame)
 
 
 def model_declarations(mdp: MDP, sign: float) -> Declarations:

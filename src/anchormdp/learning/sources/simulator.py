@@ -13,11 +13,12 @@ from anchormdp.core.arrays import read_only
 from anchormdp.core.checks import check_count
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
-from anchormdp.core.wording import count, listed
+from anchormdp.core.wording import count
 from anchormdp.kernels.rows import signed
 from anchormdp.learning.sources.arguments import (
     Successors,
     declared_durations,
+    declared_min_probability,
     declared_range,
     declared_states,
 )
@@ -28,7 +29,6 @@ from anchormdp.learning.sources.model_step import ModelStep
 from anchormdp.learning.sources.state_rules import StateRules
 from anchormdp.model.arguments import Actions, Amounts, ByMeasure, PairFunction, States, state_list
 from anchormdp.model.mdp import MDP
-from anchormdp.model.payments import read_each
 from anchormdp.model.terminal import TerminalStates
 
 if TYPE_CHECKING:
@@ -128,13 +128,12 @@ class Simulator(DeclaredSystem):
         amounts = Amounts.of(rewards, costs, None, None, minimize)
         self._set_step(step, batched, block_size)
         self.minimize, self.clip = amounts.minimize, bool(clip)
-        ranges = None if known else read_each(f"{self.amount}_range", amounts.reward, declared_range)
-        self.reward_range, self.measure_ranges = (None, ranges) if isinstance(ranges, dict) else (ranges, {})
+        self._set_ranges(None if known else amounts.reward)
         self.duration_range = None if duration_range is None else declared_durations(duration_range)
         self._set_pairs(
             states, start, StateRules(actions, amounts if known else None, terminal), successors, max_states
         )
-        self._set_min_probability(min_probability)
+        self.min_probability = declared_min_probability(min_probability)
 
     @classmethod
     def from_model(
@@ -176,7 +175,7 @@ class Simulator(DeclaredSystem):
         made._paid, made.measures, made.objective = mdp.all_amounts, tuple(mdp.measures), mdp.objective
         made.costs = mdp.costs
         made._weigh()
-        made._set_min_probability(min_probability)
+        made.min_probability = declared_min_probability(min_probability)
         made._set_starts(None if start is None else declared_states("start", state_list(start)))
         if declare_successors:
             ptr, successors = (read_only(signed(a).astype(np.int64)) for a in (mdp.rows.indptr, mdp.rows.indices))
@@ -307,12 +306,9 @@ class Simulator(DeclaredSystem):
 
     def __repr__(self) -> str:
         kind = "batched" if self.batched else "compiled" if self.compiled else "plain"
-        pays = f"known {self.amount}s" if self.reward_range is None else f"{self.amount}s in {self.reward_range}"
-        pays += f" ({listed(self.measures)})" if self.measures else ""
         size = f"{count(self.n_states, 'state')}, {count(self.n_pairs, 'pair')}"
         size = size if self.listed else f"states found from {count(self.n_states, 'start')}"
-        lasts = "" if self.duration_range is None else f", durations in {self.duration_range}"
-        return f"<Simulator: {size}, {kind}, {pays}{lasts}>"
+        return f"<Simulator: {size}, {kind}, {self._amounts_in_words()}>"
 
 
 def refuse_timed(mdp: MDP) -> None:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.monitor import Monitor
 from anchormdp.core.solution import Solution
 from anchormdp.core.steps import Stop
-from anchormdp.core.wording import count
 from anchormdp.learning.certificate.declarations import Declarations
 from anchormdp.learning.certificate.draws import Draws
 from anchormdp.learning.errors import SimulatorError
@@ -28,6 +26,7 @@ from anchormdp.learning.sampling.journal import Journal
 from anchormdp.learning.sampling.probe import Probe
 from anchormdp.learning.sampling.workers import Workers, make_workers
 from anchormdp.learning.sources.declaring import declarations
+from anchormdp.learning.sources.measured import describe_ranges, noting_clips
 from anchormdp.learning.sources.simulator import Simulator
 from anchormdp.learning.sources.source import Arrays, Batch, SampleSource, samples_left
 
@@ -85,12 +84,9 @@ class SimulatorSource(SampleSource):
             "source": "a simulator" if simulator.listed else "a simulator whose states are found",
             "restart": simulator.restarts_for_average or None,  # None matches a checkpoint without the key
             **describe_pairs(simulator.space, simulator.reward, simulator.terminal_value),
-            "objective": [*map(list, simulator.weights.items())] if simulator.measure_ranges else None,
-            "the measures' ranges": [[name, *ends] for name, ends in simulator.measure_ranges.items()] or None,
-            "the range of rewards or costs": simulator.reward_range and list(simulator.reward_range),
+            **describe_ranges(simulator),
             "successors": digest(simulator.support),
             "block_size": simulator.block_size,
-            "duration_range": simulator.duration_range and list(simulator.duration_range),
             "min_probability": simulator.min_probability,
             "start": None if simulator.initial is None else digest(simulator.initial),
         }
@@ -155,16 +151,7 @@ class SimulatorSource(SampleSource):
         self._workers.close()
 
     def annotate(self, solution: Solution) -> Solution:
-        simulator, clipped = self._simulator, self._clipped
-        if not (simulator.clip or clipped):
-            return solution
-        names = {**simulator.ranges, **({simulator.amount: simulator.measure_ranges} if simulator.measures else {})}
-        ranges = " and ".join(map(str, names.values()))
-        note = (
-            f"{count(clipped, ' or '.join(names))} in {count(solution.samples, 'sample')} had to be clipped to "
-            f"{ranges}. The bounds are those of the system with clipped {'s and '.join(names)}s."
-        )
-        return replace(solution, notes=(*solution.notes, note), details={**solution.details, "clipped": clipped})
+        return noting_clips(solution, self._simulator, self._clipped)
 
     def _grow(self) -> None:
         """Take up the states that `found` has declared. The old pairs keep their numbers."""

@@ -73,6 +73,10 @@ class StateRules:
         amounts = self.terminal.amounts.items()
         return {state: self._weighed(by_name(amount), f"terminal state {state!r}") for state, amount in amounts}
 
+    def largest_worth(self) -> float:
+        """Return the largest size of a terminal state's amount."""
+        return max(map(abs, self.worth().values()), default=0.0)
+
     def terminal_values(self, states: Sequence[Hashable]) -> Floats | None:
         """Return what ending in each of these states is worth, or None if no ending is worth anything."""
         worth = self.worth()

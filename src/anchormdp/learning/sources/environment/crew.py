@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import multiprocessing
 import pickle
-from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from copy import copy
+from functools import partial
 from typing import Any
 
 from anchormdp.core.errors import ModelError
+from anchormdp.learning.errors import SimulatorError
 from anchormdp.learning.options import RunOptions
 from anchormdp.learning.sampling.worker_cache import pack
-from anchormdp.learning.sampling.workers import process_pool
+from anchormdp.learning.sampling.workers import ATTEMPTS, RenewedPool, given_up, process_pool, submitted
 from anchormdp.learning.sources.environment.environment import Environment
 from anchormdp.learning.sources.environment.walker import blamed
 from anchormdp.learning.sources.environment.walks import Walk, Walked, take
@@ -42,25 +43,42 @@ class Crew:
                 "lambda: gymnasium.make(name)."
             )
         self._own_pool &= not multiprocessing.current_process().daemon  # a daemon may have no children
+        if self._own_pool:
+            self._executor = RenewedPool(partial(process_pool, self._at_once or 1, "", b""))
         self._unmade = copy(given)
         del self._unmade.env
 
     def take(self, walks: Sequence[Walk], pulse: Callable[[], None]) -> list[Walked]:
-        """Return what each walk drew. The first fault in their order is raised."""
-        if len(walks) == 1 or (self._executor is None and not self._own_pool):
+        """Return what each walk drew. The first fault in their order is raised.
+
+        A walk whose worker dies is taken again from the same seed, so the death changes no sample.
+        """
+        if len(walks) == 1 or self._executor is None:
             return [take(self._given, walk, pulse) for walk in walks]
-        waiting, running, walked = deque(walks), deque[Future[Any]](), []
+        waiting, failures = list(range(len(walks))), [0] * len(walks)
+        running: dict[Future[Any], int] = {}
+        outcomes: dict[int, Walked | SimulatorError] = {}
+        walked: list[Walked] = []
         try:
-            while waiting or running:
+            while len(walked) < len(walks):
                 pulse()
-                with blamed("A worker"):
-                    while waiting and sum(not future.done() for future in running) < (self._at_once or len(walks)):
-                        running.append(self._submit(waiting.popleft()))
-                    if not running[0].done():
-                        wait([future for future in running if not future.done()], _POLL_SECONDS, FIRST_COMPLETED)
-                    if running[0].done():
-                        result = running.popleft().result()
-                        walked.append(pickle.loads(result) if isinstance(result, bytes) else result)
+                while waiting and len(running) < (self._at_once or len(walks)):
+                    number = waiting.pop(0)
+                    running[submitted(partial(self._submit, walks[number]))] = number
+                wait(running, _POLL_SECONDS, FIRST_COMPLETED)
+                for future in [future for future in running if future.done()]:
+                    number = running.pop(future)
+                    try:
+                        outcomes[number] = _outcome(future)
+                    except Exception as error:
+                        failures[number] += 1
+                        if failures[number] == ATTEMPTS:
+                            raise SimulatorError(f"The environment {given_up(error)}") from error
+                        waiting.insert(0, number)
+                while (outcome := outcomes.pop(len(walked), None)) is not None:
+                    if isinstance(outcome, SimulatorError):
+                        raise outcome
+                    walked.append(outcome)
         finally:
             for future in running:
                 future.cancel()
@@ -68,22 +86,29 @@ class Crew:
 
     def close(self) -> None:
         """Give back the processes that the run started."""
-        if self._own_pool and self._executor is not None:
-            self._executor.shutdown(kill_workers=True)
+        if self._own_pool:
+            self._executor.shutdown()
 
     def _submit(self, walk: Walk) -> Future[Any]:
         if isinstance(self._executor, ThreadPoolExecutor):
             return self._executor.submit(_work, self._unmade, walk)
-        packed = pack((self._unmade, walk))
-        if self._executor is None:
-            self._executor = process_pool(self._at_once or 1, "", b"")
-        return self._executor.submit(_work_packed, packed)
+        return self._executor.submit(_work_packed, pack((self._unmade, walk)))
+
+
+def _outcome(future: Future[Any]) -> Walked | SimulatorError:
+    """Return a finished walk, or the simulation's fault, which another try would repeat. Raise a worker's."""
+    try:
+        result = future.result()
+    except SimulatorError as fault:
+        return fault
+    return pickle.loads(result) if isinstance(result, bytes) else result
 
 
 def _work(unmade: Environment, walk: Walk) -> Walked:
     given = copy(unmade)
     assert given.make is not None
-    given.env = given.make()
+    with blamed():
+        given.env = given.make()
     try:
         return take(given, walk)
     finally:

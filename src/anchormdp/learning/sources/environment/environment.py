@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from copy import copy
 from numbers import Integral, Number
 from typing import Any, Protocol, Self, cast
 
@@ -12,9 +13,12 @@ from anchormdp.core.arrays import read_only
 from anchormdp.core.checks import check_count
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import PolicyLike
-from anchormdp.core.space import END, RESET, START, Labelled
+from anchormdp.core.space import END, RESET, START
 from anchormdp.learning.sampling.found import FoundStates
-from anchormdp.learning.sources.arguments import declared_durations, declared_range
+from anchormdp.learning.sources.arguments import declared_durations, declared_min_probability
+from anchormdp.learning.sources.measured import Measured
+from anchormdp.model.arguments import ByMeasure
+from anchormdp.model.payments import each
 
 CONTINUOUS = (
     "The observations are continuous, so no state would be seen twice. Give state=, a function that turns an "
@@ -30,7 +34,7 @@ class Steppable(Protocol):
     def step(self, action: Any, /) -> tuple[Any, Any, bool, bool, Mapping[str, Any]]: ...
 
 
-class Environment(Labelled):
+class Environment(Measured):
     """A simulation that can only be reset and stepped, for `learn`, `evaluate` and `compare`.
 
     Its states are found as it runs. State 0 is "(start)", the moment before a reset, and accuracy is owed from there.
@@ -41,10 +45,15 @@ class Environment(Labelled):
     env : object or function
         Anything with Gymnasium's `reset(seed=)` and `step(action)`, or a function of no arguments that makes one.
         Workers need the function.
-    reward_range, cost_range : (float, float)
-        The least and the most that one step can return. Give one of them: costs are minimised.
+    reward_range, cost_range : (float, float) or mapping
+        The least and the most that one step can return. Give one of them: costs are minimised. With a range for each
+        of some named measures, a step returns a mapping of amounts.
     duration_range : (float, float), optional
         The least and the most of `info["duration"]`, where steps differ in length.
+    clip : bool
+        Move an amount or a duration outside its range to the nearer end, and count it. Otherwise it is an error.
+    min_probability : float, optional
+        No next state, end of an episode or first state that is possible is less likely than this.
     state : function, optional
         Turns an observation into a state, which must hold all that bears on what follows.
     actions : int, list or function, optional
@@ -67,8 +76,6 @@ class Environment(Labelled):
     """
 
     must_end = False
-    measures: tuple[str, ...] = ()
-    objective = None
     listed = False
     initial = read_only(np.zeros(1, np.int64))
 
@@ -76,9 +83,11 @@ class Environment(Labelled):
         self,
         env: Steppable | Callable[[], Steppable],
         *,
-        reward_range: tuple[float, float] | None = None,
-        cost_range: tuple[float, float] | None = None,
+        reward_range: ByMeasure[tuple[float, float]] | None = None,
+        cost_range: ByMeasure[tuple[float, float]] | None = None,
         duration_range: tuple[float, float] | None = None,
+        clip: bool = False,
+        min_probability: float | None = None,
         state: Callable[[Any], Hashable] | None = None,
         actions: int | Iterable[Hashable] | Callable[[Any], int | Iterable[Hashable]] | None = None,
         max_states: int = 100_000,
@@ -87,9 +96,10 @@ class Environment(Labelled):
             raise ModelError("Give either reward_range= or cost_range=: the least and the most that a step returns.")
         if not (state is None or callable(state)):
             raise ModelError(f"state is {state!r}. It must be a function from an observation to a state.")
-        self.minimize = cost_range is not None
-        self.range_name = "cost_range" if self.minimize else "reward_range"
-        self.amount_range = declared_range(self.range_name, cost_range if self.minimize else reward_range)
+        self.minimize, self.clip = cost_range is not None, bool(clip)
+        self._set_ranges(cost_range if self.minimize else reward_range)
+        self._set_names(())
+        self.min_probability = declared_min_probability(min_probability)
         self.duration_range = None if duration_range is None else declared_durations(duration_range)
         self.env, self.state, self.max_states = _made(env), state, check_count("max_states", max_states)
         self.make = None if self.env is env else cast("Callable[[], Steppable]", env)
@@ -134,21 +144,18 @@ class Environment(Labelled):
             )
         return policy
 
-    def with_objective(self, objective: object) -> Self:
-        """Return the environment itself, which has one amount and so takes no objective.
-
-        Parameters
-        ----------
-        objective : None
-            Anything else is refused.
+    def with_free_resets(self) -> Self:
+        """Return the environment whose ranges also hold 0, the amount of a reset.
 
         Returns
         -------
         Environment
         """
-        if objective is not None:
-            raise ModelError("An environment has one amount, and takes no objective=. Weigh the measures in its step.")
-        return self
+        wider = copy(self)
+        declared = self.measure_ranges or self.reward_range
+        wider._set_ranges(each(lambda ends: (min(ends[0], 0.0), max(ends[1], 0.0)), declared))
+        wider._weigh()
+        return wider
 
     def __repr__(self) -> str:
         return f"<Environment: {self.name}>"

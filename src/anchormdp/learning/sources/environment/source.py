@@ -10,18 +10,18 @@ from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.monitor import Monitor
-from anchormdp.learning.certificate.counts import transition_keys
+from anchormdp.core.solution import Solution
 from anchormdp.learning.certificate.declarations import Declarations
-from anchormdp.learning.certificate.draws import Draws
 from anchormdp.learning.options import RunOptions
-from anchormdp.learning.sampling.counts import pointers
 from anchormdp.learning.sampling.digests import describe_pairs, digest
-from anchormdp.learning.sources.declaring import maximised_range
+from anchormdp.learning.sources.declaring import maximised_declarations
 from anchormdp.learning.sources.environment.crew import Crew
 from anchormdp.learning.sources.environment.environment import Environment
 from anchormdp.learning.sources.environment.walker import RESET_PAIR, Walker, blamed, check_room
 from anchormdp.learning.sources.environment.walks import Seen, Walk, Walked, sums
+from anchormdp.learning.sources.measured import describe_ranges, noting_clips
 from anchormdp.learning.sources.source import Arrays, Batch, SampleSource, samples_left
+from anchormdp.learning.sources.tallies import maximised_batch, tallied
 
 _LEAST_STEPS, _LEAST_SHARE = 100, 0.05  # of a batch, and of the steps so far: the way to a pair takes steps too
 _MOST_STEPS = 2**19  # of a batch, which an interruption loses
@@ -43,12 +43,10 @@ class EnvironmentSource(SampleSource):
             raise ModelError("An environment takes no discount of 0. For the first step alone, give horizon=1.")
         self.system = self._given = given
         self._sign, self._monitor, self._ends = criterion.sign, monitor, criterion.kind != "average"
-        low, high = given.amount_range
-        # A reset pays nothing. Under the average it happens once, and may as well pay what lies in the range.
-        self._range = (min(low, 0.0), max(high, 0.0)) if self._ends else (low, high)
-        self._reset = min(max(0.0, self._range[0]), self._range[1]), (given.duration_range or (0.0, 0.0))[1]
+        self._recorded = given.with_free_resets() if self._ends else given  # whose ranges hold all the records
         self._found = given.fresh_states(ends=self._ends)
-        self._first, self._changed = np.zeros((0, 4)), False
+        self._first, self._changed = np.zeros((0, 2 + len(given.drawn_ranges))), False
+        self._clipped = 0
         self._seeds: Ints = np.zeros(0, np.int64)  # of the walks so far
         self._seen, self._crew = Seen(np.zeros(0, np.int64), np.zeros(0)), Crew(given, options)
         self._declare()
@@ -62,9 +60,11 @@ class EnvironmentSource(SampleSource):
         seeds = self._seeds
         for _ in range(count):
             seeds = np.append(seeds, _fresh_seed(key, seeds))
-        shared = before, self._ends, self._reset, self._seen, wanted, count
+        shared = before, self._ends, self._seen, wanted, count
         walks = [Walk(*shared, (steps + number) // count, seed) for number, seed in enumerate(seeds[-count:].tolist())]
-        records = self._joined(self._crew.take(walks, self._monitor.pulse))
+        walked = self._crew.take(walks, self._monitor.pulse)
+        records = self._joined(walked)
+        self._clipped += sum(walk.clipped for walk in walked)
         self._seen = self._seen.add(records)
         if not len(self._seeds):
             self._first = records[:_REPLAYED].copy()
@@ -84,13 +84,13 @@ class EnvironmentSource(SampleSource):
         return {
             "source": "an environment",
             "the environment": given.name,
-            "the range of rewards or costs": list(given.amount_range),
-            "duration_range": given.duration_range and list(given.duration_range),
+            **describe_ranges(given),
+            "min_probability": given.min_probability,
         }
 
     def mark(self, *, keep: bool = False) -> Callable[[], Arrays]:
         space = self.declared.space
-        walked: dict[str, object] = {"seeds": self._seeds, "first": self._first}
+        walked: dict[str, object] = {"seeds": self._seeds, "first": self._first, "clipped": self._clipped}
         walked |= {"keys": self._seen.keys, "times": self._seen.times, "declared": space.n_states}
 
         def saved() -> Arrays:
@@ -101,7 +101,7 @@ class EnvironmentSource(SampleSource):
 
     def restore(self, saved: Arrays) -> None:
         self._found.restore(saved["walk.labels"], int(saved["walk.declared"]))
-        self._seeds = saved["walk.seeds"]
+        self._seeds, self._clipped = saved["walk.seeds"], int(saved["walk.clipped"])
         self._first, self._seen = saved["walk.first"], Seen(saved["walk.keys"], saved["walk.times"])
         self._changed = digest(describe_pairs(self._found.space, None, None)) != str(saved["walk.digest"])
         self._declare()
@@ -111,35 +111,45 @@ class EnvironmentSource(SampleSource):
             return "the actions differ in the states that were found"
         walker = Walker(self._given, self.declared.space, ends=self._ends)
         with blamed():
-            for number, (pair, *then) in enumerate(self._first.tolist()):
-                if pair == RESET_PAIR:
-                    now = [walker.reset(None if number else int(self._seeds[0])), *self._reset]
-                else:
-                    now = list(walker.step(int(pair))[:3])
-                if now != then:
-                    return "replayed steps differ. That is another environment, or one that ignores reset's seed"
-        return None
+            for number, (pair, successor) in enumerate(self._first[:, :2].astype(int).tolist()):
+                seed = None if number else int(self._seeds[0])
+                if (walker.reset(seed) if pair == RESET_PAIR else walker.step(pair)[0]) != successor:
+                    break
+        if np.array_equal(walker.collect(), self._first):
+            return None
+        return "replayed steps differ. That is another environment, or one that ignores reset's seed"
 
     def close(self) -> None:
         self._crew.close()
 
+    def annotate(self, solution: Solution) -> Solution:
+        return noting_clips(solution, self._given, self._clipped)
+
     def _declare(self) -> None:
-        space = self._found.space
-        self.declared = Declarations(
-            space=space,
-            reward_range=maximised_range(self._range, self._sign),
-            duration_range=self._given.duration_range,
-            starts=self._given.initial,
-            discovery=np.arange(space.n_pairs),
-            instant_start=self._ends,
-        )
+        space, least = self._found.space, self._given.min_probability
+        if least is not None and not self._ends:
+            least *= least  # an episode's last step and the reset that follows are one draw
+
+        def frame(own: Environment) -> Declarations:
+            return Declarations(
+                space=space,
+                reward_range=own.reward_range,
+                duration_range=own.duration_range,
+                min_probability=least or None,
+                starts=own.initial,
+                discovery=np.arange(space.n_pairs),
+                instant_start=self._ends,
+                reward_error=own.reward_error,
+            )
+
+        self.declared = maximised_declarations(self._recorded, self._sign, frame)
 
     def _joined(self, walks: Sequence[Walked]) -> Floats:
         """Return the records of all the walks, with the new states and pairs numbered in the order of the walks."""
         space, joined = self.declared.space, []
         numbers: dict[Hashable, tuple[int, dict[Hashable, int]]] = {}  # of each new state, and of its pairs by action
         n_pairs, unseen = space.n_pairs, 1 + self._ends  # the start and the end are no states of the simulation
-        for records, found in walks:
+        for records, found, _ in walks:
             states, pairs = list(range(space.n_states)), list(range(space.n_pairs))
             with blamed():
                 for label, actions in found:
@@ -154,22 +164,9 @@ class EnvironmentSource(SampleSource):
         return np.concatenate(joined)
 
     def _counted(self, records: Floats) -> Batch:
-        """Return the records as counts, with the moments of the rewards and durations on each transition."""
-        keys = transition_keys(records[:, 0], records[:, 1])
-        _, first, place, times = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-        pairs, lengths = np.unique(records[first, 0].astype(np.int64), return_counts=True)
-
-        def centred(values: Floats) -> tuple[Floats, Floats]:
-            mean = values[first] + sums(place, values - values[first][place]) / times
-            return mean, values - mean[place]
-
-        reward, off = centred(self._sign * records[:, 2] + 0.0)
-        draws = Draws(pointers(lengths), records[first, 1].astype(np.int64), times, reward, sums(place, off**2))
-        if self._given.duration_range is not None:
-            duration, late = centred(records[:, 3])
-            scatter, cross = sums(place, late**2), sums(place, late * off)
-            draws = draws._replace(duration_mean=duration, duration_scatter=scatter, cross_scatter=cross)
-        return Batch(pairs, draws)
+        pair, successor = records[:, :2].astype(np.int64).T
+        (batch,) = tallied(self._recorded, pair, successor, list(records[:, 2:].T))
+        return maximised_batch(batch, self._sign)
 
 
 def _fresh_seed(key: Ints, used: Ints) -> int:

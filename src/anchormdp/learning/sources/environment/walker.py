@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from reprlib import repr as brief
 from typing import Any
 
+import numpy as np
+
+from anchormdp.core.arrays import Floats
 from anchormdp.core.space import END, START, Space
 from anchormdp.core.steps import Stop
 from anchormdp.learning.errors import CheckpointError, SimulatorError
+from anchormdp.learning.sampling.amounts import wrong_number
+from anchormdp.learning.sampling.named_amounts import Range, in_order
 from anchormdp.learning.sampling.open_labels import SAVABLE, shaped_like
 from anchormdp.learning.sources.environment.environment import CONTINUOUS, Environment
+from anchormdp.learning.sources.tallies import within_ranges
 
 RESET_PAIR, END_STATE = 0, 1
 
@@ -24,35 +31,69 @@ class Walker:
 
     def __init__(self, given: Environment, space: Space, *, ends: bool) -> None:
         self._given, self._ends = given, ends
+        self.clipped = 0  # amounts and durations
+        self._drawn: list[float] = []  # the records that are yet to be collected, one after another
+        self._of_reset = _numbers_of_reset(given, ends)
         self.found: list[tuple[Hashable, list[Hashable]]] = []  # the states beyond `space`, with their actions
         self._numbers = {label: number for number, label in enumerate(space.states) if label not in (START, END)}
         self.state_ptr: list[int] = space.state_ptr.tolist()
         self._actions = [space.actions[number] for number in space.action.tolist()]
 
     def reset(self, seed: int | None = None) -> int:
-        """Begin an episode, and return its first state."""
-        result = self._given.env.reset(seed=seed)
-        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
-            raise SimulatorError(f"reset returned {brief(result)}. It must return (observation, info), info a dict.")
-        return self._number(result[0])
+        """Begin an episode, record that, and return its first state."""
+        state = self._first_state(seed)
+        self._drawn += (RESET_PAIR, state, *self._of_reset)
+        return state
 
-    def step(self, pair: int) -> tuple[int, float, float, bool]:
-        """Take a pair's action. Return the next state, the amount, the duration, and whether a reset must follow."""
+    def step(self, pair: int) -> tuple[int, bool]:
+        """Take a pair's action, and record that. Return the next state, and whether a reset must follow."""
         given = self._given
         result = given.env.step(self._actions[pair])
         if not (isinstance(result, tuple) and len(result) == 5):
             raise SimulatorError(
                 f"step returned {brief(result)}. It must return (observation, reward, terminated, truncated, info)."
             )
-        observation, amount, terminated, truncated, info = result
-        amount, duration = _within(given.range_name, given.amount_range, amount), 0.0
+        observation, amount, terminated, over, info = result
+        names = given.measures
+        numbers = list(map(float, in_order(amount, names, len(names)))) if names else [float(amount)]
         if given.duration_range is not None:
             if "duration" not in info:
                 raise SimulatorError('duration_range is declared, so each step must give its info["duration"].')
-            duration = _within("duration_range", given.duration_range, info["duration"])
-        if not terminated:
-            return self._number(observation), amount, duration, truncated
-        return (END_STATE if self._ends else self.reset()), amount, duration, self._ends
+            numbers.append(float(info["duration"]))
+        if terminated:
+            state, over = END_STATE if self._ends else self._first_state(), self._ends
+        else:
+            state = self._number(observation)
+        self._drawn += (pair, state, *numbers)
+        return state, over
+
+    def collect(self) -> Floats:
+        """Return the records since the last call, with their numbers inside the declared ranges.
+
+        Each is a row: the pair, its successor, and the numbers of the environment's `drawn_ranges`.
+        """
+        records, self._drawn = np.array(self._drawn, float).reshape(-1, 2 + len(self._of_reset)), []
+        steps = np.flatnonzero(records[:, 0] != RESET_PAIR)
+
+        def refusal(name: str, ends: Range, values: Floats, step: int) -> SimulatorError:
+            pair = int(records[steps[step], 0])
+            state = self._labels()[bisect(self.state_ptr, pair) - 1]
+            place = f"In state {state!r}, action {self._actions[pair]!r}"
+            return SimulatorError(f"{place}, the environment {wrong_number(name, ends, values[step])}")
+
+        columns, clipped = within_ranges(self._given, list(records[steps, 2:].T), refusal)
+        records[steps, 2:] = np.transpose(columns)
+        self.clipped += sum(clipped.values())
+        return records
+
+    def _labels(self) -> dict[int, Hashable]:
+        return {number: label for label, number in self._numbers.items()}
+
+    def _first_state(self, seed: int | None = None) -> int:
+        result = self._given.env.reset(seed=seed)
+        if not (isinstance(result, tuple) and len(result) == 2 and isinstance(result[1], dict)):
+            raise SimulatorError(f"reset returned {brief(result)}. It must return (observation, info), info a dict.")
+        return self._number(result[0])
 
     def _number(self, observation: Any) -> int:
         label = observation if self._given.state is None else self._given.state(observation)
@@ -104,8 +145,11 @@ def _has_fraction(label: Hashable) -> bool:
     return any(map(_has_fraction, label)) if isinstance(label, tuple) else isinstance(label, float)
 
 
-def _within(name: str, ends: tuple[float, float], given: Any) -> float:
-    number = float(given)
-    if not ends[0] <= number <= ends[1]:
-        raise SimulatorError(f"A step gave {number}, outside {name}={ends}. Declare a wider one, and start afresh.")
-    return number
+def _numbers_of_reset(given: Environment, ends: bool) -> list[float]:
+    """Return the numbers to record for a reset.
+
+    It pays nothing. Under the average it happens once, and may as well pay and last what lies in the ranges.
+    """
+    ranges = list(given.drawn_ranges.values())
+    longest = [ranges.pop()[1]] if given.duration_range else []
+    return [0.0 if ends else min(max(0.0, least), most) for least, most in ranges] + longest

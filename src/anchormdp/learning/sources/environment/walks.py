@@ -36,7 +36,6 @@ class Walk(NamedTuple):
 
     space: Space
     ends: bool  # whether an episode's last step leads to the end state
-    reset: tuple[float, float]  # the amount and the duration to record for a reset
     seen: Seen
     wanted: Floats  # by pair: the draws that the whole batch is to make
     walks: int  # in the batch
@@ -47,8 +46,9 @@ class Walk(NamedTuple):
 class Walked(NamedTuple):
     """What a walk drew. It numbers the states that it found, and their pairs, after those of its space."""
 
-    records: Floats  # a row for each draw: the pair, its successor, the amount and the duration
+    records: Floats  # a row for each draw, as `Walker.collect` gives them
     found: list[tuple[Hashable, list[Hashable]]]  # each new state with its actions
+    clipped: int  # amounts and durations
 
 
 def take(given: Environment, walk: Walk, pulse: Callable[[], None] = lambda: None) -> Walked:
@@ -63,23 +63,20 @@ def take(given: Environment, walk: Walk, pulse: Callable[[], None] = lambda: Non
     leg = max(walk.steps // max(_PLANS // walk.walks, _LEAST_PLANS), _LEAST_LEG, len(seen.keys) // 4)
     for done in range(0, walk.steps, leg):
         route.plan(state_ptr, seen.keys >> 32, seen.keys & (2**32 - 1), seen.times)
-        records: list[tuple[int, int, float, float]] = []
         with blamed():
             for step in range(min(leg, walk.steps - done)):
                 pair = RESET_PAIR if over else route.choose(state_ptr[state], state_ptr[state + 1], may_reset=True)
                 if pair == RESET_PAIR:
                     state, seed = walker.reset(seed), None
-                    records.append((pair, state, *walk.reset))
                     route.count(pair)
                     pair = route.choose(state_ptr[state], state_ptr[state + 1], may_reset=False)
-                state, amount, duration, over = walker.step(pair)
-                records.append((pair, state, amount, duration))
+                state, over = walker.step(pair)
                 route.count(pair)
                 if step % _PULSE == 0:
                     pulse()
-        legs.append(np.array(records))
+        legs.append(walker.collect())
         seen = seen.add(legs[-1])
-    return Walked(np.concatenate(legs), walker.found)
+    return Walked(np.concatenate(legs), walker.found, walker.clipped)
 
 
 def sums(group: Ints, values: Floats, groups: int = 0) -> Floats:

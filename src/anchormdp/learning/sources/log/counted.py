@@ -13,7 +13,6 @@ from anchormdp.learning.sampling.counts import pointers
 from anchormdp.learning.sources.log.records import Records
 from anchormdp.model.assemble import assemble
 from anchormdp.model.mdp import MDP, as_mdp
-from anchormdp.model.terminal import Ends
 
 
 def behaviour(log: Records) -> Policy:
@@ -31,7 +30,7 @@ def counted_model(log: Records) -> MDP:
 
     A state without any moves as the average record does, and unless amounts are known pays as that does too.
     """
-    space, counts, declared = log.space, log.counts, log.declared
+    space, counts, amounts = log.space, log.counts, log.mean_amounts
     tried, seen = np.flatnonzero(log.sizes > 0), counts.counts > 0
     bare = np.flatnonzero(log.unexplored[space.state])
     arrivals = np.bincount(counts.successor, counts.counts, space.n_states) * ~log.unexplored
@@ -41,20 +40,19 @@ def counted_model(log: Records) -> MDP:
     def means(by_pair: Floats) -> Floats:
         return np.append(by_pair[tried], np.full(len(bare), np.average(by_pair, weights=log.sizes)))
 
-    ends = np.flatnonzero(space.terminal)
     model = assemble(
         state=space.state[pairs],
         action=space.action[pairs],
         indptr=pointers(np.append(np.bincount(counts.pair[seen])[tried], np.full(len(bare), len(targets)))),
         indices=np.append(counts.successor[seen], np.tile(targets, len(bare))),
         data=np.append(counts.frequency[seen], np.tile(arrivals[targets] / arrivals.sum(), len(bare))),
-        reward=means(counts.reward.mean) if declared.reward is None else declared.reward[pairs],
-        duration=None if declared.duration_range is None else means(counts.duration.mean),
+        reward={name: means(values) if log.reward is None else values[pairs] for name, values in amounts.items()},
+        duration=None if log.duration_range is None else means(counts.duration.mean),
         states=space.states,
         actions=space.actions,
         minimize=log.minimize,
         initial=log.initial,
-        terminal=Ends(ends, declared.end_values(1.0)[ends]),
+        terminal=log.ends,
     )
     notes = [
         f"This model was counted from {count(log.n_records, 'record')}. Its bounds ignore estimation error: they take "
@@ -64,4 +62,5 @@ def counted_model(log: Records) -> MDP:
         notes.append(
             f"In {count(int(log.unexplored.sum()), 'state')} without records, it moves as the average one does."
         )
-    return as_mdp(replace(model, notes=(*log.warnings, *notes)))
+    mdp = as_mdp(replace(model, notes=(*log.warnings, *notes)))
+    return mdp.with_objective(log.objective) if log.objective else mdp

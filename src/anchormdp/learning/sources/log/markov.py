@@ -13,7 +13,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.space import Space
-from anchormdp.learning.sources.log.transitions import grouped
+from anchormdp.learning.sources.tallies import grouped
 
 _LOG_ODDS = np.log(1000)  # for a warning
 _CONCENTRATIONS = 4.0 ** np.arange(7)  # from groups that differ widely to groups that hardly do

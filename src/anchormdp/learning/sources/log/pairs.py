@@ -7,13 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Floats, Ints, index_type
+from anchormdp.core.arrays import Flags, Ints, index_type
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Space, number_actions
 from anchormdp.learning.sampling.counts import pointers
 from anchormdp.learning.sources.arguments import declared_space, expected_amounts, with_ends
-from anchormdp.learning.sources.log.transitions import Transitions, grouped
+from anchormdp.learning.sources.log.transitions import Transitions
+from anchormdp.learning.sources.tallies import grouped
 from anchormdp.model.arguments import Actions, Amounts
+from anchormdp.model.payments import Named
 
 ENDED = "(end)"  # the state that follows a row which is done
 
@@ -33,7 +35,7 @@ def seen_states(records: Transitions) -> Transitions:
 
 def log_pairs(
     records: Transitions, ended: Flags, actions: Actions | None, amounts: Amounts | None
-) -> tuple[Space, Floats | None, Ints]:
+) -> tuple[Space, Named | None, Ints]:
     """Return the pairs, what each pays if `amounts` says so, and each transition's pair."""
     kind, first = grouped(records.state, records.action)
     state, action = records.state[first], records.action[first]

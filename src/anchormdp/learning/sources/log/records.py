@@ -2,26 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Self, cast
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints, read_only
 from anchormdp.core.errors import ModelError
-from anchormdp.core.space import Labelled
 from anchormdp.core.wording import count
 from anchormdp.learning.certificate.counts import TransitionCounts, transition_keys
 from anchormdp.learning.certificate.declarations import Declarations, Range
 from anchormdp.learning.sources.arguments import Successors, declared_successors
-from anchormdp.learning.sources.log.batches import count_batches, discovery_places
+from anchormdp.learning.sources.declaring import maximised_declarations
+from anchormdp.learning.sources.log.batches import batch_numbers, discovery_places
 from anchormdp.learning.sources.log.markov import incomplete_state
 from anchormdp.learning.sources.log.pairs import log_pairs, seen_states
 from anchormdp.learning.sources.log.transitions import Transitions
+from anchormdp.learning.sources.measured import Measured
+from anchormdp.learning.sources.source import Batch
 from anchormdp.learning.sources.state_rules import StateRules
+from anchormdp.learning.sources.tallies import tallied, within_ranges
 from anchormdp.model.arguments import Actions, Amounts, numbers
+from anchormdp.model.payments import by_name
+from anchormdp.model.terminal import Ends
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,19 +38,17 @@ class Assumptions:
     starts: list[Hashable] | None
     amounts: Amounts | None  # the expected amounts, if they are known
     minimize: bool
-    amount_range: Range | None
+    amount_range: Range | Mapping[str, Range] | None
     duration_range: Range | None
     clip: bool
     successors: Successors | None
     min_probability: float | None
 
 
-class Records(Labelled):
+class Records(Measured):
     """Transitions that were counted in batches, with all that is declared of them. Amounts are in the user's sign."""
 
     must_end = False
-    measures: tuple[str, ...] = ()
-    objective = None
     listed = True  # `space` holds all the states that a run will meet
     actions_remark = " Those are the ones that the log tried there. To bound another, declare it in actions=."
 
@@ -59,40 +62,71 @@ class Records(Labelled):
         if assumed.actions is not None:
             self.actions_remark = ""
 
-        named = {"amount": assumed.amount_range, "duration": assumed.duration_range}
-        ranges = {name: ends for name, ends in named.items() if ends is not None}
-        amounts, clipped = _within(found, ranges, assumed.clip)
-        self.batches = count_batches(pair, found.successor, found.moment, amounts, ranges)
-        listed = assumed.states_listed and assumed.actions is not None
-        self.declared = Declarations(
-            space=space,
-            reward=reward,
-            reward_range=assumed.amount_range,
-            duration_range=assumed.duration_range,
-            support=None if assumed.successors is None else self._support(found, pair, assumed.successors),
-            min_probability=assumed.min_probability,
-            terminal_value=cast("Floats | None", ends.values(space.n_states)),
-            starts=self.initial,
-            discovery=None if listed else discovery_places(self.batches, space.n_pairs),
-            states_listed=assumed.states_listed,
-            unseen_ends=None if assumed.states_listed else StateRules(1, None, found.terminal).unseen_ends(space),
+        self.clip, self.duration_range, self._terminal = assumed.clip, assumed.duration_range, found.terminal
+        self._states_listed = assumed.states_listed
+        self._set_ranges(assumed.amount_range)
+        self._set_payments(reward, _with_every_name(ends, found))
+        columns, clipped = self._within_ranges(found)
+        batch = None if found.moment is None else batch_numbers(found.moment)
+        self._tally = partial(
+            tallied, pair=pair, successor=found.successor, columns=columns, batch=batch, times=found.count
         )
+        places = discovery_places(self.batches, space.n_pairs)
+        self._discovery = None if assumed.states_listed and assumed.actions is not None else places
+        self._successors = None if assumed.successors is None else self._support(found, pair, assumed.successors)
+        self._min_probability = assumed.min_probability
+        if not self.measure_ranges:  # the batches serve every objective, so the single steps need not be kept
+            del self._tally
         self.warnings = (*found.warnings, *incomplete_state(space, pair, found.successor, found.context))
         self.notes = (*self.warnings, *found.notes, *clipped, *self._remarks(assumed.actions is None))
 
-    def with_objective(self, objective: object) -> Self:
-        """Return the log itself, which has one amount and so takes no objective."""
-        if objective is not None:
-            raise ModelError("A log has one amount, and takes no objective=. Weigh the measures into one column.")
-        return self
+    @cached_property
+    def batches(self) -> list[Batch]:
+        """The counts in the order of time, with the moments of the objective and of each measure."""
+        return self._tally(self)
+
+    @property
+    def declared(self) -> Declarations:
+        """What is declared of the objective."""
+        rules = StateRules(1, None, self._terminal).weighing(self.measures, self.weights)
+        return Declarations(
+            space=self.space,
+            reward=self.reward,
+            reward_range=self.reward_range,
+            duration_range=self.duration_range,
+            support=self._successors,
+            min_probability=self._min_probability,
+            terminal_value=self.terminal_value,
+            starts=self.initial,
+            discovery=self._discovery,
+            states_listed=self._states_listed,
+            unseen_ends=None if self._states_listed else rules.unseen_ends(self.space),
+            reward_error=self.reward_error,
+            terminal_error=max(self.terminal_error, self.rounding * rules.largest_worth()),
+        )
 
     @cached_property
     def counts(self) -> TransitionCounts:
         """All the batches together."""
-        counts = TransitionCounts.empty(self.declared)
+        counts = TransitionCounts.empty(maximised_declarations(self, 1.0, lambda own: own.declared))
         for batch in self.batches:
             counts = counts.add(batch.pairs, batch.draws)
         return counts
+
+    @property
+    def mean_amounts(self) -> dict[Any, Floats]:
+        """Each pair's known amount, or the mean of its records: by measure, or else under None."""
+        if not self._random:
+            return {name: paid.reward for name, paid in self._paid.items()}
+        recorded = zip(self.measures, self.counts.measures or (), strict=True)
+        return {name: moments.mean for name, moments in recorded} or {None: self.counts.reward.mean}
+
+    @property
+    def ends(self) -> Ends:
+        """The terminal states, with what each is worth: by measure, or else under None."""
+        states = np.flatnonzero(self.space.terminal)
+        worth = {name: paid.terminal_value for name, paid in self._paid.items()}
+        return Ends(states, {name: values[states] for name, values in worth.items() if values is not None} or None)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -111,6 +145,35 @@ class Records(Labelled):
     def unexplored(self) -> Flags:
         """By state: whether the run goes on there, but no record says how."""
         return (np.add.reduceat(self.sizes, self.space.state_ptr[:-1]) == 0) & ~self.space.terminal
+
+    def _weigh(self) -> None:
+        super()._weigh()
+        for stale in ("counts", "batches")[: 1 + bool(self.measure_ranges)]:
+            vars(self).pop(stale, None)
+
+    def _within_ranges(self, found: Transitions) -> tuple[list[Floats], list[str]]:
+        """Return the columns of numbers inside their ranges, and a note for each that had to be clipped."""
+
+        def refusal(name: str, ends: Range, values: Floats, step: int) -> ModelError:
+            gaps = " If records are missing there, give max_gap=." * (name == "duration")
+            return found.fault(
+                step,
+                f"the {name} is {values[step]:.12g}, outside {name.split()[0]}_range=({ends[0]:g}, {ends[1]:g}). They "
+                f"run from {values.min():.12g} to {values.max():.12g}. Widen the range, or give clip=True.{gaps}",
+            )
+
+        ranges, columns = self.drawn_ranges, list(found.numbers.values())
+        place = len(columns) - ("duration" in found.numbers)  # measures that only terminal states name pay 0 a step
+        columns[place:place] = [np.zeros(len(found.state))] * (len(ranges) - len(columns))
+        columns, clipped = within_ranges(self, columns, refusal)
+        notes = []
+        for name in filter(clipped.get, ranges):
+            (least, most), (kind, _, measure) = ranges[name], name.partition(" ")
+            notes.append(
+                f"{count(clipped[name], kind)}{f' of {measure}' * bool(measure)} had to be clipped to ({least:g}, "
+                f"{most:g}). The bounds are those of the system with clipped {kind}s."
+            )
+        return columns, notes
 
     def _numbers(self, starts: list[Hashable]) -> Ints:
         places = self.space.match_states(starts)
@@ -148,35 +211,22 @@ class Records(Labelled):
 
 def _check_numbered(found: Transitions, assumed: Assumptions) -> None:
     """Refuse an array of amounts, unless the user has fixed the order of the states and actions that it runs over."""
-    if assumed.amounts is None or callable(assumed.amounts.reward):
+    if assumed.amounts is None:
         return
     states = assumed.states_listed or isinstance(found.states, range)
     actions = assumed.actions is not None or all(str(action).isdecimal() for action in found.actions)
-    array = numbers(assumed.amounts.name, assumed.amounts.reward)
-    if array.ndim and not (states and (actions or array.shape == (len(found.states),))):
+    parts = by_name(assumed.amounts.reward).values()
+    arrays = (numbers(assumed.amounts.name, part) for part in parts if not callable(part))
+    if any(array.ndim and not (states and (actions or array.shape == (len(found.states),))) for array in arrays):
         raise ModelError(
             f"{assumed.amounts.name} is given by number, and a table's labels have no order of their own. List them in "
             "states= and actions=, or give a function of the state and action."
         )
 
 
-def _within(found: Transitions, ranges: dict[str, Range], clip: bool) -> tuple[dict[str, Floats], list[str]]:
-    """Return the columns of numbers inside their ranges, and a note for each that had to be clipped."""
-    amounts, notes = dict(found.amounts), []
-    for key, (least, most) in ranges.items():
-        values, name = amounts[key], found.amount_name if key == "amount" else key
-        outside = np.flatnonzero((values < least) | (values > most))
-        if len(outside) and not clip:
-            gaps = " If records are missing there, give max_gap=." * (key == "duration")
-            raise found.fault(
-                outside[0],
-                f"the {name} is {values[outside[0]]:.12g}, outside {name}_range=({least:g}, {most:g}). The {name}s "
-                f"run from {values.min():.12g} to {values.max():.12g}. Widen the range, or give clip=True.{gaps}",
-            )
-        if len(outside):
-            amounts[key] = np.clip(values, least, most)
-            notes.append(
-                f"{count(len(outside), str(name))} had to be clipped to ({least:g}, {most:g}). The bounds are those "
-                f"of the system with clipped {name}s."
-            )
-    return amounts, notes
+def _with_every_name(ends: Ends, found: Transitions) -> Ends:
+    """Return the ends with an amount for each measure that any terminal state names, shown by the log or not."""
+    names = [name for worth in found.terminal.amounts.values() for name in by_name(worth) if name is not None]
+    if not names:
+        return ends
+    return Ends(ends.states, dict.fromkeys(names, np.zeros(len(ends.states))) | by_name(ends.amounts))

@@ -14,9 +14,10 @@ from anchormdp.core.monitor import Monitor
 from anchormdp.core.solution import Solution
 from anchormdp.learning.certificate.draws import Draws
 from anchormdp.learning.options import RunOptions
-from anchormdp.learning.sources.declaring import maximised, maximised_range
+from anchormdp.learning.sources.declaring import maximised_declarations
 from anchormdp.learning.sources.log.records import Records
 from anchormdp.learning.sources.source import Arrays, Batch, SampleSource
+from anchormdp.learning.sources.tallies import maximised_batch
 
 _NONE = np.zeros(0, np.int64)
 
@@ -36,22 +37,15 @@ class LogSource(SampleSource):
                 "Leave that out, or make a log of the first dates alone."
             )
         self.system = self._log = log
-        self._sign, self._monitor, self._batches, own = criterion.sign, monitor, iter(log.batches), log.declared
-        self.declared = replace(
-            own,
-            reward=maximised(own.reward, self._sign),
-            reward_range=maximised_range(own.reward_range, self._sign),
-            terminal_value=maximised(own.terminal_value, self._sign),
-            unseen_ends=maximised_range(own.unseen_ends, self._sign),
-        )
+        self._sign, self._monitor, self._batches = criterion.sign, monitor, iter(log.batches)
+        self.declared = maximised_declarations(log, self._sign, lambda own: own.declared)
 
     def draw(self, key: Ints, pairs: Ints, sizes: Ints) -> Batch:
         if len(pairs):
             raise self._no_choice()
         batch = next(self._batches, Batch(_NONE, Draws(np.zeros(1, np.int64), _NONE, _NONE)))
         self._monitor.count_samples(int(batch.draws.counts.sum()))
-        signed = {name: maximised(getattr(batch.draws, name), self._sign) for name in ("reward_mean", "cross_scatter")}
-        return batch._replace(draws=batch.draws._replace(**signed))  # type: ignore[arg-type]
+        return maximised_batch(batch, self._sign)
 
     def mean(self, key: Ints, vector: Floats, size: int) -> Floats:
         raise self._no_choice()

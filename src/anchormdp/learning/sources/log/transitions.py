@@ -5,14 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError
-from anchormdp.kernels.hash_table import HashTable
 from anchormdp.model.terminal import Terminal
-
-_FIRST_ROOM = 2**12 - 1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +22,8 @@ class Transitions:
     action: Ints
     successor: Ints
     amount_name: str | None  # "reward" or "cost", if the table has such a column
-    amounts: Mapping[str, Floats]  # any of "amount", "duration" and "count"
+    numbers: Mapping[str, Floats]  # by role, of those that the table has: the amount or each measure, then the duration
+    count: Floats | None  # how often each row happened
     moment: Floats | None  # rises with time; None if the order of time is not known
     context: Mapping[str, Ints]  # by name: what should not predict the next state; -1 where it is not known
     locate: Callable[[int], str]  # where a transition came from, such as "line 12"
@@ -37,10 +33,3 @@ class Transitions:
     def fault(self, number: int, complaint: str) -> ModelError:
         """Return the error for a complaint about one transition."""
         return ModelError(f"On {self.locate(int(number))}, {complaint}")
-
-
-def grouped(major: Ints, minor: Ints) -> tuple[Ints, Ints]:
-    """Return a number for each entry, which equal entries of both arrays share, and the first entry of each number."""
-    keys, numbers = np.empty((len(major), 2), np.int64), np.empty(len(major), np.int32)
-    keys[:, 0], keys[:, 1] = major, minor
-    return numbers, HashTable(2, min(len(keys), _FIRST_ROOM)).add(keys, numbers)
