@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, get_args
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from anchormdp.analysis.measures import with_measures
 from anchormdp.analysis.starts import Start, start_weights
 from anchormdp.api.keywords import ProgressOption
-from anchormdp.core.checks import check_choice, check_count, check_measure, check_number
+from anchormdp.core.checks import check_choice, check_count, check_finite, check_measure
 from anchormdp.core.constraints import Side, read_limits
 from anchormdp.core.criterion import Criterion, Sojourn
 from anchormdp.core.errors import ModelError
@@ -162,6 +161,6 @@ def tradeoff(
 def _levels(levels: int | Iterable[float]) -> int | list[float]:
     if not isinstance(levels, Iterable):
         return check_count("levels", levels, least=2)
-    if amounts := [check_number("A level", level, "a finite number", math.isfinite) for level in levels]:
+    if amounts := [check_finite("A level", level) for level in levels]:
         return amounts
     raise ModelError("levels is empty. Give the limit's amounts, or how many to choose.")

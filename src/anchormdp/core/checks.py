@@ -20,6 +20,11 @@ def check_number(
     return float(value)
 
 
+def check_finite(name: str, value: object) -> float:
+    """Return `value` as a float, if it is a finite number."""
+    return check_number(name, value, "a finite number", math.isfinite)
+
+
 def check_count(name: str, value: object, least: int = 1) -> int:
     """Return `value` as an int, if it is a whole number of at least `least`. `1e6` will do."""
     number = check_number(name, value, f"a whole number, {least} or more", lambda x: x >= least and x.is_integer())

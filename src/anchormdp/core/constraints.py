@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from anchormdp.core.arrays import Floats
-from anchormdp.core.checks import check_measure, check_number
+from anchormdp.core.checks import check_finite, check_measure
 from anchormdp.core.errors import ModelError
 
 Side = Literal["at most", "at least"]
@@ -54,25 +53,20 @@ def read_limits(
     at_most: Mapping[str, float] | None, at_least: Mapping[str, float] | None, measures: Collection[str]
 ) -> tuple[Limit, ...]:
     """Return the limits that two keywords state, or raise `ModelError` unless they fit these names of measures."""
-    limits = (*_one_side("at most", at_most, measures), *_one_side("at least", at_least, measures))
+    limits = []
+    for side, given in zip(get_args(Side), (at_most, at_least), strict=True):
+        keyword = side.replace(" ", "_")
+        if not isinstance(given, Mapping | None):
+            raise ModelError(
+                f"{keyword} is {given!r}. Give a mapping from measures to amounts, as in {{'waste': 0.1}}."
+            )
+        for name, amount in (given or {}).items():
+            check_measure(name, measures, keyword)
+            limits.append(Limit(name, side, check_finite(f"The limit on {name!r}", amount)))
     for name in (at_most or {}).keys() & (at_least or {}).keys():
         most, least = (limit.amount for limit in limits if limit.measure == name)
         if least >= most:
             raise ModelError(
                 f"{name!r} is to be at least {least:.12g} and at most {most:.12g}. Leave some room between the two."
             )
-    return limits
-
-
-def _one_side(side: Side, given: Mapping[str, float] | None, measures: Collection[str]) -> list[Limit]:
-    keyword = side.replace(" ", "_")
-    if given is None:
-        return []
-    if not isinstance(given, Mapping):
-        raise ModelError(f"{keyword} is {given!r}. Give a mapping from measures to amounts, as in {{'shortage': 0.1}}.")
-    for name in given:
-        check_measure(name, measures, keyword)
-    return [
-        Limit(name, side, check_number(f"The limit on {name!r}", amount, "a finite number", math.isfinite))
-        for name, amount in given.items()
-    ]
+    return tuple(limits)

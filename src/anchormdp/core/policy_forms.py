@@ -163,12 +163,8 @@ def steps_of(space: Space, policy: object, horizon: int | None) -> Sequence[Any]
 
 def _is_rule(entry: object) -> bool:
     """Return whether an entry of a list is a whole rule by label, and not a row of an array."""
-    return (
-        isinstance(entry, Mapping | Labelled)
-        or callable(entry)
-        or hasattr(entry, "columns")
-        or _has_labelled_rows(entry)
-    )
+    is_frame = hasattr(entry, "columns") or _has_labelled_rows(entry)
+    return is_frame or isinstance(entry, Mapping | Labelled) or callable(entry)
 
 
 def _fits_probabilities(space: Space, shape: tuple[int, ...]) -> bool:

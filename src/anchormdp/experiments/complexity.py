@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import pairwise, product
+from typing import Literal
 
 from anchormdp.analysis.measures import despite_shortfall
 from anchormdp.core.limits import Limits
@@ -19,16 +20,15 @@ _SPANS = (2, 4, 8, 16, 32, 64)
 _TOL, _SPAN = 0.05, 4  # while the other varies
 
 
-def against_epsilon(learners: Mapping[str, LearnMethod], seeds: int) -> Panel:
-    rows = _runs(learners, [(tol, _SPAN) for tol in _TOLS], seeds)
-    labels = "accuracy ε", "samples to certify"
-    return Panel(title=f"H = {_SPAN}", rows=rows, x="epsilon", y="samples", labels=labels, fitted=True)
-
-
-def against_span(learners: Mapping[str, LearnMethod], seeds: int) -> Panel:
-    rows = _runs(learners, [(_TOL, span) for span in _SPANS], seeds)
-    labels = "bias span H", "samples to certify"
-    return Panel(title=f"ε = {_TOL}", rows=rows, x="span", y="samples", labels=labels, fitted=True)
+def against(varied: Literal["epsilon", "span"], learners: Mapping[str, LearnMethod], seeds: int) -> Panel:
+    """The samples to certify as the accuracy or the bias span varies, and the other is held."""
+    tols, spans = (_TOLS, [_SPAN]) if varied == "epsilon" else ([_TOL], _SPANS)
+    title, label = (f"H = {_SPAN}", "accuracy ε") if varied == "epsilon" else (f"ε = {_TOL}", "bias span H")
+    rows = [
+        {"method": method, "epsilon": tol, "span": span, "seed": seed} | _run(learners[method], tol, span, seed)
+        for method, tol, span, seed in product(learners, tols, spans, range(seeds))
+    ]
+    return Panel(title=title, rows=rows, x=varied, y="samples", labels=(label, "samples to certify"), fitted=True)
 
 
 def sampling(seeds: int) -> list[Panel]:
@@ -42,17 +42,8 @@ def sampling(seeds: int) -> list[Panel]:
                 for k, (before, now) in enumerate(pairwise(history), 1)
             ]
     title, labels = f"H = {_SPAN}, ε = {_TOL}", ("step $k$ of SAVIA", "samples of each pair, $m_k$")
-    totals = against_epsilon({"recursive": SaviaPlus(), "naive": SaviaPlus(sampling="naive")}, seeds)
+    totals = against("epsilon", {"recursive": SaviaPlus(), "naive": SaviaPlus(sampling="naive")}, seeds)
     return [Panel(title=title, rows=rows, x="k", y="batch", labels=labels), totals]
-
-
-def _runs(learners: Mapping[str, LearnMethod], settings: list[tuple[float, int]], seeds: int) -> list[Row]:
-    return [
-        {"method": method, "epsilon": tol, "span": span, "seed": seed} | _run(learner, tol, span, seed)
-        for method, learner in learners.items()
-        for tol, span in settings
-        for seed in range(seeds)
-    ]
 
 
 def _run(learner: LearnMethod, tol: float, span: int, seed: int) -> Row:

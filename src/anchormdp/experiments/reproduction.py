@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from anchormdp.core.checks import check_choice, check_count
 from anchormdp.core.files import PathLike
 from anchormdp.experiments.anchoring import anchoring
-from anchormdp.experiments.complexity import against_epsilon, against_span, sampling
+from anchormdp.experiments.complexity import against, sampling
 from anchormdp.experiments.panels import Panel, write_picture, write_table
 from anchormdp.experiments.policy_error import policy_error
 from anchormdp.planning.methods import PLANNER_NAMES, choose_planner
@@ -40,8 +40,8 @@ _EXPERIMENTS: dict[str, tuple[str, Callable[[_Field], list[Panel]]]] = {
     "figure5": ("Policy error on the grid, more sample sizes", _grid((0.999,), (10, 10**4, 10**5))),
     "anchoring": ("Anchoring against its bound", lambda _: anchoring()),
     "sampling": ("Recursive against naive sampling", lambda field: sampling(field.seeds)),
-    "epsilon": ("Samples against accuracy", lambda field: [against_epsilon(field.learners, field.seeds)]),
-    "span": ("Samples against the bias span", lambda field: [against_span(field.learners, field.seeds)]),
+    "epsilon": ("Samples against accuracy", lambda field: [against("epsilon", field.learners, field.seeds)]),
+    "span": ("Samples against the bias span", lambda field: [against("span", field.learners, field.seeds)]),
 }
 FIGURES = tuple(_EXPERIMENTS)
 

@@ -164,7 +164,9 @@ def save(item: MDP | Solution, path: PathLike) -> None:
 
     if not isinstance(item, MDP | Solution):
         raise ModelError(f"save takes a model or a solution, and then a path. It was given a {type(item).__name__}.")
-    kind: Literal["model", "solution"] = "model" if isinstance(item, MDP) else "solution"
+    kind = "model" if isinstance(item, MDP) else "solution"
+    if isinstance(item, Solution):
+        item.to_policy()  # refuses an unfinished plan
     path = Path(path).expanduser()
     write = getattr(_module(_writer(path, kind)), f"write_{kind}")
     with atomic_write(path) as file:

@@ -95,7 +95,6 @@ def _check_annotations(saved: dict[str, Any], space: Space) -> None:
 
 
 def write_solution(solution: Solution, file: BinaryIO, suffix: str) -> None:
-    solution.to_policy()  # refuses an unfinished plan
     entries, version = _solution_entries(solution), 1
     if solution.objective is not None or solution.measures:  # which a reader of version 1 would pass over
         # A measure shares the solution's policy, and its samples.

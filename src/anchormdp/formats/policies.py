@@ -15,7 +15,6 @@ from anchormdp.formats.reading import Options, library_errors
 
 
 def write_solution(solution: Solution, file: BinaryIO, suffix: str) -> None:
-    solution.to_policy()  # refuses an unfinished plan
     if suffix == ".json":
         file.write(json.dumps(solution.to_dict(), allow_nan=False).encode() + b"\n")
     else:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
-from anchormdp.core.checks import check_count, check_number
+from anchormdp.core.checks import check_count, check_finite
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import TupleLabels
 from anchormdp.gallery.tabulation import ready_made
@@ -69,7 +69,7 @@ def platelets(
     from scipy.sparse import csr_array, vstack
 
     side, most = check_count("max_order", max_order) + 1, check_count("max_demand", max_demand)
-    odds = np.array([0.0, *(check_number("freshness", x, "a finite number", math.isfinite) for x in freshness)])
+    odds = np.array([0.0, *(check_finite("freshness", x) for x in freshness)])
     life = len(odds)
     n_stocks = side ** (life - 1)
     if life < 2 or n_stocks * max(math.comb(max_order + life, life), side * (most + 1)) > _MOST_BRANCHES:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -10,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, read_only
-from anchormdp.core.checks import check_measure, check_number
+from anchormdp.core.checks import check_finite, check_measure
 from anchormdp.core.errors import ModelError
 from anchormdp.core.wording import listed
 
@@ -54,10 +53,7 @@ def weights_of(objective: Objective | None, names: Collection[str]) -> dict[str,
         raise ModelError(f"objective is {objective!r}. Give a measure's name, or a mapping from names to weights.")
     for name in weights:
         check_measure(name, names)
-    return {
-        name: check_number(f"The weight of {name!r}", weight, "a finite number", math.isfinite)
-        for name, weight in weights.items()
-    }
+    return {name: check_finite(f"The weight of {name!r}", weight) for name, weight in weights.items()}
 
 
 def sole_measure(weights: Mapping[str, float] | None) -> str | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, Ints
-from anchormdp.core.checks import check_number
+from anchormdp.core.checks import check_finite
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.labels import label_numbers
 from anchormdp.model.arguments import ask, labels, state_list
@@ -129,6 +128,6 @@ def not_a_test(answer: object, state: Hashable) -> ModelError:
 def _amount(state: Hashable, amount: object) -> Worth:
     what = f"The terminal amount of state {state!r}"
     if not isinstance(amount, Mapping):
-        return check_number(what, amount, "a finite number", math.isfinite)
+        return check_finite(what, amount)
     check_names(amount, what)
-    return {name: check_number(what, value, "a finite number", math.isfinite) for name, value in amount.items()}
+    return {name: check_finite(what, value) for name, value in amount.items()}

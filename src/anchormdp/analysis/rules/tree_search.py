@@ -66,7 +66,7 @@ class TreeSearch:
             fitter = Fitter(self._features, self._gain(guide, prices.weights, plain=not proposals))
             trial = self._fresh(fitter, proposals) if scores is None else self._changed(tree, fitter)
             trial, tried = trees.trimmed(trial, self._all), scorer.tried
-            found = self._offer(trial)
+            ranking.offer(trial, found := scorer.scores(self.pairs(trial)))
             proposals, waited, stale = proposals + 1, waited + 1, (stale + 1) * (scorer.tried == tried)
             scorer.work += _NODE_WORK * sum(1 for _ in trees.paths(trial))
             scorer.work += _ENTRY_WORK * self._choices.pairs.size * (1 + trees.height(trial) * len(self._features))
@@ -105,11 +105,6 @@ class TreeSearch:
         pairs = self._choices.fixed.copy()
         pairs[self._choices.states] = self._choices.pairs[self._all, self.choices(tree)]
         return pairs
-
-    def _offer(self, tree: Tree) -> Floats:
-        scores = self._scorer.scores(self.pairs(tree))
-        self._ranking.offer(tree, scores)
-        return scores
 
     def _guide(self, pairs: Ints) -> _Guide:
         return _Guide(self._scorer.shares(pairs)[self._choices.states], self._scorer.advantages(pairs))

@@ -72,14 +72,11 @@ def listed_space(caller: Caller, states: Sequence[Hashable]) -> Space:
     blocks = []
     for start in range(0, len(states), BATCH):
         size = min(BATCH, len(states) - start)
-        offers = [
-            (met.setdefault(a, len(met)), at)
-            for a, at, _ in caller.offers(caller.batch(states, start, start + size), size)
-        ]
+        offers = {action: at for action, at, _ in caller.offers(caller.batch(states, start, start + size), size)}
         offered = np.zeros((len(offers), size), bool)
-        for row, (_, places) in zip(offered, offers, strict=True):
+        for row, places in zip(offered, offers.values(), strict=True):
             row[slice(None) if len(places) == size else places] = True
-        blocks.append((np.array([action for action, _ in offers]), np.packbits(offered), size))
+        blocks.append((np.array([met.setdefault(action, len(met)) for action in offers]), np.packbits(offered), size))
     numbers, actions = numbered_actions(tuple(met))
     numbers, counts, taken = narrowed(numbers, len(states) * len(met)), [], []
     for present, bits, size in blocks:
