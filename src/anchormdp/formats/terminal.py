@@ -52,9 +52,8 @@ def named_ends(options: Options, states: Sequence[Hashable], labels: Mapping[str
         return None
     if not any(isinstance(entry, str) for entry in terminal.amounts):
         return terminal.among(states)
-    unlabelled = _as_states(
-        {key: value for key, value in terminal.amounts.items() if key not in labels}, states, labels
-    )
+    others = {key: value for key, value in terminal.amounts.items() if key not in labels}
+    unlabelled = _as_states(others, states, labels)
     groups = {name: labels[name] for name in terminal.amounts if isinstance(name, str) and name in labels}
     alone = Terminal(amounts=unlabelled, valued=True).among(states) if unlabelled else Ends(np.empty(0, np.int64))
     numbers = np.concatenate([alone.states, *groups.values()])

@@ -127,9 +127,8 @@ class Spread:
         """Let the workers drop their shares."""
         shares.discard(self._run)
         with suppress(Exception):  # a cluster that has gone must not cost the result
-            wait(
-                [home.submit(shares.discard, self._run) for home in self._pool.homes(len(self._ranges))], _CLOSE_SECONDS
-            )
+            homes = self._pool.homes(len(self._ranges))
+            wait([home.submit(shares.discard, self._run) for home in homes], _CLOSE_SECONDS)
 
     def _rules(self, start: int, stop: int) -> bytes:
         import cloudpickle

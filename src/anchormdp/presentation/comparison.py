@@ -69,9 +69,8 @@ def comparison_frame(comparison: Comparison) -> pl.DataFrame:
 
     by_state = _by_state(comparison)
     states = {"state": label_series(comparison[comparison.baseline].states)} if by_state else {}
-    return pl.concat(
-        pl.DataFrame({"policy": str(name), **states, **_figures(comparison, name, by_state)}) for name in comparison
-    )
+    rows = ({"policy": str(name), **states, **_figures(comparison, name, by_state)} for name in comparison)
+    return pl.concat(map(pl.DataFrame, rows))
 
 
 def comparison_dict(comparison: Comparison) -> dict[str, Any]:
@@ -87,9 +86,8 @@ def comparison_dict(comparison: Comparison) -> dict[str, Any]:
 
 
 def _by_state(comparison: Comparison) -> bool:
-    return not all(
-        has_one_gain(part) for found in comparison.values() for part in (found, *shown_measures(found).values())
-    )
+    parts = (part for found in comparison.values() for part in (found, *shown_measures(found).values()))
+    return not all(map(has_one_gain, parts))
 
 
 def _figures(comparison: Comparison, name: Hashable, by_state: bool) -> dict[str, Floats | float]:

@@ -148,9 +148,8 @@ class Summary:
         solution = self.solution
         if solution.status == "finished" and is_from_fixed_data(solution):
             return f"All the records are used, and leave a gap of {at_most(solution.gap)}."
-        ending = (
-            "Converged" if solution.converged else f"NOT CONVERGED ({_ENDINGS.get(solution.status, solution.status)})"
-        )
+        reason = _ENDINGS.get(solution.status, solution.status)
+        ending = "Converged" if solution.converged else f"NOT CONVERGED ({reason})"
         aims = [f"gap {at_most(solution.gap)}, tol {at_most(solution.tol)}"] * bool(solution.tol < np.inf)
         if solution.max_loss is not None and solution.loss is not None:
             aims.insert(0, f"loss {at_most(solution.loss)}, max_loss {at_most(solution.max_loss)}")

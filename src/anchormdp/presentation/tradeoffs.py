@@ -58,6 +58,5 @@ def frame(solutions: Sequence[Solution]) -> pl.DataFrame:
 
 def entries(solutions: Sequence[Solution]) -> dict[str, Any]:
     varied, levels = solutions[0].limits[-1], [Level.of(solution)._asdict() for solution in solutions]
-    return plain(
-        {"objective": solutions[0].objective, "measure": varied.measure, "side": varied.side, "levels": levels}
-    )
+    question = {"objective": solutions[0].objective, "measure": varied.measure, "side": varied.side}
+    return plain({**question, "levels": levels})

@@ -127,9 +127,8 @@ class Canvas:
         if doubtful is not None:
             columns, rows = np.nonzero(doubtful[::across, ::up])
             corner = 0.33 * numbered  # clear of the number
-            keys.append(
-                self._rings(columns * across + corner, rows * up + corner, np.clip(100 / max(shown.shape), 1.5, 4))
-            )
+            size = np.clip(100 / max(shown.shape), 1.5, 4)
+            keys.append(self._rings(columns * across + corner, rows * up + corner, size))
         if keys:
             self.legend(keys)
 

@@ -16,6 +16,7 @@ from anchormdp.reports.canvas import Canvas
 _WIDTH = 3.7  # inches. Scaled to a phone's 350 pixels, the text is still 11 pixels high
 _CELL = 0.2  # inches, of a map that has numbers in its cells
 _PIXELS_PER_INCH = 96
+_FIGURE = "<figure><figcaption>{}</figcaption>{}</figure>"
 _STYLE = {
     "svg.fonttype": "none",  # text stays text, in the browser's fonts
     "svg.hashsalt": "anchormdp",  # the same result gives the same page
@@ -30,20 +31,15 @@ _one_at_a_time = threading.Lock()  # Matplotlib's settings are global, so overla
 
 def inline_figure(draw: Callable[[Canvas], None]) -> str:
     """Return a chart as inline SVG under its caption."""
-    title, drawing = _drawn(draw, _WIDTH)
-    return f"<figure><figcaption>{title}</figcaption>{drawing}</figure>"
+    return _FIGURE.format(*_drawn(draw, _WIDTH))
 
 
 def inline_panels(title: str, draws: Mapping[str, Callable[[Canvas], None]], columns: int) -> str:
     """Return small maps of this many columns under one caption, each with its name. They wrap to fit the page."""
     width = min(max(0.6 + _CELL * columns, 1.7), _WIDTH)
-    panels = "".join(
-        f"<figure><figcaption>{escape(name)}</figcaption>{_drawn(draw, width)[1]}</figure>"
-        for name, draw in draws.items()
-    )
-    return (
-        f'<h3>{escape(title)}</h3><div class="panels" style="--least: {width * _PIXELS_PER_INCH:.0f}px">{panels}</div>'
-    )
+    panels = "".join(_FIGURE.format(escape(name), _drawn(draw, width)[1]) for name, draw in draws.items())
+    least = f"--least: {width * _PIXELS_PER_INCH:.0f}px"
+    return f'<h3>{escape(title)}</h3><div class="panels" style="{least}">{panels}</div>'
 
 
 def _drawn(draw: Callable[[Canvas], None], width: float) -> tuple[str, str]:

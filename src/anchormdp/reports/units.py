@@ -51,6 +51,5 @@ def _each(period: str) -> str:
     """Return " a day" for the calendar's periods, whose article is known, and " per shift" for any other."""
     if period == "hour":
         return " an hour"
-    return (
-        f" a {period}" if period in ("second", "minute", "day", "night", "week", "month", "year") else f" per {period}"
-    )
+    on_the_calendar = period in ("second", "minute", "day", "night", "week", "month", "year")
+    return f" a {period}" if on_the_calendar else f" per {period}"

@@ -127,9 +127,8 @@ def _parts(name: str, origin: Origin, values: Sequence[Any]) -> Iterator[Feature
     if (between := _pattern(distinct)) is None:
         yield _feature(name, origin, values)
         return
-    numbers = {
-        text: [float(x) if set(x) & set(".e") else int(x) for x in re.findall(NUMBER, text)] for text in distinct
-    }
+    numerals = {text: re.findall(NUMBER, text) for text in distinct}
+    numbers = {text: [float(x) if set(x) & set(".e") else int(x) for x in found] for text, found in numerals.items()}
     for i, before in enumerate(between[:-1]):
         key = re.search(r"(\w+) ?= ?$", before)  # as in "day=3"
         part = key[1] if key else name if len(between) == 2 else f"{name}[{i}]"

@@ -81,9 +81,8 @@ def _optimum_failures(
 
 def _holds_mean(initial: Floats, solution: Solution, lower: float, upper: float) -> bool:
     """Return whether an interval holds the mean of the solution's intervals over the starts."""
-    least, most = (
-        np.nan_to_num(_MEAN_ERROR * _mean(initial, abs(end)), posinf=0) for end in (solution.lower, solution.upper)
-    )
+    sizes = [_mean(initial, abs(end)) for end in (solution.lower, solution.upper)]
+    least, most = _MEAN_ERROR * np.nan_to_num(sizes, posinf=0)
     return bool(lower <= _mean(initial, solution.lower) + least and _mean(initial, solution.upper) - most <= upper)
 
 

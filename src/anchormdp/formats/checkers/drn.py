@@ -105,11 +105,8 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
     )
     head = np.full(mdp.n_transitions, mdp.n_pairs, np.int64)
     head[signed(mdp.rows.indptr)[:-1]] = np.arange(mdp.n_pairs)
-    columns = {
-        "head": heads.to_series().extend_constant("", 1).gather(head),
-        "to": mdp.rows.indices,
-        "p": mdp.rows.data,
-    }
+    before = heads.to_series().extend_constant("", 1).gather(head)
+    columns = {"head": before, "to": mdp.rows.indices, "p": mdp.rows.data}
     text = pl.LazyFrame(columns).select(pl.format("{}\t\t{} : {}", "head", "to", "p"))
     text.sink_csv(file, include_header=False, quote_style="never")
 

@@ -43,9 +43,8 @@ def read_history(system: System, path: Path, columns: Sequence[str], context: st
     with reading(path):
         if path.suffix.lower() not in CONTAINERS:
             raise ModelError(f"A history is read from {', '.join(CONTAINERS)}. Save it as one of those.")
-        table = _filled_rows(
-            read_cells(path, _Named([[role] for role in names], keep_unused=True, names=names), options)
-        )
+        layout = _Named([[role] for role in names], keep_unused=True, names=names)
+        table = _filled_rows(read_cells(path, layout, options))
         observed = _labels(table, parts, rules.outcomes, options)
         contexts = None if context is None else _labels(table, ["context"], rules.contexts or (), options)
         return History.of(rules, observed, contexts, lambda row: table.locate(row).capitalize())

@@ -34,13 +34,8 @@ def write_model(mdp: MDP, file: BinaryIO, suffix: str) -> None:
     used = np.unique(space.action[~ended])
     states, actions = _writable(mdp.states), _writable([mdp.actions[number] for number in used.tolist()])
     pair = np.repeat(np.arange(mdp.n_pairs), np.diff(signed(mdp.rows.indptr)))
-    moves = pl.DataFrame(
-        {
-            "action": actions.gather(np.searchsorted(used[:-1], space.action)).gather(pair),
-            "next_state": states.gather(mdp.rows.indices),
-            **_numbers(mdp, pair),
-        }
-    )
+    action = actions.gather(np.searchsorted(used[:-1], space.action)).gather(pair)
+    moves = pl.DataFrame({"action": action, "next_state": states.gather(mdp.rows.indices), **_numbers(mdp, pair)})
     if ended.any():
         worth = {name: paid.terminal_value for name, paid in mdp.all_amounts.items() if paid.terminal_value is not None}
         values = [

@@ -141,9 +141,8 @@ def _unused(cells: Sequence[Any]) -> pl.Series:
     """Return a column without a role as numbers, if it has nothing else, or as text in which they keep their values."""
     if all(type(cell) in (float, int) or cell == "" for cell in cells):
         return pl.Series([None if cell == "" else cell for cell in cells], dtype=pl.Float64)
-    return pl.Series(
-        [_text(cell, isinstance(cell, float) and not cell.is_integer()) for cell in cells], dtype=pl.String
-    )
+    texts = [_text(cell, isinstance(cell, float) and not cell.is_integer()) for cell in cells]
+    return pl.Series(texts, dtype=pl.String)
 
 
 def _text(cell: object, as_number: bool) -> str | None:

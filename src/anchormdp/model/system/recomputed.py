@@ -94,9 +94,8 @@ class RecomputedDynamics(Rowless):
         space, n = self.space, self.space.n_states
         action = space.action[space.state_ptr[:-1]]
         action[self.first : self.last] = space.action[space.state_ptr[self.first] + pairs]
-        chain = replace(
-            self, space=Space(np.arange(n + 1, dtype=space.state_ptr.dtype), action, space.states, space.actions)
-        )
+        single = Space(np.arange(n + 1, dtype=space.state_ptr.dtype), action, space.states, space.actions)
+        chain = replace(self, space=single)
         if n * self.law.shape[1] > rowless.MOST_TRANSITIONS:
             return chain
         # As products with nothing carried, its rows also serve a part of the states.

@@ -11,13 +11,14 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.policies import Policy
+from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.advantages import Advantages, advantage_bounds, centre_rows, lead_operator
 from anchormdp.learning.certificate.bellman import RobustBellman
 from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto import tuning
 from anchormdp.learning.methods.auto.empirical import Estimate
 from anchormdp.learning.methods.auto.goal import Goal
-from anchormdp.learning.methods.auto.search import Pulse, Search, near_top
+from anchormdp.learning.methods.auto.search import Search, near_top
 from anchormdp.learning.methods.auto.sides import bound_value
 from anchormdp.learning.methods.auto.state import LearnerState
 

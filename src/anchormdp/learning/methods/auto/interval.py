@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats, interval_widths
+from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto import tuning
 from anchormdp.learning.methods.auto.empirical import Estimate
 from anchormdp.learning.methods.auto.goal import Goal
-from anchormdp.learning.methods.auto.search import Pulse, Search, Usage, near_top
+from anchormdp.learning.methods.auto.search import Search, Usage, near_top
 from anchormdp.learning.methods.auto.sides import open_side
 from anchormdp.learning.methods.auto.state import SideState
 from anchormdp.learning.methods.tolerance import ValueScale

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from anchormdp.core.policies import Policy
+from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto import tuning
 from anchormdp.learning.methods.auto.allocation import policy_doubt, samples_forecast
@@ -15,7 +16,6 @@ from anchormdp.learning.methods.auto.empirical import EmpiricalModel, Estimate
 from anchormdp.learning.methods.auto.goal import Goal
 from anchormdp.learning.methods.auto.interval import Interval, bound_interval
 from anchormdp.learning.methods.auto.multichain import Multichain
-from anchormdp.learning.methods.auto.search import Pulse
 from anchormdp.learning.methods.auto.stakes import with_pools
 from anchormdp.learning.methods.auto.state import LearnerState, Needs
 from anchormdp.learning.sources.declaring import value_range

@@ -6,19 +6,17 @@ Newton's method on a robust Bellman operator is policy iteration for the agent a
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats
+from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.bellman import Backup, RobustBellman
 from anchormdp.learning.certificate.counts import TransitionCounts
 from anchormdp.learning.certificate.stationary import unseen_value
 from anchormdp.learning.methods.auto import tuning
 from anchormdp.linalg.chain import Edges
-
-Pulse = Callable[[], None]
 
 
 class Setting(NamedTuple):

@@ -6,6 +6,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.policies import Policy
+from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.bellman import RobustBellman
 from anchormdp.learning.certificate.components import Components
 from anchormdp.learning.certificate.evidence import Evidence
@@ -14,7 +15,7 @@ from anchormdp.learning.methods.auto.ending import Ending
 from anchormdp.learning.methods.auto.horizon import Induction
 from anchormdp.learning.methods.auto.levelling import Levelling
 from anchormdp.learning.methods.auto.multichain import Multichain
-from anchormdp.learning.methods.auto.search import Pulse, Search, Setting
+from anchormdp.learning.methods.auto.search import Search, Setting
 from anchormdp.learning.methods.auto.state import SideState
 
 

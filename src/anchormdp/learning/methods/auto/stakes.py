@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
+from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.certificate.pooling import PooledBet
 from anchormdp.learning.methods.auto import tuning
 from anchormdp.learning.methods.auto.goal import Goal
 from anchormdp.learning.methods.auto.interval import Interval
 from anchormdp.learning.methods.auto.multichain import Multichain
-from anchormdp.learning.methods.auto.search import Pulse
 from anchormdp.learning.methods.auto.sides import bound_value
 from anchormdp.learning.methods.auto.state import LearnerState, SideState
 

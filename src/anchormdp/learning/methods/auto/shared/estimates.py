@@ -12,9 +12,9 @@ from anchormdp.core.arrays import Floats, Ints, read_only
 from anchormdp.core.policies import Policy
 from anchormdp.core.solution import Solution
 from anchormdp.kernels.rows import as_rows
+from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.shared.evidence import SharedEvidence
 from anchormdp.learning.methods.auto.empirical import occupancy, solve_empirical
-from anchormdp.learning.methods.auto.search import Pulse
 from anchormdp.linalg.chain import Chain, Edges
 from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.mdp import MDP

@@ -6,10 +6,10 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.core.policies import Policy
+from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.shared.evidence import SharedEvidence
 from anchormdp.learning.certificate.shared.expansion import Affine, Expansion, one_step_earlier, residual_operator
 from anchormdp.learning.methods.auto.empirical import vector_of
-from anchormdp.learning.methods.auto.search import Pulse
 from anchormdp.learning.methods.auto.shared.estimates import PolicyChain, solve_under
 from anchormdp.learning.methods.auto.shared.searching import bound_residuals
 

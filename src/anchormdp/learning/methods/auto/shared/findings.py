@@ -15,12 +15,12 @@ from anchormdp.core.limits import Limits
 from anchormdp.core.policies import Policy
 from anchormdp.core.solution import Solution
 from anchormdp.core.steps import Answer, Step
+from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.shared.evidence import SharedEvidence
 from anchormdp.learning.certificate.shared.expansion import Expansion
 from anchormdp.learning.certificate.shared.laws import frequencies
 from anchormdp.learning.methods.auto.answer import bare_answer
 from anchormdp.learning.methods.auto.empirical import vector_of
-from anchormdp.learning.methods.auto.search import Pulse
 from anchormdp.learning.methods.auto.shared.estimates import PolicyChain, longest_run, solve_under
 from anchormdp.learning.methods.auto.shared.expansions import can_expand, expand
 from anchormdp.learning.methods.auto.shared.searching import robust_interval

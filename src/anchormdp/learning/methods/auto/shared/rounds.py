@@ -11,11 +11,11 @@ import numpy as np
 from anchormdp.core.arrays import Floats
 from anchormdp.core.policies import Policy
 from anchormdp.core.steps import Step, Steps, Stop
+from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.shared.evidence import SharedDeclarations, SharedEvidence
 from anchormdp.learning.certificate.shared.laws import ROUND_SIZES
 from anchormdp.learning.errors import BoundsCrossed
 from anchormdp.learning.methods.auto.allocation import within
-from anchormdp.learning.methods.auto.search import Pulse
 from anchormdp.learning.methods.auto.shared.findings import Bounded, SharedFindings
 from anchormdp.learning.methods.pacing import BUDGET
 from anchormdp.learning.methods.task import Task
