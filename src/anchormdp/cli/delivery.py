@@ -7,7 +7,6 @@ import shlex
 import tempfile
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -73,11 +72,11 @@ class Delivery:
             check_measure(name, system.measures, "--unit")
 
         title = f"Policy for {source.path.stem.replace('_', ' ')}"
-        page = partial(am.report, model=system, rule=rule, units=units, period=results.period, title=title)
+        about: dict[str, Any] = {"model": system, "rule": rule, "units": units, "period": results.period}
 
         def write_report(solution: am.Solution, saving: Saving | None = None) -> None:
             if results.report:
-                page(solution, results.report, baseline=saving)
+                am.report(solution, results.report, baseline=saving, title=title, **about)
 
         solution, saving = self._run(run, write_report), None
         try:
