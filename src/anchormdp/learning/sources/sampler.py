@@ -38,6 +38,7 @@ class Sampler:
         policies: Sequence[GivenPolicy] = (),
     ) -> None:
         self._source, self._monitor, self.costly, self.fixed = source, monitor, source.costly, source.fixed
+        self.steered = source.steered
         self._policies = () if source.declared.listed else policies
         self._seed, self._purpose, self._key = seed, purpose, stream_key(seed, purpose)
         for policy in policies if source.declared.listed else ():

@@ -36,6 +36,7 @@ class SampleSource(Protocol):
     system: Labelled  # what a user's policy is read against
     costly: bool  # whether a request takes time in proportion to its samples
     fixed: bool = False  # whether its samples exist beforehand, and each empty request gives the next batch of them
+    steered: bool = False  # whether it reaches a pair only by way of others, and so takes a request as a wish
     model: MDP | None = None  # the true model, where it is known; its probabilities are never for learning
 
     def draw(self, key: Ints, pairs: Ints, sizes: Ints) -> Batch:

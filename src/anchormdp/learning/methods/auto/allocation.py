@@ -17,7 +17,7 @@ def first_sizes(evidence: Evidence) -> Floats:
     return np.maximum(tuning.FIRST_BATCH - evidence.counts.sizes, 0) * evidence.needed * evidence.declared.uncertain
 
 
-def next_sizes(evidence: Evidence, state: LearnerState, goal: Goal) -> Floats:
+def next_requests(evidence: Evidence, state: LearnerState, goal: Goal) -> list[Floats]:
     """Return the draws to ask of each pair: for a better policy while the goal is far, and then for a narrower gap."""
     sizes, needs, distance = evidence.counts.sizes, state.needs, goal.distance(state)
     stride = tuning.LANDING * (1 - 0.997 / max(distance, 1))
@@ -26,10 +26,11 @@ def next_sizes(evidence: Evidence, state: LearnerState, goal: Goal) -> Floats:
     if early and distance > tuning.IMPROVING_DISTANCE:
         total = tuning.IMPROVING_GROWTH * sizes.sum()
         wanted = np.floor(wanted * min(tuning.NARROWING_SHARE * total / max(wanted.sum(), 1), 1) + 0.5)
-        wanted += _towards(needs.doubt, sizes + wanted, total - wanted.sum())
+        improving = _towards(needs.doubt, sizes + wanted, total - wanted.sum())
+        wanted += improving
         on_suspicion = tuning.NARROWING_SHARE * total
     else:
-        on_suspicion = wanted.sum() / 2
+        improving, on_suspicion = 0 * wanted, wanted.sum() / 2
     least = min(tuning.LEAST_GROWTH, stride) * sizes.sum()
 
     # The worst case shows one thin spot at a time. Levelling up the suspects deals with the next ones now.
@@ -50,7 +51,7 @@ def next_sizes(evidence: Evidence, state: LearnerState, goal: Goal) -> Floats:
             weight = known.visits * (sizes > 0)
             growth = (weight * wanted / np.maximum(sizes, 1)).sum() / (weight.sum() or 1)
             wanted = np.maximum(wanted, np.floor(growth / 2 * sizes * (weight > weight.sum() / len(known.bound) / 3)))
-    return wanted
+    return _in_turn(evidence, improving, wanted - improving) if goal.steered and improving.any() else [wanted]
 
 
 def within(sizes: Floats, limit: int | None) -> Ints:
@@ -62,7 +63,7 @@ def within(sizes: Floats, limit: int | None) -> Ints:
     return sizes.astype(np.int64)
 
 
-def policy_doubt(estimate: Estimate) -> Floats:
+def policy_doubt(estimate: Estimate, goal: Goal) -> Floats:
     """Return, by pair, the root of occupancy * chance of being the best action * variance of a draw.
 
     Draws in proportion to this take the most from the expected loss of the policy that the counts favour.
@@ -76,7 +77,10 @@ def policy_doubt(estimate: Estimate) -> Floats:
     lag = np.divide(np.maximum(own_worth - worth, 0), error, out=np.full(len(worth), np.inf), where=error > 0)
     chance = np.maximum(2 * ndtr(-lag), estimate.weights)
     chance /= np.add.reduceat(chance, first)[state]
-    occupancy = estimate.occupancy(chance) + 0.05 / space.n_states  # the counts may be wrong about where runs go
+    # The counts may be wrong about where runs go. But a state that steering seldom reaches is rare under any policy.
+    reached = np.add.reduceat(estimate.model.evidence.counts.sizes, first) + 1
+    elsewhere = 0.05 * reached / reached.sum() if goal.steered else 0.05 / space.n_states
+    occupancy = estimate.occupancy(chance) + elsewhere
     return np.sqrt(occupancy[state] * chance * estimate.variance)
 
 
@@ -84,6 +88,19 @@ def samples_forecast(estimate: Estimate, steps: float) -> float:
     """Return about the samples that the policy's own noise asks for a gap of 1, over runs of so many `steps`."""
     visits = estimate.occupancy()[estimate.policy.space.state] * estimate.weights * max(steps, 1)
     return float(25 * ((visits**2 * estimate.variance) ** (1 / 3)).sum() ** 3)  # a gap is about 5 standard errors
+
+
+def _in_turn(evidence: Evidence, improving: Floats, others: Floats) -> list[Floats]:
+    """Return a steered source's two requests, each of which gets as many steps as it asks for draws.
+
+    With one request, all the steps would go on the way to the rare states that keep the gap wide. But a pair that is
+    hardly tried may lead to states not found yet, so while there is one, the thinnest pairs get half of the steps.
+    """
+    sizes, drawn = evidence.counts.sizes, evidence.needed & evidence.declared.uncertain
+    total = improving.sum() + others.sum()
+    if (sizes[drawn] < tuning.WELL_TRIED).any():
+        others = others + _towards(1.0 * drawn, sizes + others, improving.sum() - others.sum())
+    return [np.ceil(part * total / (improving.sum() + others.sum())) for part in (improving, others)]
 
 
 def _narrowing(cost: Floats, sizes: Floats, most: float) -> Floats:

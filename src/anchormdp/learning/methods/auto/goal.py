@@ -16,6 +16,7 @@ class Goal:
     max_samples: int | None = None
     policies: tuple[Policy, ...] = ()  # to bound; none, where the learner chooses
     evaluated: bool = False  # whether the upper bounds are on those policies too, and not on the optimum
+    steered: bool = False  # whether the source reaches a pair only by way of others
 
     @property
     def by_default(self) -> bool:

@@ -119,7 +119,7 @@ class _Run:
         self._task, self._given, limits = task, given, task.limits
         policies = given(task.sampler.space)
         asked = {name: getattr(limits, name) for name in ("tol", "max_loss", "max_samples")}
-        self.goal = Goal(**asked, policies=policies, evaluated=task.evaluated)
+        self.goal = Goal(**asked, policies=policies, evaluated=task.evaluated, steered=task.sampler.steered)
         self.evidence, self.state = memory.restore(task, self._needed(), max(len(policies), 1))
         self.reviewed = bool(self.evidence.counts.sizes.any())
 
@@ -132,9 +132,12 @@ class _Run:
         # Where states not found yet have a bounded worth, only those that matter need to be explored.
         cost = self.state.needs.cost
         explores = self.evidence.declared.listed or self.evidence.confined or cost[fresh > 0].sum() >= cost.sum() / 20
-        wanted = allocation.next_sizes(self.evidence, self.state, self.goal) if self.reviewed else 0 * fresh
+        requests = allocation.next_requests(self.evidence, self.state, self.goal) if self.reviewed else [0 * fresh]
+        requests[-1] = np.maximum(requests[-1], fresh * explores)
         enough = before + max(before / 4, tuning.LEAST_EXPLORED)
-        grew = self._add(np.maximum(wanted, fresh * explores))
+        grew = False
+        for wanted in requests:  # the pairs that one finds come last in the next
+            grew |= self._add(np.pad(wanted, (0, sampler.space.n_pairs - len(wanted))))
         for _ in range(tuning.MOST_LAYERS):
             if not (grew and explores and sampler.samples < enough):
                 break

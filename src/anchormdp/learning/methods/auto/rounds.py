@@ -11,6 +11,7 @@ from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto import tuning
 from anchormdp.learning.methods.auto.allocation import policy_doubt, samples_forecast
+from anchormdp.learning.methods.auto.caution import cautious_policy
 from anchormdp.learning.methods.auto.differences import with_loss
 from anchormdp.learning.methods.auto.empirical import EmpiricalModel, Estimate
 from anchormdp.learning.methods.auto.goal import Goal
@@ -33,7 +34,7 @@ def review(
         favourite = model.best()
         own = given[0] if given else _choose(evidence, last, goal, favourite)
         state, intervals = _bound(evidence, last, goal, [(favourite, own)], pulse, tight)
-        if final and not given and own is not favourite and goal.distance(state) > 1:
+        if final and not (given or goal.steered) and own is not favourite and goal.distance(state) > 1:
             state, intervals = _bound(evidence, state, goal, [(favourite, favourite)], pulse, tight)
     return _prepare(evidence, state, goal, intervals, pulse)
 
@@ -52,6 +53,8 @@ def last_review(evidence: Evidence, goal: Goal, pulse: Pulse) -> LearnerState:
 
 def _choose(evidence: Evidence, last: LearnerState, goal: Goal, favourite: Estimate) -> Estimate:
     """Return the policy that the counts favour, or the one whose errors are being pooled if that is about as good."""
+    if goal.steered:  # as in a log, some pairs stay thin however much they are wanted
+        return favourite.model.following(cautious_policy(evidence).policy)
     pool = evidence.sides[1].pool
     if pool is None or last.actions is None or np.array_equal(last.actions, favourite.policy.numbers):
         return favourite
@@ -93,7 +96,7 @@ def _bound(
     )
     if not goal.policies and not any(isinstance(search, Multichain) for search in furthest.searches):
         favourite = subjects[0][0]
-        needs = replace(state.needs, doubt=policy_doubt(favourite))
+        needs = replace(state.needs, doubt=policy_doubt(favourite, goal))
         state = replace(state, needs=needs, forecast=samples_forecast(favourite, state.sides[1].visits.sum()))
     if goal.max_loss is not None and state.loss > goal.max_loss:
         state = with_loss(evidence, state, goal, subjects[0][1], pulse)

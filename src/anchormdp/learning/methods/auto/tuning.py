@@ -35,7 +35,7 @@ GROUPS = 24  # of states, each with one bound on its occupancy. More would pool 
 OCCUPANCY_GROWTH = (1.3, 3.0)  # of the samples between two bounds on the occupancy: while those are loose, and after
 FORESIGHT = 16  # far from the target, pooled stakes suit a run this many times longer
 
-# The policy from a log (log_coverage.py).
+# The policy from a log or an environment (log_coverage.py, environments.py).
 LEAST_RECORDS, WELL_TRIED = 3, 20  # an action with fewer than the first is not chosen beside one with the second
 ERRORS_CHARGED = 0.4  # standard errors that each pair is charged
 THIN_RECORDS = 2  # with so many records the charge is double, as its standard error is itself in doubt

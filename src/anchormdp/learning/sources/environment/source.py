@@ -36,7 +36,7 @@ class EnvironmentSource(SampleSource):
     nothing, and a run can go on from any batch. Only steps count as samples.
     """
 
-    costly = True
+    costly = steered = True
 
     def __init__(self, given: Environment, criterion: Criterion, monitor: Monitor, options: RunOptions) -> None:
         if criterion.discount == 0:

@@ -15,8 +15,8 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats
 from anchormdp.learning.methods.auto import tuning
+from anchormdp.learning.methods.auto.caution import charges, trusted_pairs
 from anchormdp.learning.methods.auto.empirical import EmpiricalModel, Estimate
-from anchormdp.learning.methods.auto.logs.caution import charges, trusted_pairs
 
 _REPLICATES, _MOST_DRAWS = 2000, 10**7  # large logs get fewer replicates, down to a tenth
 

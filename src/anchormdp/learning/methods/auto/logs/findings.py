@@ -10,10 +10,10 @@ import numpy as np
 from anchormdp.core.policies import Policy
 from anchormdp.core.steps import Answer
 from anchormdp.learning.methods.auto.answer import Findings
+from anchormdp.learning.methods.auto.caution import cautious_policy
 from anchormdp.learning.methods.auto.empirical import EmpiricalModel
 from anchormdp.learning.methods.auto.goal import Goal
 from anchormdp.learning.methods.auto.logs.bootstrap import Replicates, bootstrap, percentile_interval
-from anchormdp.learning.methods.auto.logs.caution import cautious_policy
 from anchormdp.learning.methods.auto.logs.replay import replayed
 from anchormdp.learning.methods.auto.rounds import last_review
 from anchormdp.learning.methods.crossing import check_not_crossed

@@ -11,7 +11,7 @@ from anchormdp.core.space import Space
 from anchormdp.learning.certificate.counts import Moments, TransitionCounts, transition_keys
 from anchormdp.learning.certificate.declarations import Declarations, most
 from anchormdp.learning.certificate.evidence import Evidence
-from anchormdp.learning.methods.auto.logs.caution import cautious_policy
+from anchormdp.learning.methods.auto.caution import cautious_policy
 from anchormdp.learning.methods.task import Task
 from anchormdp.learning.sampling.counts import pointers
 
