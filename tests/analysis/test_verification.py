@@ -110,3 +110,13 @@ def test_actions_are_matched_by_label():
     assert am.verify(model(fix=2, run=1), best)
     assert not am.verify(model(fix=1, run=2), best)
     assert "not there" in repr(am.verify(model(run=1, sell=2), best))
+
+
+def test_a_long_queue_needs_no_search_and_its_false_gains_are_refused(monkeypatch):
+    mdp = am.gallery.service_rate(100_000)  # whose bias is too large for doubles to hold it to within tol
+    best = am.solve(mdp)
+    for shift in (-2 * best.tol, 2 * best.tol):
+        moved = {name: getattr(best, name) + shift for name in ("value", "lower", "upper")}
+        assert not am.verify(mdp, replace(best, **moved))
+    monkeypatch.delattr(verification.proofs, "correction")
+    assert am.verify(mdp, best)

@@ -56,17 +56,20 @@ class Constraints:
         steady = np.zeros(len(pairs)) if mdp.reward_rate is None else mdp.reward_rate[pairs]
 
         first = np.arange(len(pairs)) if weights is None else np.flatnonzero(np.diff(state, prepend=-1))
-        share = np.ones_like(time) if weights is None else weights[pairs].astype(real)
-        share /= np.repeat(np.add.reduceat(share, first), np.diff(first, append=len(pairs)))
+        share, mixed = np.ones(1, real), len(first) < len(pairs)
+        if weights is not None and mixed:
+            share = weights[pairs].astype(real)
+            share /= np.repeat(np.add.reduceat(share, first), np.diff(first, append=len(pairs)))
 
         def mean(by_pair: Reals) -> Reals:
-            return np.add.reduceat(share * by_pair, first)
+            return np.add.reduceat(share * by_pair, first) if mixed else by_pair
 
         chance = P.data.astype(real)
         chance *= np.repeat(share * kept / np.add.reduceat(chance, P.indptr[:-1]), np.diff(P.indptr))
-        lengths = np.add.reduceat(np.diff(P.indptr), first)
+        lengths = np.diff(P.indptr[first], append=P.indptr[-1:])
         precision = np.finfo(real).eps * (2 * lengths.astype(real) + roundings)
-        free = np.logical_and.reduceat((lump == 0) & (steady == 0), first)
+        free = (lump == 0) & (steady == 0)
+        free = np.logical_and.reduceat(free, first) if mixed else free
         error = precision * mean(abs(lump) + abs(steady) * time) + np.finfo(real).tiny * ~free
         reward = sign * mean(lump + steady * time) + error
         return cls(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.linalg import solve_banded
 from scipy.sparse import csr_array, identity
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import bicgstab, splu
@@ -15,6 +16,7 @@ _BONUSES = (2.0**-6, 2.0**-20, 2.0**-36)  # of the largest excess, added to each
 _ROUNDS, _SWEEPS, _KRYLOV_STEPS = 50, 16, 300
 _FEW_STATES = 1000  # up to which elimination is quick however it fills in
 _NARROW_BAND = 16  # up to which it fills in little, while Krylov steps would cross a long chain slowly
+_LEAK = 2.0**-32  # far less than one over the length of any chain, and far more than rounding
 
 
 def correction(choices: Constraints, excess: Reals, limit: Floats) -> Reals | None:
@@ -50,6 +52,36 @@ def correction(choices: Constraints, excess: Reals, limit: Floats) -> Reals | No
     return None
 
 
+def can_rebias(choices: Constraints, excess: Reals) -> bool:
+    """Return whether a w of any size is found at once, with `excess + Σ chance · w[successor] ≤ w[state]` in every row.
+
+    In a long, narrow chain that never ends, one banded solve gives the excesses' own bias under the worst rows. A
+    slight discount makes the equations regular, and leaves the mean excess, if negative, as a margin in every state.
+    """
+    if (excess <= 0).all():
+        return True
+    worst = np.full(choices.n_states, -np.inf, excess.dtype)
+    np.maximum.at(worst, choices.state, excess)
+    if not np.isfinite(worst).all():
+        return False
+    rows = np.zeros(len(excess), bool)
+    rows[_first_of_each(np.flatnonzero(excess == worst[choices.state]), choices.state)] = True
+    chain = choices.only(rows)
+    offset = chain.origin - chain.successor.astype(np.int64)
+    if (width := int(abs(offset).max(initial=1))) > _NARROW_BAND:
+        return False
+    places, size = (width + offset) * choices.n_states + chain.successor, (2 * width + 1) * choices.n_states
+    bands = np.bincount(places, -chain.chance.astype(float), size).reshape(-1, choices.n_states)
+    bands[width] += 1 + _LEAK
+    w = solve_banded((width, width), bands, worst.astype(float), overwrite_ab=True, check_finite=False)
+    return bool((choices.excess(excess, choices.cast(w)) <= 0).all())
+
+
+def _first_of_each(rows: Ints, state: Ints) -> Ints:
+    """Return the first of these rows in each state that has any."""
+    return rows[np.unique(state[rows], return_index=True)[1]]
+
+
 def _stopping_value(
     matrix: csr_array, state: Ints, ends: Flags, reward: Floats, goal: float, limit: Floats
 ) -> Floats | None:
@@ -64,9 +96,8 @@ def _stopping_value(
             value = improved
         if not (value <= limit).all():
             return None
-        best = np.flatnonzero((worth == value[state]) & (worth > 0))
-        going, first = np.unique(state[best], return_index=True)
-        rows = best[first]
+        rows = _first_of_each(np.flatnonzero((worth == value[state]) & (worth > 0)), state)
+        going = state[rows]
         chain = matrix[rows][:, going]
         if _can_circle(chain, ends[rows] | (np.diff(chain.indptr) < np.diff(matrix.indptr)[rows])):
             return None

@@ -9,7 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from anchormdp.analysis.verification.constraints import Constraints, Reals
-from anchormdp.analysis.verification.correction import correction
+from anchormdp.analysis.verification.correction import can_rebias, correction
 from anchormdp.core.arrays import EPS, UNDERFLOW, Flags, Floats, Ints
 from anchormdp.core.policies import Policy
 from anchormdp.core.solution import Solution
@@ -60,8 +60,10 @@ def prove_average(choices: Constraints, bound: Floats, allowance: Floats, bias: 
         owed = gain[rows.state] * rows.time
         return rows.reward - owed + rows.precision * (abs(rows.reward) + abs(owed))
 
-    if np.ptp(bound) == 0 and (choices.excess(net_reward(choices, vector + allowance.min() / 2), relative) <= 0).all():
-        return  # one gain for all states needs no graph
+    if np.ptp(bound) == 0:  # one gain for all states needs no graph
+        excess = choices.excess(net_reward(choices, vector + allowance.min() / 2), relative)
+        if can_rebias(choices, excess):
+            return
     leader, inside = choices.end_components(np.ones(len(choices.state), bool))
     raised = _levelled(vector, leader)
     allowance = _left_of(allowance, raised - vector, leader)
