@@ -1,5 +1,7 @@
 """A solution's figures are never combined with those of another model."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -79,3 +81,14 @@ def test_a_learned_solution_stands_on_the_true_model_and_not_on_another_simulato
     assert saving_over([0, 0], learned, coin(0.5)).solution is learned
     elsewhere = saving_over([0, 0], learned, coin(0.9)).solution
     assert elsewhere.evaluated and elsewhere.lower[0] <= 0.9 <= elsewhere.upper[0]
+
+
+def test_only_the_very_solution_on_the_very_model_is_not_checked_again(monkeypatch):
+    mdp, checked = machine(), []
+    best = am.solve(mdp)
+    monkeypatch.setattr("anchormdp.analysis.verification.verify", lambda *given: checked.append(given))
+    assert on_model(best, mdp) is best and on_model(evaluated := am.evaluate(mdp, best), mdp) is evaluated
+    assert not checked
+    on_model(best, machine())
+    on_model(replace(best), mdp)
+    assert len(checked) == 2

@@ -9,13 +9,13 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 
 from anchormdp.analysis.lookahead import look_ahead, policy_mean
 from anchormdp.analysis.measures import as_solved, despite_shortfall, remeasured
-from anchormdp.analysis.verification import verify
+from anchormdp.analysis.provenance import is_proved_on, proved_on
+from anchormdp.core.arrays import EPS
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import same_labels
 from anchormdp.core.limits import Limits
@@ -30,9 +30,6 @@ from anchormdp.planning.solve import plan
 _ELSEWHERE = "This policy was found for another model. The figures are what it achieves on the one given here."
 _BY_STATE = {"terminal", "step_values", "initial", "lagrangian", "lagrangian_bias"}  # details, on their last axis
 _NOT_BY_STATE = {"step_errors", "limits", "from_start"}
-
-# Both are immutable, so a plan that is looked at step by step need be checked only once.
-_confirmed: WeakKeyDictionary[MDP, WeakSet[Solution]] = WeakKeyDictionary()
 
 
 def on_model(solution: Solution, system: Labelled | None) -> Solution:
@@ -120,12 +117,14 @@ def _optimum_agrees(mdp: MDP, solution: Solution, tol: float | None) -> bool:
 
 
 def _is_confirmed(solution: Solution, mdp: MDP) -> bool:
-    """Return whether `verify` proves the solution's bounds on this model."""
-    if solution.delta is None and solution not in _confirmed.get(mdp, ()):
+    """Return whether the solution's bounds are known to hold on this model, or `verify` proves them."""
+    if solution.delta is None and not is_proved_on(mdp, solution):
+        from anchormdp.analysis.verification import verify
+
         with suppress(ModelError):
             if verify(as_solved(mdp, solution), solution):
-                _confirmed.setdefault(mdp, WeakSet()).add(solution)
-    return solution in _confirmed.get(mdp, ())
+                proved_on(mdp, solution)
+    return is_proved_on(mdp, solution)
 
 
 def _bias_fits(solution: Solution, mdp: MDP) -> bool:
@@ -133,8 +132,9 @@ def _bias_fits(solution: Solution, mdp: MDP) -> bool:
     if solution.bias is None or not np.isfinite(solution.gap):
         return True
     ahead, weights = look_ahead(mdp, solution), solution.to_policy().pair_weights()
-    residual = policy_mean(mdp, weights, ahead.advantage) / policy_mean(mdp, weights, ahead.time)
-    return bool(abs(residual).max() <= 2 * max(solution.gap, solution.tol))
+    residual, time = policy_mean(mdp, weights, ahead.advantage), policy_mean(mdp, weights, ahead.time)
+    rounding = 8 * EPS * abs(solution.bias).max()
+    return bool((abs(residual) <= 2 * max(solution.gap, solution.tol) * time + rounding).all())
 
 
 def _renumbered(solution: Solution, system: Labelled) -> Solution:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 from anchormdp.analysis.measures import measured
+from anchormdp.analysis.provenance import proved_on
 from anchormdp.api.keywords import ON_A_MODEL, ON_SAMPLES, ProgressOption, refuse
 from anchormdp.core.comparison import Comparison, naming
 from anchormdp.core.criterion import Criterion, Sojourn
@@ -187,11 +189,11 @@ def compare(
 
 
 def _evaluator(
-    mdp: MDP, given: Keywords, sampling: Keywords, limits: Limits, show: ProgressCallback | None
+    source: MDP, given: Keywords, sampling: Keywords, limits: Limits, show: ProgressCallback | None
 ) -> Callable[[PolicyLike], Solution]:
     """Check the keywords for a known model, and return the function that evaluates a policy under them."""
     refuse(ON_A_MODEL, max_samples=limits.max_samples, **sampling)
-    mdp = mdp.with_objective(given["objective"])
+    mdp = source.with_objective(given["objective"])
     time = {name: given[name] for name in ("discount", "discount_rate", "horizon", "sojourn")}
     criterion = Criterion(**time, minimize=are_costs(mdp, given["minimize"]))
     rest = {name: given[name] for name in ("start", "terminal", "device", "method") if given[name] is not None}
@@ -199,6 +201,7 @@ def _evaluator(
     def evaluated(policy: PolicyLike) -> Solution:
         if policy is None:  # planning would then look for the best one
             raise ModelError("The policy is None. Give a solution, an array, a mapping or a function.")
-        return measured(mdp, lambda: plan(mdp, criterion, limits, show, policy=policy, **rest), limits.max_seconds)
+        run = partial(plan, mdp, criterion, limits, show, policy=policy, **rest)
+        return proved_on(source, measured(mdp, run, limits.max_seconds))
 
     return evaluated

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from anchormdp.analysis.measures import measured
+from anchormdp.analysis.provenance import proved_on
 from anchormdp.analysis.starts import Start, start_weights
 from anchormdp.api.keywords import ProgressOption
 from anchormdp.core.constraints import read_limits
@@ -131,7 +132,7 @@ def solve(
     """
     advice = "Call its with_law." if hasattr(mdp, "with_law") else "Use load for files, or learn for simulators."
     check_model("solve", mdp, advice)
-    mdp = mdp.with_objective(objective)
+    given, mdp = mdp, mdp.with_objective(objective)
     criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
     limits = Limits(tol=tol, max_loss=max_loss, max_iterations=max_iterations, max_seconds=max_seconds).on_gap_alone()
     how: dict[str, Any] = {"method": method, "start": start, "device": device}
@@ -150,8 +151,8 @@ def solve(
 
     with reporter(progress) as show:
         if executor is None and checkpoint is None:
-            return measured(mdp, run, max_seconds)
+            return proved_on(given, measured(mdp, run, max_seconds))
         from anchormdp.long_solves.solve import equipped
 
         with equipped(criterion, bool(kept), device, executor, checkpoint) as equip:
-            return measured(mdp, lambda: run(equip), max_seconds)
+            return proved_on(given, measured(mdp, lambda: run(equip), max_seconds))
