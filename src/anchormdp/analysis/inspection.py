@@ -10,7 +10,7 @@ import numpy as np
 
 from anchormdp.analysis.measures import despite_shortfall
 from anchormdp.analysis.starts import Start, start_weights
-from anchormdp.core.arrays import Ints
+from anchormdp.core.arrays import EPS, Ints
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.limits import Limits
 from anchormdp.core.solution import NotConverged
@@ -155,6 +155,7 @@ def inspect(mdp: MDP, *, start: Start = None, span: bool = True) -> Inspection:
     check_model("inspect", mdp)
     ends, first = end_components(mdp.rows), start_weights(mdp, start) > 0
     transient = np.flatnonzero(ends.of < 0)
+    communicates = ends.size == 1 and not len(transient)
     alone = (np.bincount(ends.of + 1) == 1)[ends.of + 1] & (ends.of >= 0)
     return Inspection(
         n_states=mdp.n_states,
@@ -162,7 +163,7 @@ def inspect(mdp: MDP, *, start: Start = None, span: bool = True) -> Inspection:
         n_transitions=mdp.n_transitions,
         time="continuous" if mdp.continuous else "discrete" if mdp.duration is None else "semi-Markov",
         minimize=mdp.minimize,
-        kind="multichain" if ends.size > 1 else "weakly communicating" if len(transient) else "communicating",
+        kind="communicating" if communicates else "multichain" if ends.size > 1 else "weakly communicating",
         unichain=False if ends.size > 1 else _unichain(mdp, ends),
         end_component=ends.of,
         periods=None if mdp.continuous else _periods(mdp, ends),
@@ -170,7 +171,7 @@ def inspect(mdp: MDP, *, start: Start = None, span: bool = True) -> Inspection:
         absorbing=np.flatnonzero(alone & np.logical_and.reduceat(ends.inside, mdp.space.state_ptr[:-1])),
         terminal=np.flatnonzero(mdp.space.terminal),
         start=np.flatnonzero(first),
-        unreachable=np.flatnonzero(~reachable(mdp.rows, first)),
+        unreachable=np.empty(0, np.intp) if communicates else np.flatnonzero(~reachable(mdp.rows, first)),
         bias_span=_bias_span(mdp) if span else None,
         states=mdp.states,
     )
@@ -195,6 +196,10 @@ def _unichain(mdp: MDP, ends: EndComponents) -> bool | None:
 def _periods(mdp: MDP, ends: EndComponents) -> Ints:
     """Return each end component's period: the gcd of the detours that its edges make from shortest paths."""
     rows, state = mdp.rows, mdp.space.state
+    loops = np.flatnonzero(signed(rows.indices) == np.repeat(state, np.diff(signed(rows.indptr))))
+    looping = np.searchsorted(signed(rows.indptr), loops, side="right") - 1
+    if np.bincount(ends.of[state[looping[ends.inside[looping]]]], minlength=ends.size).all():
+        return np.ones(ends.size, np.int32)  # a step that stays put is a cycle of length 1
     components, members = np.unique(ends.of, return_index=True)
     roots = np.zeros(mdp.n_states, bool)
     roots[members[components >= 0]] = True
@@ -215,7 +220,9 @@ def _bias_span(mdp: MDP) -> float | None:
         found = plan(mdp, average, Limits())
     except NotConverged:
         return None
-    if np.ptp(found.lower) == 0:  # sweeps may have done it, and they settle the gain long before the bias
-        tighter = Limits(tol=found.tol / 1e6, max_iterations=30)
+    # Sweeps may have done it, and they settle the gain long before the bias. No gap below the bias's rounding shows.
+    enough = max(found.tol / 1e6, 0.0 if found.bias is None else EPS * float(np.ptp(found.bias)))
+    if np.ptp(found.lower) == 0 and found.gap > enough:
+        tighter = Limits(tol=enough, max_iterations=30)
         found = despite_shortfall(lambda: plan(mdp, average, tighter, start=found))
     return None if found.bias is None else float(np.ptp(found.bias))
