@@ -1,3 +1,4 @@
+import json
 import pickle
 import subprocess
 import sys
@@ -30,3 +31,14 @@ def test_a_random_policy_is_a_field_that_details_and_files_keep(tmp_path):
         assert copy.pair_probabilities.tolist() == copy.details["pair_probabilities"].tolist() == [0.25, 0.75]
     other = replace(found, pair_probabilities=np.array([0.4, 0.6]))
     assert other.details["pair_probabilities"].tolist() == other.to_policy().weights.tolist() == [0.4, 0.6]
+
+
+def test_a_large_solution_s_json_has_every_digit(tmp_path):
+    rng, n = np.random.default_rng(0), 60_000
+    lower = rng.standard_normal(n) * 10.0 ** rng.integers(-320, 308, n)
+    lower[:4] = -np.inf, 0.0, 1e16, 3.0
+    best = replace(am.solve(am.gallery.forest(n), discount=0.5), lower=lower)
+    am.save(best, tmp_path / "best.json")
+    saved = json.loads((tmp_path / "best.json").read_text())
+    assert saved == best.to_dict() and list(saved) == list(best.to_dict())
+    assert saved["lower"] == [None, *lower[1:].tolist()] and {type(x) for x in saved["lower"][1:]} == {float}

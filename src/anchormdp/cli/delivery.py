@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import shlex
 import tempfile
 from collections.abc import Callable, Iterable
@@ -23,6 +22,7 @@ from anchormdp.core.errors import ModelError
 
 if TYPE_CHECKING:
     from anchormdp.cli.sources import AnySource
+    from anchormdp.reports.findings import Saving
 
 
 class Delivery:
@@ -61,7 +61,7 @@ class Delivery:
     ) -> Outcome:
         """Run, write the files, and describe the result. `settings` also serve for a baseline's samples."""
         from anchormdp.core.checks import check_measure
-        from anchormdp.reports.findings import Saving, saving_over
+        from anchormdp.presentation.export import to_json
         from anchormdp.reports.units import OBJECTIVE
 
         results = self._results
@@ -85,13 +85,15 @@ class Delivery:
             else:
                 self._write_outputs(solution, cut_short=solution.status == "interrupted")
                 if baseline is not None and solution.status != "interrupted":
+                    from anchormdp.reports.findings import saving_over
+
                     saving = saving_over(baseline, solution, system, settings)
                 write_report(solution, saving)
         except BaseException:  # the run may have taken hours
             tell(solution.summary(results.rows))
             raise
         if results.as_json:
-            text = json.dumps(solution.to_dict() | ({"baseline": saving.to_dict()} if saving else {}))
+            text = to_json(solution, **({"baseline": saving.to_dict()} if saving else {}))
         else:
             text = solution.summary(results.rows) + (f"\n\n{saving}" if saving else "")
         return Outcome(text, solution.converged or is_complete(solution, settings))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import anchormdp as am
 from anchormdp.cli.histories import check_history_options, with_history
@@ -18,6 +18,8 @@ from anchormdp.core.wording import count
 
 if TYPE_CHECKING:
     from anchormdp.core.policies import PolicyLike
+    from anchormdp.core.policy_tables import PolicyTable
+    from anchormdp.core.space import Space
     from anchormdp.model.system.observations import ObservedSystem
 
     AnySource = am.MDP | am.Simulator | am.Environment | am.Log | ObservedSystem
@@ -106,8 +108,6 @@ class Source:
         return policy
 
     def _find_policy(self, name: str, system: AnySource) -> PolicyLike:
-        from anchormdp.formats import load_policy
-
         path = Path(name)
         if name in self._names:
             return self._names[name]
@@ -117,12 +117,22 @@ class Source:
             near = did_you_mean(name, (known for known in self._names if not known.startswith("_")))
             raise ModelError(f"There is no policy {name!r}: it is neither a file nor a name in {self.path}.{near}")
         if path.suffix.lower() != ".py":
-            space = system.space if isinstance(system, am.MDP) or system.listed else None
-            return load_policy(path, space, **given(self._policy_reading(path)))
+            return self._read_policy(path, system.space if isinstance(system, am.MDP) or system.listed else None)
         names = self._names if path.samefile(self.path) else run_script(path, self.files_read)
         if "policy" not in names:
             raise ModelError(f"{path} does not define `policy`. Make it a function or a mapping from state to action.")
         return names["policy"]
+
+    def _read_policy(self, path: Path, space: Space | None) -> PolicyLike:
+        """Return the policy in a table or a saved solution, matched to the states if they are known."""
+        from anchormdp.formats import load_policy
+        from anchormdp.formats.reading import reading
+
+        if space and path.suffix.lower() == ".npz" and (saved := am.load_solution(path)).space.same_as(space):
+            return saved.to_policy()
+        table = cast("PolicyTable", load_policy(path, None, **given(self._policy_reading(path))))
+        with reading(path):
+            return table if space is None else table.read(space)
 
     def _policy_reading(self, path: Path) -> Reading:
         """Return the options that also describe a policy table. One that --output wrote is UTF-8, whatever FILE is."""

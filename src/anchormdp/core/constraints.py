@@ -53,6 +53,8 @@ def read_limits(
     at_most: Mapping[str, float] | None, at_least: Mapping[str, float] | None, measures: Collection[str]
 ) -> tuple[Limit, ...]:
     """Return the limits that two keywords state, or raise `ModelError` unless they fit these names of measures."""
+    if at_most is None and at_least is None:
+        return ()
     limits = []
     for side, given in zip(get_args(Side), (at_most, at_least), strict=True):
         keyword = side.replace(" ", "_")

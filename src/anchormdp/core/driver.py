@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -132,14 +132,15 @@ def _results(answer: Answer, space: Space, question: Question) -> dict[str, Any]
     }
 
 
-def _in_users_sign(answer: Answer, value_range: tuple[float, float], minimize: bool) -> Iterator[Floats]:
+def _in_users_sign(answer: Answer, value_range: tuple[float, float], minimize: bool) -> Iterable[Floats]:
     """Return the lower bound, a value inside the interval, and the upper bound."""
     lower, value, upper = answer.lower, answer.value, answer.upper
     if value is None and lower.strides == upper.strides == (0,):  # one interval for all states
         lower, upper = lower[:1], upper[:1]
     if value is None:
         with np.errstate(invalid="ignore", over="ignore"):
-            value = np.nan_to_num(lower + (upper - lower) / 2, copy=False, posinf=0.0, neginf=0.0)
+            value = lower + (upper - lower) / 2
+        value[~np.isfinite(value)] = 0.0
     value = np.fmin(np.fmax(value.clip(*value_range), lower), upper)  # which is infinite where both bounds are
-    for array in (0 - upper, 0 - value, 0 - lower) if minimize else (lower, value, upper):
-        yield array if array.shape == answer.lower.shape else np.broadcast_to(array, answer.lower.shape)
+    arrays = (0 - upper, 0 - value, 0 - lower) if minimize else (lower, value, upper)
+    return arrays if len(lower) == len(answer.lower) else np.broadcast_to(arrays, (3, len(answer.lower)))

@@ -99,7 +99,7 @@ class Policy(Labelled):
         if is_table(policy):
             policy = PolicyTable.from_frame(policy)
         if isinstance(policy, PolicyTable):
-            policy = policy.rules(reader.space)
+            policy = policy.read(reader.space)
         if (plan := forms.steps_of(reader.space, policy, horizon)) is not None:
             return policy_from_weights(reader.space, _read_steps(system, plan), plan=True)
         return policy_from_weights(reader.space, [reader.read(policy)], plan=False)

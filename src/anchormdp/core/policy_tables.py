@@ -7,8 +7,11 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
+from anchormdp.core.arrays import Ints
 from anchormdp.core.errors import ModelError, did_you_mean
-from anchormdp.core.labels import as_label
+from anchormdp.core.labels import as_label, same_labels
 from anchormdp.core.space import END, Space
 
 Rule = dict[Hashable, dict[Hashable, float]]  # by state, the probability of each action
@@ -32,6 +35,14 @@ class PolicyTable:
         names = {str(name).lower(): name for name in frame.columns}
         columns: list[Any] = [as_label(frame[names[role]].to_list()) if role in names else None for role in COLUMNS]
         return cls(*columns)
+
+    def read(self, space: Space) -> Ints | Rule | list[Rule]:
+        """Return each state's action number, if the rows just give every state one of its actions, and else `rules`."""
+        if self.probabilities is None and self.steps is None and same_labels(self.states, space.states):
+            numbers = space.match_actions(self.actions)
+            if np.count_nonzero(space.action == numbers[space.state]) == space.n_states:
+                return numbers
+        return self.rules(space)
 
     def rules(self, space: Space) -> Rule | list[Rule]:
         """Return each step's rule in the labels of `space`; the one rule, if the table has no steps."""

@@ -6,7 +6,7 @@ from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from numbers import Integral
 from typing import Any
 
@@ -107,7 +107,7 @@ class Space:
     def match_actions(self, labels: Iterable[Hashable]) -> Ints:
         """Return the number of each of these actions, as `match_states` does for states."""
         index = LabelIndex((number, label) for label, number in self._action_numbers.items())
-        return np.fromiter(map(index.find, labels), np.int64)
+        return np.fromiter(map(cache(index.find), labels), np.int64)
 
     def actions_alike(self, states: Ints) -> Flags:
         """Return whether each of these state numbers has a single action, so that no choice matters there."""

@@ -12,11 +12,12 @@ from anchormdp.core.policy_tables import PolicyTable, Rule
 from anchormdp.core.solution import Solution
 from anchormdp.core.space import Space
 from anchormdp.formats.reading import Options, library_errors
+from anchormdp.presentation.export import to_json
 
 
 def write_solution(solution: Solution, file: BinaryIO, suffix: str) -> None:
     if suffix == ".json":
-        file.write(json.dumps(solution.to_dict(), allow_nan=False).encode() + b"\n")
+        file.write(to_json(solution).encode() + b"\n")
     else:
         from anchormdp.formats.tables import write_table
 

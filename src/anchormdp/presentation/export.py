@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import json
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from anchormdp.core.errors import ModelError
+from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.labels import TupleLabels
 from anchormdp.core.policies import Policy
 from anchormdp.core.solution import Solution
 from anchormdp.presentation.limits import limit_entries
 from anchormdp.presentation.measures import measure_entries
+
+_MANY_NUMBERS = 50_000  # in each of a solution's vectors, from which they repay the import of Polars
 
 
 def per_state(solution: Solution) -> dict[str, np.ndarray]:
@@ -24,22 +30,47 @@ def per_state(solution: Solution) -> dict[str, np.ndarray]:
 
 def to_dict(solution: Solution) -> dict[str, Any]:
     """Return the JSON object of docs/command-line.md."""
+    return _opening(solution) | plain(_figures(solution))
+
+
+def to_json(solution: Solution, **more: object) -> str:
+    """Return `to_dict(solution)`, and any more entries, as JSON. On a large model this is several times faster."""
+    return f"{json.dumps(_opening(solution))[:-1]}, {_json(_figures(solution) | more)[1:]}"
+
+
+def _opening(solution: Solution) -> dict[str, Any]:
+    """Return the criterion and the policy, as plain data."""
+    policy = _policy_entries(solution.to_policy()) if solution.has_policy else {"action": None, "policy": None}
+    return {"criterion": {"kind": solution.criterion.kind, **asdict(solution.criterion)}, **policy}
+
+
+def _figures(solution: Solution) -> dict[str, Any]:
+    """Return the other entries, with their arrays as they are."""
     fields = ("states", "value", "lower", "upper", "bias", "gap", "tol", "loss", "max_loss", "starts", "delta")
     rest = ("converged", "status", "evaluated", "method", "iterations", "samples", "notes", "columns")
-    data = {
-        "criterion": {"kind": solution.criterion.kind, **asdict(solution.criterion)},
-        **(_policy_entries(solution.to_policy()) if solution.has_policy else {"action": None, "policy": None}),
-        **{name: plain(getattr(solution, name)) for name in (*fields, *rest)},
-        **plain(measure_entries(solution)),
-        **plain(limit_entries(solution)),
-        "details": {name: plain(entry) for name, entry in solution.details.items() if np.ndim(entry) == 0},
-        "history": [plain(record._asdict()) for record in solution.history],
-    }
+    data = {name: getattr(solution, name) for name in (*fields, *rest)} | measure_entries(solution)
+    data |= limit_entries(solution)
+    data["details"] = {name: entry for name, entry in solution.details.items() if np.ndim(entry) == 0}
+    data["history"] = [record._asdict() for record in solution.history]
     if (by_step := solution.by_step) is not None:
-        data["by_step"] = plain(by_step._asdict())
+        data["by_step"] = by_step._asdict()
     if (infinite := np.isinf(solution.value)).any():  # null alone would not tell a dead end from an open bound
         data["infinite"] = [[state, str(solution.value[state])] for state in np.flatnonzero(infinite).tolist()]
     return data
+
+
+def _json(entry: object) -> str:
+    """Return `plain(entry)` as JSON. Polars writes long lists of doubles, in a fraction of the time."""
+    if isinstance(entry, Mapping):
+        return "{" + ", ".join(f"{json.dumps(str(name))}: {_json(part)}" for name, part in entry.items()) + "}"
+    if isinstance(entry, np.ndarray) and entry.dtype == float and entry.ndim == 1 and len(entry) >= _MANY_NUMBERS:
+        with suppress(ModelError):  # in a forked process, where Polars would hang
+            check_polars_usable()
+            import polars as pl
+
+            numbers = pl.Series(np.where(np.isfinite(entry), entry, np.nan), nan_to_null=True)
+            return f"[{numbers.cast(pl.String).fill_null('null').str.join(', ').item()}]"
+    return json.dumps(plain(entry))
 
 
 def _policy_entries(policy: Policy) -> dict[str, Any]:

@@ -41,6 +41,8 @@ class Grid:
 
     @classmethod
     def of(cls, solution: Solution) -> Grid:
+        if isinstance(solution.states, range) and solution.states.step > 0:
+            return cls({"state": list(solution.states)}, np.arange(solution.n_states), solution)
         parts = state_parts(solution.states) or {"state": solution.states}
         axes = {name: _ordered(part) for name, part in parts.items()}
         shape = tuple(map(len, axes.values()))

@@ -10,6 +10,7 @@ from html import escape
 import numpy as np
 from matplotlib import style
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from anchormdp.reports.canvas import Canvas
 
@@ -56,6 +57,8 @@ def _drawn(draw: Callable[[Canvas], None], width: float) -> tuple[str, str]:
         if canvas.axes.texts:  # a map with numbers in its cells
             height = 0.6 + _CELL * max(float(np.ptp(canvas.axes.get_ylim())), 3)
         figure.set_size_inches(width, below + height)
+        ConstrainedLayoutEngine().execute(figure)
+        figure.set_layout_engine(None)  # or saving would lay it out again, in a whole drawing that it throws away
         file = io.StringIO()
         figure.savefig(file, format="svg", dpi=150, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     # HTML needs no XML prologue or namespaces, and the groups' ids would repeat from one chart to the next.

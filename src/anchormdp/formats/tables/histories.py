@@ -6,7 +6,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from anchormdp.core.errors import ModelError, did_you_mean
@@ -15,7 +17,7 @@ from anchormdp.formats.tables import CONTAINERS, read_cells
 from anchormdp.formats.tables.columns import Layout, name_and_unit
 from anchormdp.formats.tables.numbers import read_numbers
 from anchormdp.formats.tables.table import Table
-from anchormdp.model.system.observations import History
+from anchormdp.model.system.observations import Column, History
 from anchormdp.model.system.system import System
 
 
@@ -56,14 +58,19 @@ def _filled_rows(table: Table) -> Table:
     return table.where(cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
 
 
-def _labels(table: Table, roles: list[str], declared: Sequence[Hashable], options: Options) -> list[Hashable]:
+def _labels(table: Table, roles: list[str], declared: Sequence[Hashable], options: Options) -> Column:
     """Return each row's label, a tuple for several columns. Its parts are numbers where the declared ones are."""
-    columns = []
+    columns: list[Any] = []
     for k, role in enumerate(roles):
         own = [x[k] if isinstance(x, tuple) and len(x) == len(roles) else x for x in declared]
         if own and all(isinstance(x, Real) and not isinstance(x, bool) for x in own):
-            numbers = read_numbers(table, [role], options.decimal)[role].tolist()
-            columns.append([int(x) if x.is_integer() else x for x in numbers])
+            numbers = read_numbers(table, [role], options.decimal)[role]
+            whole = abs(numbers).max(initial=0) < 2**53 and not (numbers % 1).any()
+            columns.append(
+                numbers.astype(np.int64) if whole else [int(x) if x.is_integer() else x for x in numbers.tolist()]
+            )
         else:
             columns.append([x.strip() if isinstance(x, str) else x for x in table.labels(table.filled(role))])
+    if all(isinstance(column, np.ndarray) for column in columns):  # far quicker to number than a list
+        return np.column_stack(columns) if len(roles) > 1 else columns[0]
     return list(zip(*columns, strict=True)) if len(roles) > 1 else columns[0]
