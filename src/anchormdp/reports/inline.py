@@ -9,6 +9,7 @@ from html import escape
 
 import numpy as np
 from matplotlib import style
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
@@ -57,6 +58,7 @@ def _drawn(draw: Callable[[Canvas], None], width: float) -> tuple[str, str]:
         if canvas.axes.texts:  # a map with numbers in its cells
             height = 0.6 + _CELL * max(float(np.ptp(canvas.axes.get_ylim())), 3)
         figure.set_size_inches(width, below + height)
+        FigureCanvasSVG(figure).figure.set_dpi(72)  # so that text is measured as SVG sets it, in points
         ConstrainedLayoutEngine().execute(figure)
         figure.set_layout_engine(None)  # or saving would lay it out again, in a whole drawing that it throws away
         file = io.StringIO()
