@@ -97,8 +97,10 @@ class BlockRecorder:
                 successor = label_at(as_batch(state, keys[[row]]), 0)
                 raise unlisted((label_at(state, row // len(triples)), action), successor, ())
         block = len(triples) * np.arange(size + 1), indices, weights
-        means = RawRows.of(*block).means
-        return block, {name: means(paid.ravel()) if paid.any() else np.zeros(size) for name, paid in payments.items()}
+        return block, {
+            name: RawRows.of(*block).means(paid.ravel()) if paid.any() else np.zeros(size)
+            for name, paid in payments.items()
+        }
 
     def _unpack(
         self, triples: list[Any], first: int, size: int, state: Any, action: Hashable
