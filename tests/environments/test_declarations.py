@@ -74,6 +74,16 @@ def test_what_is_no_number_is_not_clipped():
         am.learn(trip(lambda _: {"fuel": np.nan}, clip=True), objective="fuel", max_samples=500)
 
 
+def test_durations_that_are_not_declared_are_remarked_on():
+    for declared, criterion, remarked in (
+        ({}, {}, True),
+        ({"duration_range": (1, 2)}, {}, False),
+        ({}, {"horizon": 2}, False),
+    ):
+        found = am.learn(trip(**declared), objective="fuel", max_samples=200, **criterion)
+        assert any("duration_range=" in note for note in found.notes) == remarked
+
+
 def test_the_least_probability_shows_that_all_states_are_found():
     for declared, confined in (({}, True), ({"min_probability": 0.3}, False)):
         found = am.learn(trip(**declared), objective="fuel", discount=1, max_samples=3000)

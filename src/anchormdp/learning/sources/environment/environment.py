@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from copy import copy
 from numbers import Integral, Number
+from reprlib import repr as brief
 from typing import Any, Protocol, Self, cast
 
 import numpy as np
@@ -188,8 +189,8 @@ def _made(env: Any) -> Steppable:
         env = env()
     if not all(callable(getattr(env, name, None)) for name in ("reset", "step")):
         raise ModelError(
-            f"env is a {type(env).__name__}. It must have the methods reset and step, as gymnasium.make(name) has, "
-            "or be a function that makes such an object."
+            f"env is {brief(env)}. It must have the methods reset and step, as gymnasium.make(name) has, or be a "
+            "function that makes such an object. docs/environments.md shows how to give them to a SimPy program."
         )
     return env
 
@@ -199,7 +200,8 @@ def _own(env: Steppable) -> range:
     space = getattr(env, "action_space", None)
     size, first, shape = getattr(space, "n", None), getattr(space, "start", 0), getattr(space, "shape", ())
     if not isinstance(size, Integral) or shape:
-        raise ModelError(f"The action space is {space}, not a discrete one. List the actions to try in actions=.")
+        cause = "The simulation has no action_space" if space is None else f"The action space {space} is not discrete"
+        raise ModelError(f"{cause}. List the actions to try in actions=.")
     return range(int(first), int(first) + int(size))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -27,6 +28,9 @@ _LEAST_STEPS, _LEAST_SHARE = 100, 0.05  # of a batch, and of the steps so far: t
 _MOST_STEPS = 2**19  # of a batch, which an interruption loses
 _MOST_WALKS, _LEAST_WALK = 16, 2048  # in a batch, and the fewest steps of each where there are several
 _REPLAYED = 200  # draws by which a resumed run knows its environment
+_UNTIMED = (
+    'The steps give info["duration"], but this average is per step. For one per unit of time, give duration_range=.'
+)
 
 
 class EnvironmentSource(SampleSource):
@@ -46,7 +50,7 @@ class EnvironmentSource(SampleSource):
         self._recorded = given.with_free_resets() if self._ends else given  # whose ranges hold all the records
         self._found = given.fresh_states(ends=self._ends)
         self._first, self._changed = np.zeros((0, 2 + len(given.drawn_ranges))), False
-        self._clipped = 0
+        self._clipped, self._untimed = 0, False
         self._seeds: Ints = np.zeros(0, np.int64)  # of the walks so far
         self._seen, self._crew = Seen(np.zeros(0, np.int64), np.zeros(0)), Crew(given, options)
         self._declare()
@@ -65,6 +69,7 @@ class EnvironmentSource(SampleSource):
         walked = self._crew.take(walks, self._monitor.pulse)
         records = self._joined(walked)
         self._clipped += sum(walk.clipped for walk in walked)
+        self._untimed |= any(walk.untimed for walk in walked)
         self._seen = self._seen.add(records)
         if not len(self._seeds):
             self._first = records[:_REPLAYED].copy()
@@ -123,6 +128,8 @@ class EnvironmentSource(SampleSource):
         self._crew.close()
 
     def annotate(self, solution: Solution) -> Solution:
+        if self._untimed and not self._ends:
+            solution = replace(solution, notes=(*solution.notes, _UNTIMED))
         return noting_clips(solution, self._given, self._clipped)
 
     def _declare(self) -> None:
@@ -149,7 +156,7 @@ class EnvironmentSource(SampleSource):
         space, joined = self.declared.space, []
         numbers: dict[Hashable, tuple[int, dict[Hashable, int]]] = {}  # of each new state, and of its pairs by action
         n_pairs, unseen = space.n_pairs, 1 + self._ends  # the start and the end are no states of the simulation
-        for records, found, _ in walks:
+        for records, found, *_ in walks:
             states, pairs = list(range(space.n_states)), list(range(space.n_pairs))
             with blamed():
                 for label, actions in found:

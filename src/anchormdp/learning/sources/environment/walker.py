@@ -32,6 +32,7 @@ class Walker:
     def __init__(self, given: Environment, space: Space, *, ends: bool) -> None:
         self._given, self._ends = given, ends
         self.clipped = 0  # amounts and durations
+        self.untimed = False  # whether a step gave a duration, though none is declared
         self._drawn: list[float] = []  # the records that are yet to be collected, one after another
         self._of_reset = _numbers_of_reset(given, ends)
         self.found: list[tuple[Hashable, list[Hashable]]] = []  # the states beyond `space`, with their actions
@@ -60,6 +61,8 @@ class Walker:
             if "duration" not in info:
                 raise SimulatorError('duration_range is declared, so each step must give its info["duration"].')
             numbers.append(float(info["duration"]))
+        elif info and "duration" in info:
+            self.untimed = True
         if terminated:
             state, over = END_STATE if self._ends else self._first_state(), self._ends
         else:

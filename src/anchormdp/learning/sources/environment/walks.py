@@ -49,6 +49,7 @@ class Walked(NamedTuple):
     records: Floats  # a row for each draw, as `Walker.collect` gives them
     found: list[tuple[Hashable, list[Hashable]]]  # each new state with its actions
     clipped: int  # amounts and durations
+    untimed: bool  # whether a step gave a duration, though none is declared
 
 
 def take(given: Environment, walk: Walk, pulse: Callable[[], None] = lambda: None) -> Walked:
@@ -76,7 +77,7 @@ def take(given: Environment, walk: Walk, pulse: Callable[[], None] = lambda: Non
                     pulse()
         legs.append(walker.collect())
         seen = seen.add(legs[-1])
-    return Walked(np.concatenate(legs), walker.found, walker.clipped)
+    return Walked(np.concatenate(legs), walker.found, walker.clipped, walker.untimed)
 
 
 def sums(group: Ints, values: Floats, groups: int = 0) -> Floats:
