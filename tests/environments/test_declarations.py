@@ -69,6 +69,11 @@ def test_clipping_bounds_the_clipped_system_and_counts():
     assert am.evaluate(env, rule, resume=found, max_samples=4100).details["clipped"] >= found.details["clipped"]
 
 
+def test_named_amounts_need_named_ranges():
+    with pytest.raises(am.ModelError, match="a range for each name"):
+        am.learn(trip(cost_range=(0, 9)), max_samples=100)
+
+
 def test_what_is_no_number_is_not_clipped():
     with pytest.raises(am.ModelError, match="must be a number"):
         am.learn(trip(lambda _: {"fuel": np.nan}, clip=True), objective="fuel", max_samples=500)

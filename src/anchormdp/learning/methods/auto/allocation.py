@@ -99,7 +99,7 @@ def _in_turn(evidence: Evidence, improving: Floats, others: Floats) -> list[Floa
     sizes, drawn = evidence.counts.sizes, evidence.needed & evidence.declared.uncertain
     total = improving.sum() + others.sum()
     if (sizes[drawn] < tuning.WELL_TRIED).any():
-        others = others + _towards(1.0 * drawn, sizes + others, improving.sum() - others.sum())
+        others = others + _towards(drawn.astype(float), sizes + others, improving.sum() - others.sum())
     return [np.ceil(part * total / (improving.sum() + others.sum())) for part in (improving, others)]
 
 

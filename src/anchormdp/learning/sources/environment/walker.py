@@ -56,7 +56,13 @@ class Walker:
             )
         observation, amount, terminated, over, info = result
         names = given.measures
-        numbers = list(map(float, in_order(amount, names, len(names)))) if names else [float(amount)]
+        try:
+            numbers = list(map(float, in_order(amount, names, len(names)))) if names else [float(amount)]
+        except TypeError:
+            raise SimulatorError(
+                f"step returned the {given.amount} {brief(amount)}. It must be a number, or a mapping of numbers if "
+                f"{given.amount}_range is a mapping with a range for each name."
+            ) from None
         if given.duration_range is not None:
             if "duration" not in info:
                 raise SimulatorError('duration_range is declared, so each step must give its info["duration"].')
