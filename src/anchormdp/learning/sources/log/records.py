@@ -67,6 +67,8 @@ class Records(Measured):
         self._set_ranges(assumed.amount_range)
         self._set_payments(reward, _with_every_name(ends, found))
         columns, clipped = self._within_ranges(found)
+        if self.measure_ranges:  # they are read again for each objective, and may share memory with the user's frame
+            columns = [column.copy() for column in columns]
         batch = None if found.moment is None else batch_numbers(found.moment)
         self._tally = partial(
             tallied, pair=pair, successor=found.successor, columns=columns, batch=batch, times=found.count
@@ -148,8 +150,9 @@ class Records(Measured):
 
     def _weigh(self) -> None:
         super()._weigh()
-        for stale in ("counts", "batches")[: 1 + bool(self.measure_ranges)]:
-            vars(self).pop(stale, None)
+        vars(self).pop("counts", None)  # which were those of another objective
+        if self.measure_ranges:
+            vars(self).pop("batches", None)
 
     def _within_ranges(self, found: Transitions) -> tuple[list[Floats], list[str]]:
         """Return the columns of numbers inside their ranges, and a note for each that had to be clipped."""
