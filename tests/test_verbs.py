@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from functools import partial
 
+import polars as pl
 import pytest
 
 import anchormdp as am
@@ -48,3 +50,12 @@ def test_solve_imports_no_learning():
     program = "import sys, anchormdp as am; am.solve(am.gallery.forest()); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "anchormdp.planning" in loaded and "anchormdp.learning" not in loaded
+
+
+@pytest.mark.parametrize("verb", [am.solve, partial(am.simulate, policy=[0]), partial(am.simplify, solution=None)])
+def test_a_source_that_is_no_model_is_named_and_a_log_is_pointed_to_its_model(verb):
+    log = am.Log(pl.DataFrame({"state": [0], "action": [0], "next_state": [0], "cost": [1]}), cost_range=(0, 1))
+    with pytest.raises(am.ModelError, match=r"a Log\. Pass log\.model\(\)"):
+        verb(log)
+    with pytest.raises(am.ModelError, match="an Environment"):
+        verb(am.Environment(pytest.importorskip("gymnasium").make("FrozenLake-v1"), reward_range=(0, 1)))

@@ -16,9 +16,10 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.forks import check_polars_usable
 from anchormdp.core.policies import Policy, PolicyLike
 from anchormdp.core.solution import Solution
+from anchormdp.core.wording import kind_of
 from anchormdp.kernels.walks import pick, walk
 from anchormdp.learning.sources.simulator import Simulator
-from anchormdp.model.mdp import MDP
+from anchormdp.model.mdp import MDP, way_to_model
 from anchormdp.model.measures import Measure
 from anchormdp.presentation.columns import labels_at
 
@@ -62,7 +63,8 @@ def simulate(
     """
     check_polars_usable()
     if not isinstance(source, MDP | Simulator):
-        raise ModelError(f"simulate takes an MDP or a Simulator first, and was given a {type(source).__name__}.")
+        refusal = f"simulate takes an MDP or a Simulator first, and was given {kind_of(source)}."
+        raise ModelError(f"{refusal} {way_to_model(source)}".strip())
     if isinstance(source, Simulator) and isinstance(policy, Solution):
         source = source.under(policy.criterion)  # which decides whether one episode follows another
     if isinstance(source, Simulator) and source.measures:

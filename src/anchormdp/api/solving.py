@@ -130,8 +130,7 @@ def solve(
     >>> round(float(best.value[0]), 4), round(best.limits[0].price, 4)
     (1.5, 2.0)
     """
-    advice = "Call its with_law." if hasattr(mdp, "with_law") else "Use load for files, or learn for simulators."
-    check_model("solve", mdp, advice)
+    check_model("solve", mdp, "Use load for files, or learn for simulators and environments.")
     given, mdp = mdp, mdp.with_objective(objective)
     criterion = Criterion(discount, discount_rate, horizon, sojourn, are_costs(mdp, minimize))
     limits = Limits(tol=tol, max_loss=max_loss, max_iterations=max_iterations, max_seconds=max_seconds).on_gap_alone()

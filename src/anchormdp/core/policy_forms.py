@@ -11,6 +11,7 @@ import numpy as np
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.space import RESET, Labelled, Space
+from anchormdp.core.wording import kind_of
 
 
 class RuleReader:
@@ -18,7 +19,7 @@ class RuleReader:
 
     def __init__(self, system: Labelled | Space) -> None:
         if not isinstance(system, Labelled | Space):
-            raise ModelError(f"The model is given as a {type(system).__name__}. Pass an MDP or a Simulator first.")
+            raise ModelError(f"The model is given as {kind_of(system)}. Pass an MDP or a Simulator first.")
         self.system = system
         self.space = system if isinstance(system, Space) else system.space
 
@@ -35,7 +36,7 @@ class RuleReader:
         array = _numeric(rule)
         if array is None:
             raise ModelError(
-                f"The policy is given as a {type(rule).__name__}, and not as an array of action numbers. "
+                f"The policy is given as {kind_of(rule)}, and not as an array of action numbers. "
                 "To give labels, pass a mapping, a function, or a table with the columns state and action."
             )
         if array.shape == (space.n_states,):

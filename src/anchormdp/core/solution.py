@@ -20,6 +20,7 @@ from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import Policy
 from anchormdp.core.space import Labelled, Space
+from anchormdp.core.wording import kind_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -362,6 +363,6 @@ class NotConverged(RuntimeError):
 def check_solution(solution: Solution, system: Labelled | None = None) -> None:
     """Raise ModelError unless `solution` is a Solution and `system`, if given, is a model or a simulator."""
     if not isinstance(solution, Solution):
-        raise ModelError(f"The solution is given as a {type(solution).__name__}. Check the order of the arguments.")
+        raise ModelError(f"The solution is given as {kind_of(solution)}. Check the order of the arguments.")
     if system is not None and not isinstance(system, Labelled):
-        raise ModelError(f"The model is given as a {type(system).__name__}. Pass an MDP or a Simulator.")
+        raise ModelError(f"The model is given as {kind_of(system)}. Pass an MDP or a Simulator.")

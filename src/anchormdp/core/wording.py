@@ -24,6 +24,13 @@ def printable(label: object, longest: int | None = None) -> str:
     return text if longest is None or len(text) <= longest else text[: longest - 3] + "..."
 
 
+def kind_of(thing: object) -> str:
+    """Return the name of a thing's type with its article, such as 'a list', 'an Environment' or 'an MDP'."""
+    name = type(thing).__name__
+    spelt_out = name[:2].isupper() or name == "ndarray"
+    return f"{'an' if name[0].lower() in ('aefhilmnorsx' if spelt_out else 'aeio') else 'a'} {name}"
+
+
 def listed(names: Iterable[object]) -> str:
     """Return names in quotes, with commas between them."""
     return ", ".join(map(repr, names))

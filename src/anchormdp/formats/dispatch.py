@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.files import PathLike, atomic_write
+from anchormdp.core.wording import kind_of
 from anchormdp.formats.reading import Options, reading, unpacked_name
 
 if TYPE_CHECKING:
@@ -163,7 +164,7 @@ def save(item: MDP | Solution, path: PathLike) -> None:
     from anchormdp.model.mdp import MDP
 
     if not isinstance(item, MDP | Solution):
-        raise ModelError(f"save takes a model or a solution, and then a path. It was given a {type(item).__name__}.")
+        raise ModelError(f"save takes a model or a solution, and then a path. It was given {kind_of(item)}.")
     kind = "model" if isinstance(item, MDP) else "solution"
     if isinstance(item, Solution):
         item.to_policy()  # refuses an unfinished plan

@@ -14,6 +14,7 @@ from anchormdp.core.limits import Limits
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
 from anchormdp.core.steps import Step, Steps
+from anchormdp.core.wording import kind_of
 from anchormdp.learning.methods.auto import Auto
 from anchormdp.learning.methods.auto.learner import AnyFindings
 from anchormdp.learning.methods.task import LearnMethod, Task
@@ -99,7 +100,7 @@ def _run(
     """
     if not isinstance(simulator, Simulator | Environment | Records | ObservedSystem):
         check_source(simulator)
-        raise ModelError(f"A policy is evaluated on an MDP, a Simulator or a Log, not on a {type(simulator).__name__}.")
+        raise ModelError(f"A policy is evaluated on an MDP, a Simulator or a Log, not on {kind_of(simulator)}.")
     learner = Auto() if method in (None, Auto.name) else method
     if not isinstance(learner, Auto):
         raise ModelError(f'method is {method!r}. On a simulator, only "auto" evaluates a policy.')

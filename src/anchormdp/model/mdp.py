@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from numpy.typing import ArrayLike
 
 from anchormdp.core.errors import ModelError
+from anchormdp.core.wording import kind_of
 from anchormdp.model import arrays, environments, functions, replacement
 from anchormdp.model.arguments import (
     Actions,
@@ -440,7 +441,16 @@ def _abridged(labels: Sequence[Hashable]) -> str:
 def check_model(verb: str, given: object, advice: str = "Pass an MDP first.") -> None:
     """Raise ModelError unless the first argument of a public function is a model."""
     if not isinstance(given, MDP):
-        raise ModelError(f"{verb} needs an MDP, not a {type(given).__name__}. {advice}")
+        raise ModelError(f"{verb} needs an MDP, not {kind_of(given)}. {way_to_model(given) or advice}")
+
+
+def way_to_model(given: object) -> str:
+    """Return advice on how to get a model from a `Log` or a `System`, and otherwise nothing."""
+    if hasattr(given, "with_law"):
+        return "Call its with_law."
+    if hasattr(given, "behaviour"):
+        return "Pass log.model(), which takes the recorded frequencies for the truth."
+    return ""
 
 
 def are_costs(mdp: MDP, minimize: bool | None) -> bool:

@@ -24,7 +24,7 @@ from anchormdp.core.constraints import read_limits
 from anchormdp.core.criterion import Criterion, Sojourn
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Space
-from anchormdp.core.wording import count
+from anchormdp.core.wording import count, kind_of
 from anchormdp.model.mdp import MDP, are_costs, check_model
 from anchormdp.model.measures import Objective
 from anchormdp.planning.vectors import StateValues
@@ -143,7 +143,7 @@ def tune(
 
 def _check_rule(rule: Callable[..., Hashable], values: Mapping[str, object]) -> None:
     if not callable(rule):
-        raise ModelError(f"The rule is given as a {type(rule).__name__}. Pass a function of the state and parameters.")
+        raise ModelError(f"The rule is given as {kind_of(rule)}. Pass a function of the state and parameters.")
     if not values:
         raise ModelError("There is nothing to tune. Give the values of each parameter, such as level=range(5, 25).")
     try:
@@ -213,7 +213,7 @@ class _ActionReader:
 
     def _place(self, action: Hashable, where: str) -> Sequence[float]:
         if not isinstance(action, Hashable):
-            raise ModelError(f"{where} result is a {type(action).__name__}. It must be the label of one action.")
+            raise ModelError(f"{where} result is {kind_of(action)}. It must be the label of one action.")
         try:
             return self.nearest.place(action)
         except ModelError as error:

@@ -13,7 +13,7 @@ import polars as pl
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import LabelIndex
-from anchormdp.core.wording import count
+from anchormdp.core.wording import count, kind_of
 from anchormdp.formats.reading import Options
 from anchormdp.formats.records.censoring import ends_without_rivals, overtaking_steps
 from anchormdp.formats.records.columns import RecordLayout
@@ -112,7 +112,7 @@ def _read_columns(source: object, options: RecordOptions) -> tuple[Table, list[s
         if source.suffix.lower() not in SUFFIXES:
             raise ModelError(f"Records are read from {', '.join(SUFFIXES)}, or from a data frame.")
     elif not hasattr(source, "collect_schema") and not hasattr(source, "iloc"):
-        raise ModelError(f"Log takes a path, or a pandas or Polars data frame, not a {type(source).__name__}.")
+        raise ModelError(f"Log takes a path, or a pandas or Polars data frame, not {kind_of(source)}.")
     unused = ("reward", "cost") if options.amounts_known or options.measures else ()
     layout = RecordLayout.of(options.columns, unused, options.measures)
     table = read_table(source, layout, options.table)

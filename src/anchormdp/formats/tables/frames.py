@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from anchormdp.core.errors import ModelError
+from anchormdp.core.wording import kind_of
 from anchormdp.formats.reading import Options, library_errors
 from anchormdp.formats.tables.columns import NUMBERS, Layout
 from anchormdp.formats.tables.parquet_sizes import check_sizes
@@ -29,7 +30,7 @@ def read(source: Any, layout: Layout, options: Options) -> Table:
         source = source.reset_index() if set(source.index.names) - {None, *source.columns} else source
         header = list(source.columns)
     else:
-        raise ModelError(f"load takes a path, or a pandas or Polars data frame, not a {type(source).__name__}.")
+        raise ModelError(f"load takes a path, or a pandas or Polars data frame, not {kind_of(source)}.")
     roles = layout.roles(header)
     unused = layout.unused(header, roles)
     places = [*roles.values(), *unused]

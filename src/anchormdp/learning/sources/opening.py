@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.core.monitor import Monitor
+from anchormdp.core.wording import kind_of
 from anchormdp.learning.options import RunOptions
 from anchormdp.learning.sampling.digests import describe_pairs
 from anchormdp.learning.sources.environment.environment import Environment
@@ -32,7 +33,7 @@ def check_source(given: object) -> None:
         raise ModelError("Declare what this simulation's steps can pay: Environment(env, reward_range=(least, most)).")
     if not isinstance(given, MDP | Simulator | Environment | Records | ObservedSystem):
         hint = " Wrap a step function: Simulator(step, states=..., actions=..., reward=...)." * callable(given)
-        raise ModelError(f"Samples come from a Simulator, a Log or an MDP, not from a {type(given).__name__}.{hint}")
+        raise ModelError(f"Samples come from a Simulator, a Log or an MDP, not from {kind_of(given)}.{hint}")
 
 
 def open_source(

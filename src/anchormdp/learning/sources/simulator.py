@@ -13,7 +13,7 @@ from anchormdp.core.arrays import read_only
 from anchormdp.core.checks import check_count
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
-from anchormdp.core.wording import count
+from anchormdp.core.wording import count, kind_of
 from anchormdp.kernels.rows import signed
 from anchormdp.learning.sources.arguments import (
     Successors,
@@ -115,7 +115,7 @@ class Simulator(DeclaredSystem):
         max_states: int = MAX_STATES,
     ) -> None:
         if not callable(step):
-            raise ModelError(f"step is a {type(step).__name__}. It must be a function step(state, action, rng).")
+            raise ModelError(f"step is {kind_of(step)}. It must be a function step(state, action, rng).")
         if sum(given is not None for given in (reward, cost, reward_range, cost_range)) != 1:
             raise ModelError(
                 "Give exactly one of reward=, cost=, reward_range= and cost_range=: the expected amounts if the step "
@@ -166,7 +166,7 @@ class Simulator(DeclaredSystem):
         <Simulator: 2 states, 2 pairs, batched, known rewards>
         """
         if not isinstance(mdp, MDP):
-            raise ModelError(f"from_model takes an MDP, not a {type(mdp).__name__}.")
+            raise ModelError(f"from_model takes an MDP, not {kind_of(mdp)}.")
         refuse_timed(mdp)
         made = cls.__new__(cls)
         made._set_step(ModelStep(mdp), True, None)

@@ -12,6 +12,7 @@ import numpy as np
 from anchormdp.core.arrays import Ints
 from anchormdp.core.errors import ModelError, did_you_mean
 from anchormdp.core.labels import LabelIndex, as_label
+from anchormdp.core.wording import kind_of
 
 _MOST_SHOWN = 6
 
@@ -66,7 +67,7 @@ class Numbering:
         unordered = isinstance(observed, str | bytes | os.PathLike | Mapping | Set)
         if unordered or not isinstance(observed, Iterable) or getattr(observed, "ndim", 1) == 0:
             raise ModelError(
-                f"The {self._noun}s are given as a {type(observed).__name__}. Give a list, an array or a column of a "
+                f"The {self._noun}s are given as {kind_of(observed)}. Give a list, an array or a column of a "
                 "data frame, with a row for each observation."
             )
         if isinstance(observed, np.ndarray):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from anchormdp.core.errors import ModelError
+from anchormdp.core.wording import kind_of
 
 # These take labels of the user's own types, or arrays of them: hence Any.
 Rule: TypeAlias = Callable[[Any, Any, Any], tuple[Any, Any]]
@@ -52,4 +53,4 @@ class Stages:
     def __post_init__(self) -> None:
         for name, function in vars(self).items():
             if not (callable(function) or (function is None and name == "same_as")):
-                raise ModelError(f"{name} is a {type(function).__name__}. Give a function.")
+                raise ModelError(f"{name} is {kind_of(function)}. Give a function.")

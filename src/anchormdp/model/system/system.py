@@ -14,6 +14,7 @@ from anchormdp.core.arrays import read_only
 from anchormdp.core.checks import check_count
 from anchormdp.core.errors import ModelError
 from anchormdp.core.space import Labelled, Space
+from anchormdp.core.wording import kind_of
 from anchormdp.model.arguments import Actions, PairTest, Shape, States, labels
 from anchormdp.model.domain import Domain, checked_actions
 from anchormdp.model.dynamics import SparseDynamics
@@ -98,7 +99,7 @@ class System(Labelled):
         functions = [f for f in vars(rule).values() if f is not None] if isinstance(rule, Stages) else [rule]
         for name, function in {"The rule": functions[0], "available": available, "context": context}.items():
             if not (callable(function) or (function is None and name != "The rule")):
-                raise ModelError(f"{name} is a {type(function).__name__}. Give a function.")
+                raise ModelError(f"{name} is {kind_of(function)}. Give a function.")
         if isinstance(outcomes, Mapping | str) or hasattr(outcomes, "pmf"):
             raise ModelError("outcomes must list the outcomes, as range(26) does. Their law goes to with_law.")
         counted = isinstance(outcomes, Integral)
