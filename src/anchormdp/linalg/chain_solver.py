@@ -7,10 +7,10 @@ from collections.abc import Callable
 import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
-from anchormdp.kernels import elimination, flows
 from anchormdp.kernels.components import Components, find_components, state_edges
+from anchormdp.kernels.elimination import combine
 from anchormdp.kernels.rows import Rows
-from anchormdp.kernels.threads import parallel_map, split
+from anchormdp.linalg.equations import left_side
 from anchormdp.linalg.krylov import bicgstab
 from anchormdp.linalg.preconditioners import Fill, IncompleteLU, Preconditioner
 
@@ -73,12 +73,7 @@ class ChainSolver:
 
     def apply(self, chain: Rows, leak: float, vector: Floats, transposed: bool = False) -> Floats:
         """Return the left-hand side at `vector`, without the gain."""
-        out = np.empty_like(vector)
-        if transposed:
-            flows.apply_transposed(chain, self.discount, leak, vector, out)
-        else:
-            parallel_map(split(chain.indptr), elimination.apply, chain, self.discount, leak, vector, out)
-        return out
+        return left_side(chain, self.discount, leak, vector, transposed)
 
     def precondition(self, right: Floats, transposed: bool = False) -> Floats:
         """Return the preconditioner's estimate of x, without a gain."""
@@ -166,7 +161,10 @@ class ChainSolver:
         def precondition(vector: Floats) -> Floats:
             out = self.precondition(vector, transposed)
             if blocks and self._time is not None:
-                out -= blocks.leading(out) * self._time
+                if len(level := blocks.leading(out)) == 1:
+                    combine(out, out, -level[0], self._time)
+                else:
+                    out -= level * self._time
             return out
 
         def multiply(vector: Floats) -> Floats:

@@ -18,19 +18,21 @@ def bicgstab(
     """Return the iterate of least residual, and whether no entry of that exceeds `accuracy`.
 
     The search also ends at a breakdown, and after `products` calls of `multiply`.
+    What `precondition` returns is overwritten.
     """
     solution, residual, direction = np.zeros_like(right), right.copy(), right.copy()
-    best, least, steps = solution.copy(), np.inf, 0
+    best, least, steps = solution, np.inf, 0
     shadow = np.resize(_SHADOW, len(right))
     overlap = dot(shadow, residual)
 
     def advance(length: float, step: Floats, image: Floats) -> bool:
-        nonlocal least, steps
-        combine(solution, solution, length, step)
+        nonlocal solution, best, least, steps
         combine(residual, residual, -length, image)
         size, steps = max(residual.max(), -residual.min()), steps + 1
+        combine(step, solution, length, step)  # into the step's memory, which spares a copy of the best iterate
+        solution = step
         if size < least:
-            best[:], least = solution, size
+            best, least = solution, size
         return not size > accuracy or steps >= products
 
     with np.errstate(all="ignore"):

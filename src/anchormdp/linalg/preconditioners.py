@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Literal, Protocol
 
 import numpy as np
@@ -12,12 +11,13 @@ from anchormdp.kernels import elimination, flows
 from anchormdp.kernels.components import Components
 from anchormdp.kernels.elimination import Dropping, Factors, Scratch
 from anchormdp.kernels.rows import Rows, signed
+from anchormdp.kernels.threads import Pulse
 
 # Heuristics. They decide time and memory, never a bound. `benchmarks/race.py` and `scale.py` show their effect.
 _FIRST_DROP = 0.03  # only a start: the solver moves it until making and using the factors cost about the same
 _COARSEST_DROP = 0.2  # a state of a plane mesh has moves of about 1/4, and those must stay
 _EXACT_WORK = 20.0  # per nonzero, for which nothing is dropped: less than a few Krylov steps cost
-_LOST = 0.1  # the share of a dropped entry that leaves: 0 suits smooth errors best, but can make the factors singular
+LOST = 0.1  # the share of a dropped entry that leaves: 0 suits smooth errors best, but can make the factors singular
 _BAND_PRODUCTS = 600  # per nonzero: as many, by vector instructions, cost what an iterative solve does
 _BAND_ENTRY = 20  # products that cost as much as making and using one entry of a band
 CALL_WORK = 30_000_000  # in one compiled call: a fraction of a second, so that Ctrl-C is heard
@@ -49,10 +49,13 @@ class Preconditioner(Protocol):
 
 
 class IncompleteLU:
-    """Gaussian elimination that drops entries below the share `drop` of their row. A long one calls `pulse`."""
+    """Gaussian elimination that drops entries below the share `drop` of their row. A long one calls `pulse`.
 
-    def __init__(self, pulse: Callable[[], None] = lambda: None, drop: float = _FIRST_DROP) -> None:
-        self.pulse, self.drop = pulse, drop
+    Of what is dropped, the share `lost` counts as leaving the chain, and the rest as staying put.
+    """
+
+    def __init__(self, pulse: Pulse = lambda: None, drop: float = _FIRST_DROP) -> None:
+        self.pulse, self.drop, self.lost = pulse, drop, LOST
         self.exact, self.setup_work, self.solve_work = True, 0, 0
         self._finest = 0.0  # the least `drop` whose factors fit in memory
         self._entries: tuple[Ints, Floats] = np.empty(0, int), np.empty(0)  # memory that the next factors reuse
@@ -67,7 +70,7 @@ class IncompleteLU:
         if len(self._entries[1]) < room:
             self._entries = np.empty(room, index), np.empty(room)
         factors = Factors(components.order, components.starts, ptr, *self._entries, np.empty(n))
-        dropping, most = Dropping(self.drop, 0.0 if fill == "large" else _EXACT_WORK, _LOST), max(MOST_FILL, room)
+        dropping, most = Dropping(self.drop, 0.0 if fill == "large" else _EXACT_WORK, self.lost), max(MOST_FILL, room)
         done, work, self.exact, self.setup_work = 0, 0, True, 0
         while done < n:
             pause = work + CALL_WORK
@@ -81,7 +84,7 @@ class IncompleteLU:
                 projected = int(ptr[2 * done]) * n // max(done, 1)
                 if projected > most and not band:  # a share of 2 drops everything
                     self._finest = 2.0 if ptr[2 * done] > most else min(self.drop * 2 * projected / most, 2.0)
-                    self.drop, dropping = self._finest, Dropping(self._finest, 0.0, _LOST)
+                    self.drop, dropping = self._finest, Dropping(self._finest, 0.0, self.lost)
                 if work <= pause:
                     factors = _enlarged(factors, done, min(projected, most) * 5 // 4)
         self.factors, self._ordered, self._entries = factors, scratch.escape, (factors.columns, factors.weights)

@@ -10,6 +10,7 @@ from anchormdp.kernels.components import Components, find_components, state_edge
 from anchormdp.kernels.row_transforms import leaving_mass
 from anchormdp.kernels.rows import Rows, as_rows, signed
 from anchormdp.linalg.chain_solver import ChainSolver
+from anchormdp.linalg.equations import left_side
 
 _LEAK = 1e-200  # every step ends the run with this chance, so that visits stay finite. Elimination never subtracts
 _ACCURACY = 1e-13  # the flow out of balance, as a share of all flow: some hundreds of roundings
@@ -111,4 +112,4 @@ def absorbing(chain: Rows, stops: Flags) -> Rows:
 
 def _net_outflow(chain: Rows, mass: Floats) -> Floats:
     """Return `mass - mass P`."""
-    return ChainSolver(1.0).apply(chain, 0.0, mass, transposed=True)
+    return left_side(chain, 1.0, 0.0, mass, transposed=True)

@@ -18,6 +18,7 @@ from anchormdp.kernels.rows import signed
 from anchormdp.kernels.sweeps import ordered_backup, shortcuts_for
 from anchormdp.kernels.threads import Pulse
 from anchormdp.linalg.chain_solver import Blocks, ChainSolver
+from anchormdp.linalg.multigrid import Multigrid
 from anchormdp.model.structure import closed_components, steer, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.search import tuning
@@ -71,18 +72,22 @@ class DampedPolicyIteration:
 
     def __init__(self, bellman: Bellman, blocks: Blocks | None, pulse: Pulse, policy: Ints | None = None) -> None:
         self.bellman, self.blocks = bellman, blocks
-        self.solver, self._traps = ChainSolver(bellman.discount, blocks, pulse), _TrapRule(len(bellman.rows.data))
+        self._mesh = blocks is not None and is_mesh(bellman.rows)
+        wide = self._mesh and bellman.n_states >= tuning.WIDE_MESH
+        self.solver = ChainSolver(bellman.discount, blocks, pulse, Multigrid(pulse) if wide else None)
+        self._traps = _TrapRule(len(bellman.rows.data))
         self._policy = policy  # to evaluate next, if not the greedy one, in which a tie could undo a change
         self._evaluated: Ints | None = None
         self._caution, self._fills_in = np.inf, False
         self._censored = CensoredImprovement(bellman, pulse)
-        self._mesh = blocks is not None and is_mesh(bellman.rows)
 
     def step(self, backup: Backup, goal: float) -> Floats:
         """Return a better vector. `goal` is the span of residuals that would end the search."""
         goal, first, damping = max(goal, backup.rounding / 8), self._evaluated is None, self._damping(backup)
         download, span = self.bellman.operator.download, self.span(backup)
-        vector, pairs = download(backup.vector), download(backup.pairs) if self._policy is None else self._policy
+        vector, pairs = download(backup.vector), self._policy
+        if pairs is None:
+            pairs = self._first_policy(backup) if first else download(backup.pairs)
         changes = len(pairs) if self._evaluated is None else int(np.count_nonzero(pairs != self._evaluated))
         found = self._solve(pairs, changes, vector, damping, goal / 4)
         values = found.change + vector
@@ -124,6 +129,18 @@ class DampedPolicyIteration:
     def recurrent_classes(self) -> int:
         """Return the number of recurrent classes of the last policy that was evaluated."""
         return int(closed_components(self._chain, self._components).sum()) if self._components.size > 1 else 1
+
+    def _first_policy(self, backup: Backup) -> Ints:
+        """Return the greedy policy. If no reward has reached most states yet, they head for those that one has.
+
+        Their actions tie, and a policy that breaks such ties blindly wanders for so long that its values tell little.
+        """
+        download, rows = self.bellman.operator.download, self.bellman.rows
+        if self._mesh and len(self.bellman.reward) > self.bellman.n_states:
+            reached = download(backup.improved - backup.vector) > backup.low + 4 * backup.rounding
+            if 2 * np.count_nonzero(reached) < len(reached):
+                return steer(rows, reached, np.ones(len(self.bellman.reward), bool), download(backup.pairs))
+        return download(backup.pairs)
 
     def _damping(self, backup: Backup) -> float:
         """Return ε: enough to limit the vector's growth, or zero where the discount does that."""
@@ -176,7 +193,8 @@ class DampedPolicyIteration:
             penalty[1:] = self._caution = accuracy = min(self._caution, max(accuracy, tuning.CAUTION * size))
             right -= penalty
         else:
-            accuracy = max(accuracy, (tuning.FORCING if changes else tuning.FINEST_FORCING) * size)
+            # Judged by their peaks alone, residuals could hide a smooth error that misleads the next policy everywhere.
+            accuracy = max(accuracy, tuning.FORCING * right.std() if changes else tuning.FINEST_FORCING * size)
         change, gain = solver.solve(chain, leak, right, accuracy)
         self._evaluated = pairs
         self._traps.charge(solver.work)

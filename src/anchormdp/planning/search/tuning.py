@@ -30,10 +30,12 @@ MOST_COPIED = 20_000_000  # nonzeros; beyond that, sweeps keep to their small me
 LINE_WIDTH = 16  # states abreast
 HUB = 10  # times the mean number of moves in and out
 
-# Evaluating a policy. Race: "grid" and "tandem" under the average, whose factors are inexact.
+# Evaluating a policy. Race: "grid" and "tandem" under the average, whose factors are inexact. Also `meshes.py`.
+WIDE_MESH = 80_000  # states, from which multigrid is faster than incomplete factors alone
 GROWTH = 1000.0  # damping keeps one step from growing the vector by more
 LEAST_DAMPING = 1e-24  # below this, rounding in the gain swamps the solution
-FORCING, FINEST_FORCING = 0.01, 1e-8  # an iterative solve cuts the residual by this much
+FORCING = 0.25  # an iterative solve leaves no residual above this share of their standard deviation at its start
+FINEST_FORCING = 1e-8  # or, once the policy is settled, of the largest
 CAUTION = 3e-4  # the same for a total, where it is also a penalty per step. Fuzz: "lake" and "pits"
 FEW_CHANGES = 20  # each costs old factors about one more iteration
 
