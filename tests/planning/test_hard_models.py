@@ -86,3 +86,10 @@ def test_a_million_steps_are_counted_and_can_be_cut_short():
     found = am.solve(mdp, horizon=10**6)
     assert_brackets(found, [(Fraction(0.1) + Fraction(0.3)) * 500_000] * 2)
     assert found.iterations == 10**6 and am.solve(mdp, horizon=10**6, max_iterations=300_001).iterations == 300_001
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_slow_start_does_not_send_a_sparse_random_graph_to_elimination(seed):
+    """Its factors fill in, and cost five times what the remaining sweeps do."""
+    found = am.solve(am.gallery.garnet(30_000, 2 + seed % 4, 2, seed + 20), discount=0.99 if seed % 2 else None)
+    assert found.converged and "modified policy iteration" in found.method

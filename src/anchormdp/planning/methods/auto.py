@@ -90,7 +90,11 @@ def _sweep_while_promising(
         doubtful = spent > tuning.TRUSTED_SWEEPS * speedup or (spent and wasted > tuning.MOST_WASTED * speedup)
         needed = _sweeps_needed(backup.span, context.goal, bellman.discount if doubtful else sweeps.rate)
         scale = speedup * (1 if sweeps.is_settled(backup) else tuning.UNSETTLED)
-        if needed > scale * breadth * tuning.INEXACT_COST or (needed > scale * tuning.EXACT_COST and exact()):
+        if needed > scale * breadth * tuning.INEXACT_COST:
+            too_soon = sweeps.spent < tuning.LEAST_IF_SCATTERED * speedup and sweeps.is_scattered()
+            if not too_soon or numbering() is not None:
+                break
+        if needed > scale * tuning.EXACT_COST and exact():
             break
         if needed > copy_cost and (label := numbering()) is not None:
             return Renumber(label, backup.vector, AutoPlanner())

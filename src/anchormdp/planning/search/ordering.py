@@ -24,6 +24,11 @@ def is_mesh(rows: Rows) -> bool:
     return locality.near_share(rows, None) > tuning.MESH
 
 
+def is_scattered(rows: Rows) -> bool:
+    """Return whether hardly more moves go to a nearby number than would by chance."""
+    return locality.near_share(rows, None) <= tuning.SCATTERED
+
+
 def breadth_first(rows: Rows) -> Ints:
     """Return the states in breadth-first order."""
     n = len(rows.state_ptr) - 1
@@ -45,7 +50,7 @@ def mesh_numbering(rows: Rows, *, lines: bool = True) -> Ints | None:
     """
     n = len(rows.state_ptr) - 1
     replaceable = len(rows.data) <= min(tuning.CHEAP_COPY * n, MOST_FILL)
-    if n < tuning.LEAST_MESH_STATES or not replaceable or locality.near_share(rows, None) > tuning.SCATTERED:
+    if n < tuning.LEAST_MESH_STATES or not replaceable or not is_scattered(rows):
         return None
     if not lines and _search(rows, tuning.LINE_WIDTH**2, tuning.LINE_WIDTH).widest <= tuning.LINE_WIDTH:
         return None

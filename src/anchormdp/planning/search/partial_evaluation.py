@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from anchormdp.kernels.operator import Vector
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.search import tuning
+from anchormdp.planning.search.ordering import is_scattered
 
 
 class PartialEvaluation:
@@ -60,6 +61,10 @@ class PartialEvaluation:
         """Return whether the backup after a batch found little that the sweeps had not."""
         return backup.span < tuning.SETTLED * self.reached
 
+    def is_scattered(self) -> bool:
+        """Return whether moves go all over the model. On such a graph, a slow start says little about the end."""
+        return self.bellman.problem.dynamics.stores_rows and is_scattered(self.bellman.rows)
+
     def _falls_behind(self, spans: list[float]) -> bool:
         """Return whether the last sweeps, with momentum, did clearly worse than plain ones would have."""
         pace = min(self.bellman.discount, self._plain_rate**0.5) ** tuning.MOMENTUM_TRIAL
@@ -79,7 +84,8 @@ class PartialEvaluation:
         rate = (spans[-1] / spans[-1 - back]) ** (1 / back) if spans[-1 - back] > 0 else 0.0
         momentum = self._momentum
         self.rate = min(rate, self.bellman.discount) if back >= 3 else self.rate
-        if not self._failed and rate > tuning.SLOW_RATE and rate**2 > momentum:
+        slow = rate > tuning.SLOW_RATE and (rate > tuning.SLOW_IF_SCATTERED or not self.is_scattered())
+        if not self._failed and slow and rate**2 > momentum:
             # What plain sweeps would do to the slowest mode, and the momentum that suits it.
             self._plain_rate = min(max(self._plain_rate, rate + momentum / rate - momentum), self.bellman.discount)
             self._momentum = min((1 - math.sqrt(1 - self._plain_rate)) ** 2, tuning.MOST_MOMENTUM)

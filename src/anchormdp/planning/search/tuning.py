@@ -10,15 +10,17 @@ UNSETTLED = 2.5  # times as much, from a policy that is still changing
 NARROW_MESH = 30_000  # states; on a wider mesh, steps with inexact factors grow in number and in cost
 LEAST_SWEEPS, MOST_SWEEPS = 8, 2500
 TRUSTED_SWEEPS, MOST_WASTED = 600, 25  # beyond either, sweeps are credited with the discount's rate alone
+LEAST_IF_SCATTERED = 120  # sweeps on a graph that no order makes a mesh: it starts slowly, and is the worst to factor
 CRAWLING_RATE = 0.97  # per sweep; above this, the first batch is evidence enough
 ROWLESS_TRIAL = 200  # sweeps, over which those of a model without rows are judged
 MOST_BUILT = 50_000_000  # transitions, up to which its rows are then built
 
 # Batches of sweeps, and their momentum. Race: "grid" and "tandem" at 0.95, which diffuse; "forest", which cycles.
 FIRST_BATCH, LONGEST_BATCH = 6, 500
-BATCH_CUT = 0.05  # a batch ends once it has cut the span by this much, unless the policy has settled
+BATCH_CUT = 0.1  # a batch ends once it has cut the span by this much, unless the policy has settled
 SETTLED = 1.5  # a backup that widens the span by less than this has found little new
 SLOW_RATE, MOST_MOMENTUM = 0.8, 0.75  # momentum is tried above this rate per sweep
+SLOW_IF_SCATTERED = 0.93  # the same where moves are not near. Race: "2 successors", which momentum unsettles
 MOMENTUM_TRIAL = 5  # sweeps, over which momentum must keep up with plain sweeps
 
 # Renumbering a mesh. Race: the "shuffled" cases, against "Garnet", which no order helps.
