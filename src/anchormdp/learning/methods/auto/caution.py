@@ -5,14 +5,15 @@ from __future__ import annotations
 import numpy as np
 
 from anchormdp.core.arrays import Flags, Floats
+from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto import tuning
 from anchormdp.learning.methods.auto.empirical import EmpiricalModel, Estimate
 
 
-def cautious_policy(evidence: Evidence) -> Estimate:
+def cautious_policy(evidence: Evidence, pulse: Pulse = lambda: None) -> Estimate:
     """Return the best policy of the counts among the trusted pairs, once each is charged for its uncertainty."""
-    model, among = EmpiricalModel(evidence), trusted_pairs(evidence)
+    model, among = EmpiricalModel(evidence, pulse), trusted_pairs(evidence)
     return model.best(charges(model.best(among=among)), among)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from anchormdp.core.policies import Policy
 from anchormdp.core.solution import Solution
 from anchormdp.core.space import Space
 from anchormdp.kernels.rows import as_rows
+from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.confidence_sets import entries_of
 from anchormdp.learning.certificate.declarations import Declarations
 from anchormdp.learning.certificate.evidence import Evidence
@@ -35,6 +36,7 @@ class EmpiricalModel:
     """Frequencies and mean amounts. A pair with no draws leads back to where its state was reached from."""
 
     evidence: Evidence
+    pulse: Pulse = field(default=lambda: None)  # called as a long solve goes
 
     @cached_property
     def rows(self) -> tuple[Ints, Ints, Floats]:
@@ -112,7 +114,7 @@ class EmpiricalModel:
         )
 
     def _solve(self, model: MDP, policy: Policy | None) -> Solution:
-        return solve_empirical(model, policy, self.evidence.criterion, longest_run(self.evidence))
+        return solve_empirical(model, policy, self.evidence.criterion, longest_run(self.evidence), self.pulse)
 
 
 @dataclass(frozen=True)
@@ -174,22 +176,29 @@ class Estimate:
         pair = np.repeat(np.arange(self.policy.n_pairs), np.diff(ptr))
         taken = (self.weights if weights is None else weights)[pair]
         moves = Edges(evidence.declared.space.state[pair], successors, taken * chances)
-        return occupancy(evidence.declared, evidence.criterion, moves, longest_run(evidence))
+        return occupancy(evidence.declared, evidence.criterion, moves, longest_run(evidence), self.model.pulse)
 
 
-def solve_empirical(model: MDP, policy: Policy | None, criterion: Criterion, longest_run: float) -> Solution:
+def solve_empirical(
+    model: MDP, policy: Policy | None, criterion: Criterion, longest_run: float, pulse: Pulse
+) -> Solution:
     """Return the values of `policy`, or else the best one. Where a total is infinite, a discount near 1 stands in."""
     criterion = replace(criterion, minimize=False)
     limits = Limits(max_iterations=None if criterion.horizon else _MOST_ITERATIONS)
+
+    def solve(criterion: Criterion) -> Solution:
+        found = solve_as_far_as_possible(model, criterion, limits, progress=lambda _: pulse(), policy=policy)
+        pulse()  # a time limit that cut the solve short ends the learner's round too
+        return found
+
     try:
-        found = solve_as_far_as_possible(model, criterion, limits, policy=policy)
+        found = solve(criterion)
         if criterion.kind != "total" or np.isfinite([found.lower, found.upper]).all():
             return found
     except ModelError:
         if criterion.kind != "total":
             raise
-    criterion = replace(criterion, discount=1 - 1 / min(longest_run, 1e6))
-    return solve_as_far_as_possible(model, criterion, limits, policy=policy)
+    return solve(replace(criterion, discount=1 - 1 / min(longest_run, 1e6)))
 
 
 def vector_of(found: Solution) -> Floats:
@@ -199,7 +208,9 @@ def vector_of(found: Solution) -> Floats:
     return np.zeros(found.n_states) if found.bias is None else found.bias
 
 
-def occupancy(declared: Declarations, criterion: Criterion, moves: Edges, longest_run: float) -> Floats:
+def occupancy(
+    declared: Declarations, criterion: Criterion, moves: Edges, longest_run: float, pulse: Pulse = lambda: None
+) -> Floats:
     """Return the share of time in each state from the starts, in the chain that has these moves."""
     n, start = declared.space.n_states, declared.owed / np.count_nonzero(declared.owed)
     restarts = declared.terminal & (criterion.kind != "average")  # an end then leads to a new start
@@ -213,5 +224,5 @@ def occupancy(declared: Declarations, criterion: Criterion, moves: Edges, longes
     discount = min(
         1.0 if criterion.discount is None else criterion.discount, 1 - 1 / (criterion.horizon or longest_run)
     )
-    shares = Chain(n + 1, discount, *edges).occupancy(np.append(start, 0))[:n]
+    shares = Chain(n + 1, discount, *edges, pulse=pulse).occupancy(np.append(start, 0))[:n]
     return shares / shares.sum()

@@ -32,7 +32,7 @@ def longest_run(evidence: SharedEvidence) -> float:
     return min(100 * max(evidence.counts.sum(), evidence.declared.space.n_states), 1e11)
 
 
-def solve_under(evidence: SharedEvidence, laws: Floats, policy: Policy | None) -> Solution:
+def solve_under(evidence: SharedEvidence, laws: Floats, policy: Policy | None, pulse: Pulse) -> Solution:
     """Return the values of `policy`, or else the best policy, if the outcomes have these laws."""
     declared, space = evidence.declared, evidence.declared.space
     chances = laws[declared.law]
@@ -42,7 +42,7 @@ def solve_under(evidence: SharedEvidence, laws: Floats, policy: Policy | None) -
         dynamics=SparseDynamics(as_rows(space.state_ptr, moves.indptr, moves.indices, moves.data)),
         amounts=Measure(read_only((chances * declared.amount).sum(axis=1)), terminal_value=declared.terminal_value),
     )
-    return solve_empirical(model, policy, evidence.criterion, longest_run(evidence))
+    return solve_empirical(model, policy, evidence.criterion, longest_run(evidence), pulse)
 
 
 @dataclass(frozen=True)

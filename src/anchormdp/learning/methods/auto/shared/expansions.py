@@ -40,7 +40,7 @@ def expand(evidence: SharedEvidence, policy: Policy, pulse: Pulse, *, rivals: bo
 def _stationary_slopes(evidence: SharedEvidence, policy: Policy, pulse: Pulse) -> tuple[Affine, Affine | None]:
     """Return the policy's values, or else its bias and gain, to first order around the centre."""
     declared, average = evidence.declared, evidence.criterion.kind == "average"
-    estimate = solve_under(evidence, evidence.laws.centre, policy)
+    estimate = solve_under(evidence, evidence.laws.centre, policy, pulse)
     chain = PolicyChain(evidence, evidence.laws.centre, policy.pair_weights())
     level = np.where(declared.terminal & (not average), declared.end_values(1.0), vector_of(estimate))
     slope, gain_slope = chain.solve(chain.first_effects(level), pulse)

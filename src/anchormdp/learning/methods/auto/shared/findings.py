@@ -51,7 +51,7 @@ class Bounded:
     @classmethod
     def of(cls, evidence: SharedEvidence, given: Policy | None, pulse: Pulse) -> Bounded:
         """Return bounds on the `given` policy alone, or else on the optimum and the frequencies' best policy."""
-        estimate, rivals = solve_under(evidence, frequencies(evidence.counts), given), given is None
+        estimate, rivals = solve_under(evidence, frequencies(evidence.counts), given, pulse), given is None
         policy = estimate.to_policy() if given is None else given
         lower, upper = robust_interval(evidence, policy, vector_of(estimate), pulse, rivals=rivals)
         expansion = expand(evidence, policy, pulse, rivals=rivals) if can_expand(evidence) else None
