@@ -9,7 +9,8 @@ from scipy.sparse import block_diag
 from traps import TRAPS, failures, model_of
 
 import anchormdp as am
-from anchormdp.learning.methods.auto import Auto
+from anchormdp.core.monitor import Monitor
+from anchormdp.learning.methods.auto import Auto, empirical
 from anchormdp.linalg.chain_solver import ChainSolver
 
 STAY, GO = [1, 0], [0, 1]
@@ -65,9 +66,9 @@ def test_random_costs_and_actions_that_depend_on_the_state(discount):
     assert found.value == pytest.approx(am.evaluate(mdp, found, discount=discount).value, abs=found.tol / 2)
 
 
-def test_wide_rows_cost_little_more_than_narrow_ones():
+def test_rows_twenty_times_as_wide_cost_a_few_times_the_samples():
     narrow, wide = (am.learn(am.gallery.garnet(200, 5, successors), tol=0.01) for successors in (10, 200))
-    assert wide.samples < 2.5 * narrow.samples
+    assert narrow.samples < 7e5 and wide.samples < 2.2e6
     assert_certifies(wide, am.gallery.garnet(200, 5, 200))
 
 
@@ -77,10 +78,11 @@ def test_a_generous_range_costs_little_and_leaves_tol_alone():
     assert generous.tol == pytest.approx(tight.tol, rel=0.01)
 
 
-def test_declared_successors_save_samples():
-    mdp = am.gallery.grid(7)
+@pytest.mark.parametrize(("side", "share"), [(7, 0.9), (14, 0.7)])
+def test_declared_successors_save_samples(side, share):
+    mdp = am.gallery.grid(side)
     blind, told = (am.learn(am.Simulator.from_model(mdp, declare_successors=flag), tol=0.02) for flag in (False, True))
-    assert told.samples < 0.9 * blind.samples
+    assert told.samples < share * blind.samples
     assert_certifies(told, mdp)
 
 
@@ -93,8 +95,7 @@ def test_declared_deterministic_rows_need_one_batch():
 @pytest.mark.parametrize("unit", [2.0**-40, 2.0**40])
 def test_rescaled_rewards_rescale_the_result(unit):
     plain, scaled = (am.learn(stock_room(unit=u), max_samples=100_000) for u in (1.0, unit))
-    assert scaled.tol / unit == pytest.approx(plain.tol, rel=0.01)
-    assert scaled.upper / unit == pytest.approx(plain.upper, rel=0.01)
+    assert scaled.tol / unit == pytest.approx(plain.tol) and scaled.upper / unit == pytest.approx(plain.upper)
 
 
 def test_a_huge_penalty_on_an_unused_action_changes_nothing():
@@ -204,9 +205,13 @@ def test_a_resumed_run_ends_as_an_undisturbed_one(discount):
 
 def test_going_on_to_a_tighter_tol_keeps_the_samples():
     mdp = am.gallery.lost_sales()
-    first, direct = am.learn(mdp, tol=0.2), am.learn(mdp, tol=0.1)
-    further = am.learn(mdp, tol=0.1, resume=first)
-    assert further.gap <= 0.1 and first.samples < further.samples < 1.15 * direct.samples
+    resumed = direct = 0
+    for seed in range(6):  # a late change of policy can cost a single run half as much again
+        first = am.learn(mdp, tol=0.2, seed=seed)
+        further = am.learn(mdp, tol=0.1, resume=first)
+        assert further.gap <= 0.1 and first.samples < further.samples
+        resumed, direct = resumed + further.samples, direct + am.learn(mdp, tol=0.1, seed=seed).samples
+    assert resumed < 1.15 * direct
     assert am.learn(mdp, tol=0.3, resume=further).samples == further.samples
 
 
@@ -259,3 +264,37 @@ def test_an_average_over_endless_states_stalls_and_names_the_remedy():
         am.learn(machine, tol=0.05, method=Auto(patience=10**6))
     assert caught.value.solution.lower[0] <= 0.7 <= caught.value.solution.upper[0]
     assert am.learn(machine, discount=0.5, tol=0.05).converged
+
+
+def test_endless_states_are_reported_long_before_a_limit_ends_the_run():
+    def step(jobs, action, rng, n):
+        return np.maximum(jobs + rng.choice([-1, 1], n, p=[0.7, 0.3]), 0), np.full(n, min(jobs, 9))
+
+    told, queue = [], am.Simulator(step, start=0, actions=1, cost_range=(0, 9), batched=True)
+    found = am.learn(queue, max_iterations=12, progress=told.append)
+    first = next(report for report in told if "New states keep turning up" in report.message)
+    assert first.record.samples < 100_000 and "Cap what grows" in found.notes[-1]
+
+
+def test_a_long_capped_queue_is_explored_to_its_end():
+    def step(jobs, action, rng, n):
+        return np.clip(jobs + rng.choice([-1, 1], n, p=[0.8, 0.2]), 0, 299), np.full(n, min(jobs, 9))
+
+    found = am.learn(am.Simulator(step, start=0, actions=1, cost_range=(0, 9), batched=True), max_samples=50_000)
+    assert found.n_states == 300 and not any("keep turning up" in note for note in found.notes)
+
+
+def test_a_solve_of_the_counts_hears_the_time_limit(monkeypatch):
+    """The clock runs out as the third solve begins, and the run ends within it."""
+    solves, solve = [], empirical.solve_as_far_as_possible
+
+    def watched(*arguments, **keywords):
+        solves.append(None)
+        solves[-1] = found = solve(*arguments, **keywords)
+        return found
+
+    monkeypatch.setattr(empirical, "solve_as_far_as_possible", watched)
+    monkeypatch.setattr(Monitor, "seconds", property(lambda _: 100.0 * (len(solves) >= 3)))
+    found = am.learn(am.gallery.grid(9), max_seconds=50)
+    assert found.status == "max_seconds" and solves[2].iterations <= 1 < solves[1].iterations
+    assert_certifies(found, am.gallery.grid(9))

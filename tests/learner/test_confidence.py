@@ -5,41 +5,20 @@ from itertools import product
 
 import numpy as np
 import pytest
+from evidence_aids import along, draws_of, evidence_on
 from scipy.optimize import minimize
 from scipy.special import rel_entr
 
-import anchormdp as am
-from anchormdp.core.criterion import Criterion
 from anchormdp.kernels.confidence import tilt
 from anchormdp.learning.certificate.betting import mean_bound
 from anchormdp.learning.certificate.confidence_sets import kl_balls
 from anchormdp.learning.certificate.counts import Moments
-from anchormdp.learning.certificate.declarations import Declarations
-from anchormdp.learning.certificate.draws import Draws
-from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto.differences import Baseline
 from anchormdp.linalg.chain import Chain, Edges
 
 
-def draws_of(table):
-    """From counts by pair and successor."""
-    pair, successor = np.nonzero(table)
-    return Draws(np.searchsorted(pair, np.arange(len(table) + 1)), successor, table[pair, successor])
-
-
-def evidence_on(rows, state, reward=0.0, delta=0.5):
-    """Before any draw, for a model with these rows."""
-    mdp = am.MDP.from_pairs(state, rows, reward + np.zeros(len(rows)))
-    declared = Declarations(space=mdp.space, reward=mdp.reward)
-    return Evidence.empty(declared, Criterion(), delta, np.ones(len(rows), bool), 1)
-
-
 def with_draws(evidence, rng, rows, size):
     return evidence.add(np.arange(len(rows)), draws_of(rng.multinomial(size, rows)))
-
-
-def along(evidence, reference):
-    return evidence.with_side(0, evidence.sides[0].along(np.append(reference, reference.max()), 0.0))
 
 
 def largest_mean(centre, radius, values):
@@ -121,7 +100,7 @@ def test_bounds_over_one_distribution_of_pairs_hold_and_beat_those_by_pair():
     occupancy, truth, slack = np.linalg.matrix_power(rows, 64)[0], rows @ reference, []
     for _ in range(runs):
         evidence = along(with_draws(evidence_on(rows, pairs), rng, rows, 50), reference)
-        side = evidence.sides[0].pooling(np.ones(n), 1.1 * occupancy, only=True)
+        side = evidence.sides[0].pooling(np.ones(n), 1.1 * occupancy, share=1.0)
         evidence = evidence.with_side(0, replace(side, pool=replace(side.pool, weight=np.full(n, 0.5))))
         side = with_draws(evidence, rng, rows, 500).sides[0]
         share, mean, allowance = side.pool.bound(pairs, risk)

@@ -65,3 +65,39 @@ def test_similar_rules_are_told_apart_before_either_value_is_known(discount):
     _, lower, upper = table.difference("near")
     truth = -0.005 if discount is None else -0.005 * discount / (1 - discount)
     assert lower[0] <= truth <= upper[0] < 0 and table["best"].lower[0] < table["near"].upper[0]
+
+
+@pytest.mark.parametrize("discount", [None, 0.9])
+def test_the_loss_is_proved_below_the_gap_where_the_advantages_have_no_bound(discount):
+    mdp, target = am.gallery.garnet(60, 4, 4, seed=1), 0.02 / (1 - (discount or 0))
+    found = am.learn(mdp, discount=discount, max_loss=target)
+    assert true_loss(mdp, found, discount=discount) <= found.loss <= target and found.loss < 0.9 * found.gap
+
+
+@pytest.mark.parametrize("discount", [None, 0.9])
+def test_the_loss_of_a_poor_proposal_is_held_closely(discount):
+    """Unlike a learned policy's, this loss is most of its bound, so an error in the bound would show."""
+    mdp, steps = am.gallery.garnet(60, 4, 4, seed=1), 1 / (1 - (discount or 0))
+    policy = am.solve(mdp, discount=discount).policy.copy()
+    policy[:3] = (policy[:3] + 1) % 4
+    for seed in range(3):
+        found = am.learn(mdp, method=lambda *_: policy, discount=discount, max_loss=0.02 * steps, seed=seed)
+        assert found.loss / 3 < true_loss(mdp, found, discount=discount) <= found.loss
+
+
+@pytest.mark.parametrize("discount", [None, 0.9])
+def test_a_difference_is_far_narrower_than_its_two_intervals(discount):
+    """Two rules with random costs, which order differently at one common level of stock."""
+
+    def step(stock, order, rng, n):
+        demand = rng.poisson(2.0, n)
+        left = np.maximum(stock + order - demand, 0)
+        return left, 8 * (order > 0) + order + 0.5 * left + 6 * np.maximum(demand - stock - order, 0)
+
+    shop = am.Simulator(step, states=9, actions=lambda stock: 9 - stock, cost_range=(0, 120), batched=True)
+    rules = {"today": [8, 7, 0, 0, 0, 0, 0, 0, 0], "near": [8, 6, 0, 0, 0, 0, 0, 0, 0]}
+    table = am.compare(shop, rules, discount=discount, tol=1e-6, max_samples=1_000_000)
+    today, near = (am.evaluate(STOCK, rule, discount=discount, tol=1e-9).value for rule in rules.values())
+    _, lower, upper = table.difference("near")
+    assert (lower <= near - today).all() and (near - today <= upper).all()
+    assert (upper - lower).max() < 0.6 * (table["today"].gap + table["near"].gap)

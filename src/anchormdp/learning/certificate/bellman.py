@@ -89,6 +89,7 @@ class RobustBellman:
     duration: tuple[Floats, Floats] | None = None  # by row: bounds on the expected duration
     bets: ReferenceBound | None = None
     pooled: ReferenceBound | None = None
+    bonus: Floats | None = None  # by row: a known amount that is paid beside the reward
     step_allowance: float = 0.0  # the rows' bounds hold on average over a run, with this added to each
     allowance: float = 0.0  # or in sum over a run, with this added once
 
@@ -132,6 +133,8 @@ class RobustBellman:
                 worst.escaped + share * (along.escaped - worst.escaped),
                 np.where(share > 0.5, along.target, worst.target),
             )
+        if self.bonus is not None:
+            worst = worst._replace(bound=_rounded_up(worst.bound + self.bonus, abs(worst.bound) + abs(self.bonus), 0))
         return worst._replace(bound=worst.bound + self.step_allowance)
 
     def by_state(self, by_row: Floats) -> tuple[Floats, Floats]:

@@ -25,6 +25,7 @@ class Scores(NamedTuple):
     """A batch's outcomes along a reference, by pair. The guess and the reach were fixed before the batch."""
 
     size: Floats
+    guess: Floats
     mean: Floats
     squares: Floats  # at least the sum of (outcome - guess)^2
     reach: Floats  # no outcome can pass the guess by more; infinite where the batch cannot be scored
@@ -75,7 +76,7 @@ def score(
     rounding = relative * (magnitude + np.sqrt(squares / size))
     highest = np.maximum.reduceat(outcome + np.sqrt(np.maximum(within, 0) + _UNDERFLOW), draws.ptr[:-1])
     excess = np.clip((highest - guess + rounding) / reach * MARGIN, 0, 1)
-    return Scores(size, mean, squares, reach, excess, rounding, magnitude)
+    return Scores(size, guess, mean, squares, reach, excess, rounding, magnitude)
 
 
 @dataclass(frozen=True)
@@ -101,8 +102,10 @@ class WeightedSums:
         sums.rounding[pairs] += EPS * (abs(sums.total[pairs]) + sums.weights[-1, pairs] * scores.magnitude)
         return sums
 
-    def with_new_epoch(self) -> WeightedSums:
-        return WeightedSums(np.pad(self.weights, ((0, 1), (0, 0))), self.total, self.rounding, self.squares)
+    def over(self, epochs: int) -> WeightedSums:
+        """Return the sums with empty epochs added, up to so many."""
+        weights = np.pad(self.weights, ((0, epochs - len(self.weights)), (0, 0)))
+        return WeightedSums(weights, self.total, self.rounding, self.squares)
 
     def grown(self, places: Ints, n_pairs: int) -> WeightedSums:
         parts = self.weights, self.total, self.rounding, self.squares
@@ -141,11 +144,12 @@ class BettingSequence:
 
         That ever fails with a chance of `risk` at most, whatever the price (docs/guarantee.md, step 7).
         """
-        weight = self.sums.weights[:, pairs].sum(0)
-        odds = -np.log(np.where(weight > 0, weight, 1)) - np.log(price) - np.log(risk) - 1
+        priced = self.sums.weights[:, pairs].sum(0) * price  # a pure number, so the units of the rewards drop out
+        usable = (priced > 1e-300) & (priced < 1e300)
+        odds = -np.log(np.where(usable, priced, 1)) - np.log(risk) - 1
         stake, cost = self._wealth_line(pairs, np.full(len(pairs), -np.log(risk)))
         stake, cost = self._wealth_line(pairs, np.maximum(odds - np.log(stake), 1))
-        return self._mean_plus(pairs, (cost + odds - np.log(stake) + 1e-9) / stake)
+        return np.where(usable, self._mean_plus(pairs, (cost + odds - np.log(stake) + 1e-9) / stake), np.inf)
 
     def _wealth_line(self, pairs: Ints, log_odds: Floats) -> tuple[Floats, Floats]:
         """Return x and c such that the log wealth is at least x D - c, where D is the weighted sum of the errors.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,59 +12,21 @@ from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.core.criterion import Criterion
 from anchormdp.core.errors import ModelError
 from anchormdp.learning.certificate.bellman import ReferenceBound, RobustBellman
-from anchormdp.learning.certificate.betting import BettingSequence, Scores, WeightedSums, mean_bound, score
+from anchormdp.learning.certificate.betting import MARGIN, Scores, WeightedSums, mean_bound, score
 from anchormdp.learning.certificate.confidence_sets import KLConfidenceSets
 from anchormdp.learning.certificate.counts import Moments, TransitionCounts, spread
 from anchormdp.learning.certificate.declarations import Declarations, Range, most
+from anchormdp.learning.certificate.difference import DifferenceBet
 from anchormdp.learning.certificate.draws import Draws
-from anchormdp.learning.certificate.pooling import PooledBet
+from anchormdp.learning.certificate.pooling import OutcomeSum
+from anchormdp.learning.certificate.side import Side
 
 # Shares of delta. What is left goes to statements about one policy. Bets are split evenly among the sides.
 _SETS, _AMOUNTS, _BETS_BY_PAIR = 0.15, 0.1, 0.2
-
-
-@dataclass(frozen=True)
-class Side:
-    """The bets behind one end of an interval."""
-
-    sign: float  # of the rewards: 1 for an upper bound and -1 for a lower one
-    references: Floats  # epochs by states, and a last column for the states not found yet
-    gains: Floats  # by epoch: what the reference charges for a unit of time
-    bets: BettingSequence
-    pool: PooledBet | None = None
-
-    @classmethod
-    def empty(cls, declared: Declarations, sign: float) -> Side:
-        space = declared.space
-        return cls(sign, np.zeros((1, space.n_states + 1)), np.zeros(1), BettingSequence.empty(space.n_pairs))
-
-    def along(self, reference: Floats, gain: float) -> Side:
-        """Return the side that scores the batches to come along a new reference, whose last entry is its largest."""
-        bets = replace(self.bets, sums=self.bets.sums.with_new_epoch())
-        pool = self.pool and replace(self.pool, sums=self.pool.sums.with_new_epoch())
-        return Side(self.sign, np.vstack([self.references, reference]), np.append(self.gains, gain), bets, pool)
-
-    def pooling(self, policy: Floats, occupancy: Floats, *, only: bool) -> Side:
-        """Return the side with a pooled bet on `policy`, given new upper bounds on its occupancy.
-
-        A bet on another policy than the last takes half of the risk that is left, unless it is the `only` one ever.
-        """
-        if self.pool is not None and np.array_equal(self.pool.policy, policy):
-            return replace(self, pool=replace(self.pool, occupancy=np.minimum(self.pool.occupancy, occupancy)))
-        assert self.pool is None or self.pool.share < 1
-        share = 1.0 if only and self.pool is None else (self.pool.share if self.pool else 1.0) / 2
-        return replace(self, pool=PooledBet.open(policy, occupancy, len(self.gains), share))
-
-    def add(self, pairs: Ints, scores: Scores) -> Side:
-        return replace(self, bets=self.bets.add(pairs, scores), pool=self.pool and self.pool.add(pairs, scores))
-
-    def grown(self, declared: Declarations, places: Ints) -> Side:
-        space = declared.space
-        references = np.pad(self.references, ((0, 0), (0, space.n_states + 1 - self.references.shape[1])), "edge")
-        excess = spread(self.bets.excess, places, space.n_pairs)
-        return Side(
-            self.sign, references, self.gains, BettingSequence(self.bets.sums.grown(places, space.n_pairs), excess)
-        )
+# Where the upper side bounds the optimum, the lower side's risk for statements about one policy pays for all the pooled
+# bets: on the optimum, on the first policy chosen, and ever less on the later ones. These shares sum to less than 1.
+_OPTIMUM_POOL, _FIRST_POOL, _NEXT_POOL = 0.3, 0.5, 0.28
+_DIFFERENCES = 0.25  # of each side's risk for such statements, where several policies are compared
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +39,7 @@ class Evidence:
     needed: Flags  # by pair: whether a bound may depend on it
     counts: TransitionCounts
     sides: tuple[Side, ...]
+    differences: tuple[DifferenceBet, ...] = ()  # each between the first of several policies and another
 
     def __post_init__(self) -> None:
         assert self.criterion.discount_rate is None, "no statement here covers a discount in continuous time"
@@ -92,13 +56,12 @@ class Evidence:
     def add(self, pairs: Ints, draws: Draws) -> Evidence:
         """Return the evidence with a batch added, whose rows belong to `pairs`."""
         past = self.declared, self.counts, self.sets
-        sides = tuple(
-            side.add(pairs, score(*past, pairs, draws, side.sign, side.references[-1], side.gains[-1]))
-            for side in self.sides
-        )
+        scores = [score(*past, pairs, draws, side.sign, side.references[-1], side.gains[-1]) for side in self.sides]
+        sides = tuple(side.add(pairs, own) for side, own in zip(self._charged(pairs, scores), scores, strict=True))
         counts = self.counts.add(pairs, draws)
         _check_min_probability(self.declared, counts)
-        return replace(self, counts=counts, sides=sides)
+        differences = tuple(self._with_batch(bet, pairs, draws, scores) for bet in self.differences)
+        return replace(self, counts=counts, sides=sides, differences=differences)
 
     def grown(self, declared: Declarations, places: Ints, needed: Flags) -> Evidence:
         """Return the evidence over more states and pairs. `places` gives the new number of each old pair."""
@@ -106,9 +69,34 @@ class Evidence:
         return replace(self, declared=declared, needed=needed, counts=self.counts.grown(declared, places), sides=sides)
 
     def with_side(self, number: int, side: Side) -> Evidence:
-        changed = replace(self, sides=(*self.sides[:number], side, *self.sides[number + 1 :]))
-        vars(changed).update({name: kept for name, kept in vars(self).items() if name != "sides"})  # the cached sets
-        return changed
+        return self._with(sides=(*self.sides[:number], side, *self.sides[number + 1 :]))
+
+    def with_difference(self, bet: DifferenceBet) -> Evidence:
+        """Return the evidence with a bet on a difference placed, or changed."""
+        assert self.can_pool_differences and min(bet.sides) < 2 <= max(bet.sides)
+        return self._with(differences=(*(other for other in self.differences if other.sides != bet.sides), bet))
+
+    def pooling_given(self, interval: int, policy: Floats, occupancy: Floats) -> Evidence:
+        """Return the evidence with a pooled bet on both sides of an interval, which bounds this one policy for good."""
+        evidence, share = self, 1 - _DIFFERENCES * self.can_pool_differences
+        for number in (2 * interval, 2 * interval + 1):
+            side = self.sides[number]
+            assert side.pool is None or side.pool.is_on(policy)
+            evidence = evidence.with_side(number, side.pooling(policy, occupancy, share))
+        return evidence
+
+    def pooling_chosen(self, policy: Floats, occupancy: Floats, *, coupled: bool) -> Evidence:
+        """Return the evidence with the lower side's pooled bet on `policy`. A `coupled` one also bounds its loss."""
+        side = self.sides[1]
+        share = _FIRST_POOL if side.pool is None else side.pool.share * _NEXT_POOL
+        return self.with_side(1, side.pooling(policy, occupancy, share, coupled=coupled and self.can_pool_optimum))
+
+    def pooling_optimum(self, occupancy: Floats | None = None) -> Evidence:
+        """Return the evidence with the upper side's pooled bet on the optimum, and any new bounds on its occupancy."""
+        assert self.can_pool_optimum and len(self.sides) == 2
+        assert all(side.pool is None or side.pool.share < 1 for side in self.sides), "the risk is spent"
+        occupancy = np.full(len(self.needed), self.most_steps) if occupancy is None else occupancy
+        return self.with_side(0, self.sides[0].pooling(None, occupancy, _OPTIMUM_POOL))
 
     def of_measure(self, name: str) -> Evidence:
         """Return the evidence on one measure: the same sets and bounds on amounts, and no bet. It adds no statement."""
@@ -120,7 +108,7 @@ class Evidence:
         else:
             reward = Moments(declared.reward, np.zeros(counts.n_pairs))
         sides = Side.empty(declared, 1.0), Side.empty(declared, -1.0)
-        measure = replace(self, declared=declared, counts=replace(counts, reward=reward), sides=sides)
+        measure = replace(self, declared=declared, counts=replace(counts, reward=reward), sides=sides, differences=())
         vars(measure).update(sets=self.sets, _risk=self._risk)
         return measure
 
@@ -131,6 +119,23 @@ class Evidence:
     @property
     def discount(self) -> float:
         return 1.0 if self.criterion.discount is None else self.criterion.discount
+
+    @property
+    def most_steps(self) -> float:
+        """At least the sum of a policy's occupancy, under the average or a discount."""
+        return 1.0 if self.criterion.kind == "average" else MARGIN / (1 - self.discount)
+
+    @property
+    def can_pool_optimum(self) -> bool:
+        """Whether an optimal policy is fixed before any draw, and its value is the sum of occupancy times reward."""
+        declared = self.declared
+        return declared.listed and self.criterion.kind in ("average", "discounted") and declared.duration_range is None
+
+    @property
+    def can_pool_differences(self) -> bool:
+        """Whether several policies are bounded, and risk is set aside for the bets on their differences."""
+        timed = self.declared.duration_range is not None
+        return len(self.sides) > 2 and self.declared.listed and not timed and self.criterion.horizon is None
 
     @property
     def confined(self) -> bool:
@@ -148,6 +153,11 @@ class Evidence:
     def pooled_risk(self) -> float:
         """A pooled bet's risk for each start. Under the average, the worst recurrent class is the one that matters."""
         return self.policy_risk / (1 if self.criterion.kind == "average" else self.declared.space.n_states)
+
+    @property
+    def difference_risk(self) -> float:
+        """The risk of each bet on a difference: there are two for every policy but the first."""
+        return _DIFFERENCES * self.pooled_risk * len(self.sides) / (len(self.sides) - 2)
 
     def bellman(self, number: int, policy: Floats | None = None) -> RobustBellman:
         """Return a side's operator for `policy`, or over all needed pairs. Each row's bound holds by itself."""
@@ -184,10 +194,10 @@ class Evidence:
     def on_optimum(self, number: int, bellman: RobustBellman, price: float) -> RobustBellman:
         """Return a side's operator, sharpened for bounding the optimum alone: one optimal policy's pairs suffice.
 
-        Under the average, any positive `price` is valid. A side that is used this way must have no pooled bet.
+        Under the average, any positive `price` is valid. The side must have no pooled bet on a given policy.
         """
         side, bets, kind = self.sides[number], bellman.bets, self.criterion.kind
-        assert side.pool is None and bets is not None
+        assert (side.pool is None or side.pool.is_on(None)) and bets is not None
         if not self.declared.listed or kind not in ("average", "discounted") or not price > 0:
             return bellman
         if kind == "average":
@@ -199,16 +209,70 @@ class Evidence:
         return replace(bellman, bets=replace(bets, mean=mean), step_allowance=price)
 
     def pooled(self, number: int, bellman: RobustBellman) -> RobustBellman | None:
-        """Return a side's operator with its pooled bet, if that has been placed on the operator's policy."""
+        """Return a side's operator with its pooled bet, if that has been placed on what the operator bounds."""
         side, pairs = self.sides[number], bellman.pairs
-        if side.pool is None or not side.pool.sums.weights.any() or bellman.policy is None or not self.declared.listed:
+        if side.pool is None or not side.pool.sums.weights.any() or not self.declared.listed:
             return None
-        if not np.array_equal(side.pool.policy[pairs], bellman.policy):
+        policy = None if bellman.policy is None else spread(bellman.policy, pairs, len(self.needed))
+        if not side.pool.is_on(policy):
             return None
-        average = self.criterion.kind == "average"
         share, mean, allowance = side.pool.bound(pairs, self.pooled_risk)
-        pooled = self._along(side, side.pool.sums, pairs, bellman.sets, mean, share)
-        return replace(bellman, pooled=pooled, step_allowance=allowance * average, allowance=allowance * (not average))
+        bellman = replace(bellman, pooled=self._along(side, side.pool.sums, pairs, bellman.sets, mean, share))
+        if self.criterion.kind == "average":
+            return replace(bellman, step_allowance=bellman.step_allowance + allowance)
+        return replace(bellman, allowance=allowance)
+
+    @property
+    def shared_allowance(self) -> float:
+        """How much less the loss is than the sum of the two sides' bounds, where both come from their pooled bets."""
+        optimum, chosen = self.sides[0].pool, self.sides[1].pool
+        if optimum is None or chosen is None or chosen.coupling is None or not optimum.scale * chosen.scale > 0:
+            return 0.0
+        return optimum.log_odds(self.pooled_risk) / max(optimum.scale, chosen.scale) / MARGIN
+
+    def pooled_difference(
+        self, bet: DifferenceBet, visits: Floats
+    ) -> tuple[tuple[RobustBellman, RobustBellman], float]:
+        """Return an operator for each side of the bet, and an allowance. Neither operator's bound holds alone.
+
+        Their sum, with the allowance, is at least what the upper side's policy earns above the lower side's.
+        """
+        share, means, allowance = bet.bound(self.difference_risk, visits)
+
+        def operator(number: int, sums: WeightedSums, mean: Floats) -> RobustBellman:
+            side = self.sides[number]
+            assert side.pool is not None
+            bellman, sums = self.bellman(number, side.pool.policy), sums.over(len(side.gains))
+            pairs = bellman.pairs
+            return replace(bellman, pooled=self._along(side, sums, pairs, bellman.sets, mean[pairs], share[pairs]))
+
+        upper, lower = map(operator, bet.sides, bet.sums, means)
+        return (upper, lower), allowance
+
+    def _with(self, **bets: Any) -> Evidence:
+        """Return the evidence with other bets, and the same cached sets."""
+        changed = replace(self, **bets)
+        vars(changed).update({name: kept for name, kept in vars(self).items() if name not in bets})
+        return changed
+
+    def _charged(self, pairs: Ints, scores: list[Scores]) -> tuple[Side, ...]:
+        """Return the sides, with a coupled bet charged for how its outcomes may go with those of the optimum's."""
+        upper, lower = self.sides[:2]
+        if upper.pool is None or lower.pool is None or lower.pool.coupling is None:
+            return self.sides
+        product = self._outcome_sum((0, 1), scores).product(self.sets.take(pairs))
+        stake = upper.pool.occupancy[pairs] * upper.pool.weights(pairs, scores[0])
+        return upper, replace(lower, pool=lower.pool.charged(pairs, scores[1], stake, product))
+
+    def _with_batch(self, bet: DifferenceBet, pairs: Ints, draws: Draws, scores: list[Scores]) -> DifferenceBet:
+        upper, lower = bet.sides
+        epochs = len(self.sides[upper].gains), len(self.sides[lower].gains)
+        return bet.add(pairs, draws, (scores[upper], scores[lower]), self._outcome_sum(bet.sides, scores), epochs)
+
+    def _outcome_sum(self, numbers: tuple[int, int], scores: list[Scores]) -> OutcomeSum:
+        assert self.declared.listed and self.declared.duration_range is None
+        upper, lower = (self.sides[number].references[-1] for number in numbers)
+        return OutcomeSum.of(upper, lower, scores[numbers[0]].guess + scores[numbers[1]].guess)
 
     @cached_property
     def _risk(self) -> Floats:

@@ -48,10 +48,18 @@ def next_requests(evidence: Evidence, state: LearnerState, goal: Goal) -> list[F
     wanted = np.maximum(wanted, tuning.MOST_GROWTH * sizes * needs.unsettled)
     for side, known in zip(evidence.sides, state.sides, strict=True):
         if side.pool is not None:  # a pair that falls behind the others loses its place in the pool
-            weight = known.visits * (sizes > 0)
+            on_optimum = side.pool.policy is None
+            weight = (lasting_visits(evidence, known.visits, sizes) if on_optimum else known.visits) * (sizes > 0)
             growth = (weight * wanted / np.maximum(sizes, 1)).sum() / (weight.sum() or 1)
             wanted = np.maximum(wanted, np.floor(growth / 2 * sizes * (weight > weight.sum() / len(known.bound) / 3)))
     return _in_turn(evidence, improving, wanted - improving) if goal.steered and improving.any() else [wanted]
+
+
+def lasting_visits(evidence: Evidence, visits: Floats, sizes: Floats) -> Floats:
+    """Return the optimist's visits, without most of those that an action owes to being thinly sampled."""
+    space = evidence.declared.space
+    lasting = visits * sizes / np.maximum.reduceat(np.maximum(sizes, 1), space.state_ptr[:-1])[space.state]
+    return lasting * (visits.sum() / (lasting.sum() or 1))
 
 
 def within(sizes: Floats, limit: int | None) -> Ints:

@@ -16,12 +16,14 @@ from anchormdp.core.steps import Answer, Step
 from anchormdp.learning.certificate.declarations import Declarations
 from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto import tuning
+from anchormdp.learning.methods.auto.comparison import pooled_leads
 from anchormdp.learning.methods.auto.differences import proved_leads, proved_loss
 from anchormdp.learning.methods.auto.empirical import EmpiricalModel, Estimate
 from anchormdp.learning.methods.auto.goal import Goal
 from anchormdp.learning.methods.auto.rounds import review
 from anchormdp.learning.methods.auto.sides import bound_value, pairs_taken
 from anchormdp.learning.methods.auto.state import LearnerState
+from anchormdp.learning.methods.auto.stopping import growth_warning
 from anchormdp.planning.solve import RUNS_END
 
 _DOUBT = 3  # times the target. Where a state is visited often, sampling leaves near ties in doubt by about that much
@@ -59,7 +61,7 @@ class Findings:
         if not (goal.evaluated or evidence.criterion.horizon):
             columns["supported"] = self._supported(estimate)
         loss = self.state.loss
-        if not goal.evaluated and goal.max_loss is None and 0 < loss < np.inf:
+        if not goal.evaluated and (goal.max_loss or 0) < loss < np.inf:
             loss = min(loss, proved_loss(evidence, estimate.weights, tuning.TIGHT * loss))
         return replace(
             answer,
@@ -76,7 +78,10 @@ class Findings:
 
     def leads(self, ordered: Sequence[tuple[int, int]]) -> dict[tuple[int, int], Floats]:
         """Return, for those (j, k) in `ordered` where it can be proved, at least what policy j earns above policy k."""
-        return proved_leads(self.evidence, self.goal.policies, ordered, self.state.gap)
+        leads = proved_leads(self.evidence, self.goal.policies, ordered, self.state.gap)
+        for two, lead in pooled_leads(self.evidence, self.state).items():
+            leads[two] = np.minimum(lead, leads.get(two, np.inf))
+        return leads
 
     def policy(self, number: int = 0) -> Policy:
         if self.goal.policies:
@@ -112,10 +117,12 @@ class Findings:
             typical = float((estimate.occupancy()[bellman.state] * leaving.reward).sum())
             chance = float(bound_value(evidence, leaving, typical / 20, lambda: None).bound[declared.owed].max())
             span = "a step" if evidence.criterion.kind == "average" else "a run"
-        return (
+        note = (
             f"The bounds are for the system confined to the {declared.space.n_states:,} states that were found. Under "
-            f"this policy, the chance of moving to another is at most {min(chance * 1.06, 1):.2g} {span}.",
+            f"this policy, the chance of moving to another is at most {min(chance * 1.06, 1):.2g} {span}."
         )
+        warning = growth_warning(evidence, self.state)
+        return (note, warning) if warning and self.goal.distance(self.state) > 1 else (note,)
 
 
 def bare_answer(declared: Declarations, criterion: Criterion, policy: Policy, lower: Floats, upper: Floats) -> Answer:

@@ -119,9 +119,12 @@ def proved_leads(
 def with_loss(evidence: Evidence, state: LearnerState, goal: Goal, own: Estimate, pulse: Pulse) -> LearnerState:
     """Return the state with the loss that the advantages prove and its causes, if that is the cheaper proof."""
     declared, target = evidence.declared, goal.max_loss
-    baseline = Baseline.of(evidence, 0, own.weights)
-    if baseline is None or target is None:
+    samples = float(evidence.counts.sizes.sum())
+    if target is None or samples < (state.advantages_at or 0):
         return state
+    baseline = Baseline.of(evidence, 0, own.weights)
+    if baseline is None:  # the larger the model, the more a try costs, and the further off the bound still is
+        return replace(state, advantages_at=samples * min(1 + declared.space.n_states / tuning.RETRY_STATES, 2))
     search = baseline.lead(None, tuning.TIGHT * target, pulse)
     loss = max(float(search.bound[declared.owed].max()), 0.0)
     state = replace(state, loss=min(state.loss, loss))

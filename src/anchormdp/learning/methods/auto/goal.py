@@ -23,6 +23,11 @@ class Goal:
         """Whether the default tol applies."""
         return self.tol is None and self.max_loss is None
 
+    @property
+    def loss_binds(self) -> bool:
+        """Whether the loss is to be proved smaller than the gap."""
+        return self.max_loss is not None and self.max_loss < (self.tol or math.inf)
+
     def width(self, state: LearnerState) -> float:
         """Return a gap that would meet the goal."""
         return state.tol if self.by_default else min(self.tol or math.inf, self.max_loss or math.inf)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Floats, interval_widths
+from anchormdp.core.arrays import EPS, Flags, Floats, interval_widths
 from anchormdp.kernels.threads import Pulse
 from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto import tuning
@@ -26,6 +26,7 @@ class Interval:
     searches: tuple[Search, Search]
     sides: tuple[SideState, SideState]
     gap: float
+    loss: float  # at most the gap
     tol: float  # the default
     noise: float  # how much of the gap the widths of the pairs' bounds explain
     cost: Floats  # by pair: its part of the gap
@@ -60,6 +61,7 @@ def bound_interval(
         searches=(upper, lower),
         sides=(_side_state(earlier[0], above, upper, usages[0]), _side_state(earlier[1], below, lower, usages[1])),
         gap=float(widths[owed].max()),
+        loss=float(np.minimum(widths, _coupled_loss(evidence, upper, lower))[owed].max()),
         tol=scale.tol(-below[owed], above[owed]),
         noise=float(usages[0].cost.sum() + usages[1].cost.sum()),
         cost=gap_attribution(evidence, (upper, lower), usages, estimates, start, gap),
@@ -99,6 +101,14 @@ def narrow(upper: Search, lower: Search, owed: Flags, share: float) -> None:
         aimed = gap
         upper.improve(share * gap)
         lower.improve(share * gap)
+
+
+def _coupled_loss(evidence: Evidence, upper: Search, lower: Search) -> Floats | float:
+    """Return, by state, at least the optimum less the policy's value, where the two bets share one allowance."""
+    if upper.bellman.pooled is None or lower.bellman.pooled is None or not evidence.shared_allowance:
+        return np.inf
+    rounding = 8 * EPS * (abs(upper.bound) + abs(lower.bound))
+    return np.maximum(upper.bound + lower.bound - evidence.shared_allowance + rounding, 0)
 
 
 def _at_stake(upper: Search, lower: Search, gap: float) -> float:

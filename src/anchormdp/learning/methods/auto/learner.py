@@ -20,6 +20,7 @@ from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.certificate.shared.evidence import SharedDeclarations
 from anchormdp.learning.methods.auto import allocation, memory, stopping, tuning
 from anchormdp.learning.methods.auto.answer import Findings
+from anchormdp.learning.methods.auto.comparison import with_difference_stakes
 from anchormdp.learning.methods.auto.goal import Goal
 from anchormdp.learning.methods.auto.logs.findings import LogFindings
 from anchormdp.learning.methods.auto.rounds import last_review, review
@@ -80,23 +81,22 @@ class Auto:
             run.review(final=False)
         monitor.stand_on(as_step(run.findings()))
         monitor.stop_if_done()
-        growing = 0  # the successive rounds that found states
         while True:
             if run.reviewed:
                 stopping.check(task, run.evidence, run.state, run.goal, self.patience)
-                stopping.check_growth(run.evidence, growing, self.patience)
             began, before, last = time.perf_counter(), monitor.samples, run.state
             n_states = task.sampler.space.n_states
             exhausted = not run.draw()
             if exhausted and run.reviewed:
                 raise Stop("max_samples" if task.sampler.remaining == 0 else "finished")
             run.review(final=exhausted or task.sampler.remaining == 0)
-            growing = growing + 1 if task.sampler.space.n_states > n_states else 0
+            found = run.evidence.confined and task.sampler.space.n_states > n_states
             drawn = monitor.samples - before
             stuck = last.stuck + drawn if stopping.is_stuck(run.evidence, run.state, run.goal) else 0.0
-            run.state = replace(run.state, stuck=stuck)
+            run.state = replace(run.state, stuck=stuck, growth=stopping.growth_after(last.growth, found, before))
             pace = (time.perf_counter() - began) / max(drawn, 1)
-            monitor.announce(stopping.seconds_left(monitor, run.state, run.goal, pace) if task.sampler.costly else None)
+            left = stopping.seconds_left(monitor, run.state, run.goal, pace) if task.sampler.costly else None
+            monitor.announce(left, stopping.growth_warning(run.evidence, run.state))
             memory.save(task.memory, run.evidence, run.state)
             yield as_step(run.findings())
 
@@ -134,14 +134,19 @@ class _Run:
         explores = self.evidence.declared.listed or self.evidence.confined or cost[fresh > 0].sum() >= cost.sum() / 20
         requests = allocation.next_requests(self.evidence, self.state, self.goal) if self.reviewed else [0 * fresh]
         requests[-1] = np.maximum(requests[-1], fresh * explores)
-        enough = before + max(before / 4, tuning.LEAST_EXPLORED)
         grew = False
         for wanted in requests:  # the pairs that one finds come last in the next
             grew |= self._add(np.pad(wanted, (0, sampler.space.n_pairs - len(wanted))))
+        # Where the bounds need every state, exploring costs far less than the rounds that would pass without it.
+        thorough = self.evidence.confined and not self.goal.steered
+        enough = (sampler.samples if thorough else before) + max(before / 4, tuning.LEAST_EXPLORED)
         for _ in range(tuning.MOST_LAYERS):
             if not (grew and explores and sampler.samples < enough):
                 break
-            grew = self._add(allocation.first_sizes(self.evidence))
+            newest = allocation.first_sizes(self.evidence)
+            grew = self._add(newest)
+            if thorough and not grew:
+                grew = self._add(tuning.SECOND_LOOK * newest)
         return sampler.samples > before
 
     def review(self, *, final: bool) -> None:
@@ -160,6 +165,7 @@ class _Run:
         pairs, evidence = np.flatnonzero(sizes), with_stakes(self.evidence, self.state, self.goal, sizes)
         if not len(pairs):
             return False
+        evidence = with_difference_stakes(evidence, self.state, sizes)
         batch = sampler.request(pairs, sizes[pairs])
         if batch.places is not None:
             self.goal = replace(self.goal, policies=self._given(sampler.space))

@@ -13,7 +13,8 @@ from anchormdp.core.arrays import Flags
 from anchormdp.learning.certificate.betting import BettingSequence, WeightedSums
 from anchormdp.learning.certificate.counts import Moments, TransitionCounts, transition_keys
 from anchormdp.learning.certificate.declarations import Declarations
-from anchormdp.learning.certificate.evidence import Evidence, Side
+from anchormdp.learning.certificate.evidence import Evidence
+from anchormdp.learning.certificate.side import Side
 from anchormdp.learning.methods.auto.state import LearnerState
 from anchormdp.learning.methods.task import Task
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto import tuning
 from anchormdp.learning.methods.auto.allocation import policy_doubt, samples_forecast
 from anchormdp.learning.methods.auto.caution import cautious_policy
+from anchormdp.learning.methods.auto.comparison import with_differences
 from anchormdp.learning.methods.auto.differences import with_loss
 from anchormdp.learning.methods.auto.empirical import EmpiricalModel, Estimate
 from anchormdp.learning.methods.auto.goal import Goal
@@ -26,7 +28,7 @@ def review(
     evidence: Evidence, last: LearnerState, goal: Goal, pulse: Pulse, *, final: bool
 ) -> tuple[Evidence, LearnerState]:
     """Return the evidence, ready for the next batch, and the bounds that it proves. `final` says the samples end."""
-    model, tight = EmpiricalModel(evidence), final or goal.distance(last) < 1.6
+    model, tight = EmpiricalModel(evidence, pulse), final or goal.distance(last) < 1.6
     given = [model.following(policy) for policy in goal.policies]
     if goal.evaluated:
         state, intervals = _bound(evidence, last, goal, [(estimate, estimate) for estimate in given], pulse, tight)
@@ -36,12 +38,18 @@ def review(
         state, intervals = _bound(evidence, last, goal, [(favourite, own)], pulse, tight)
         if final and not (given or goal.steered) and own is not favourite and goal.distance(state) > 1:
             state, intervals = _bound(evidence, state, goal, [(favourite, favourite)], pulse, tight)
-    return _prepare(evidence, state, goal, intervals, pulse)
+    if goal.distance(state) > 1:
+        earlier, (evidence, state) = state, with_pools(evidence, state, goal, intervals, pulse)
+        evidence, state = with_differences(evidence, state, pulse)
+        renewed = any(new.occupancy_at > old.occupancy_at for new, old in zip(state.sides, earlier.sides, strict=True))
+        if renewed and goal.distance(state) < tuning.ENDGAME:  # the sharper bounds may save a round
+            state, intervals = _bound(evidence, state, goal, [found.estimates for found in intervals], pulse, tight)
+    return _prepare(evidence, state, goal, intervals)
 
 
 def last_review(evidence: Evidence, goal: Goal, pulse: Pulse) -> LearnerState:
     """Return the bounds on the goal's policies, where no round came before and none is to follow."""
-    model, state = EmpiricalModel(evidence), LearnerState.empty(evidence.declared.space, len(goal.policies))
+    model, state = EmpiricalModel(evidence, pulse), LearnerState.empty(evidence.declared.space, len(goal.policies))
     least, most = value_range(evidence.declared, evidence.criterion)  # on few samples, a search may prove less
     ends = (end + 1e-9 * abs(end) for end in (most, -least) * len(goal.policies))
     sides = (replace(side, bound=np.full_like(side.bound, end)) for side, end in zip(state.sides, ends, strict=True))
@@ -54,15 +62,24 @@ def last_review(evidence: Evidence, goal: Goal, pulse: Pulse) -> LearnerState:
 def _choose(evidence: Evidence, last: LearnerState, goal: Goal, favourite: Estimate) -> Estimate:
     """Return the policy that the counts favour, or the one whose errors are being pooled if that is about as good."""
     if goal.steered:  # as in a log, some pairs stay thin however much they are wanted
-        return favourite.model.following(cautious_policy(evidence).policy)
+        return favourite.model.following(cautious_policy(evidence, favourite.model.pulse).policy)
     pool = evidence.sides[1].pool
     if pool is None or last.actions is None or np.array_equal(last.actions, favourite.policy.numbers):
         return favourite
     kept = favourite.model.following(Policy(evidence.declared.space, last.actions))
     regret = (favourite.value - kept.value)[evidence.declared.owed].max()
-    return (
-        kept if np.array_equal(kept.weights, pool.policy) and regret <= tuning.REGRET * goal.width(last) else favourite
-    )
+    bearable = _bearable_regret(goal.distance(last)) * goal.width(last)
+    return kept if pool.is_on(kept.weights) and regret <= bearable else favourite
+
+
+def _bearable_regret(distance: float) -> float:
+    """Return the share of the target that the pooled policy may lose, before a change of policy is the quicker way.
+
+    With a regret r, the samples must grow by ((distance - r) / (1 - r))^2. A new bet starts from nothing.
+    """
+    distance = min(distance, tuning.COMMIT)
+    afresh = math.sqrt(distance**2 + tuning.NEW_POOL)
+    return float(np.clip((afresh - distance) / max(afresh - 1, 1e-9), *tuning.REGRETS))
 
 
 def _bound(
@@ -89,7 +106,7 @@ def _bound(
         needs=replace(Needs.none(policy.n_pairs), cost=np.sum([found.cost for found in unfinished], axis=0)),
         actions=None if goal.policies else policy.numbers,
         gap=furthest.gap,
-        loss=min(loss, furthest.gap),
+        loss=min(loss, furthest.loss),
         tol=furthest.tol,
         noise=furthest.noise,
         forecast=0.0,
@@ -104,9 +121,9 @@ def _bound(
 
 
 def _prepare(
-    evidence: Evidence, state: LearnerState, goal: Goal, intervals: list[Interval], pulse: Pulse
+    evidence: Evidence, state: LearnerState, goal: Goal, intervals: list[Interval]
 ) -> tuple[Evidence, LearnerState]:
-    """Return the evidence with fresh references and pools, and the state with the pairs that a narrower gap needs."""
+    """Return the evidence with fresh references, and the state with the pairs that a narrower gap needs."""
     samples, uncertain = evidence.counts.sizes.sum(), evidence.declared.uncertain
     closeness = min(goal.width(state) / state.gap, 1.0) if state.gap > 0 else 1.0
     renew = samples >= tuning.EPOCH_GROWTH * state.epoch_start
@@ -125,4 +142,4 @@ def _prepare(
             evidence = evidence.with_side(number, evidence.sides[number].along(reference, gain))
     needs = replace(state.needs, suspect=suspect & uncertain, unsettled=unsettled & uncertain)
     state = replace(state, needs=needs, epoch_start=samples if renew else state.epoch_start)
-    return with_pools(evidence, state, goal, intervals, pulse)
+    return evidence, state

@@ -27,17 +27,23 @@ def open_side(evidence: Evidence, number: int, policy: Policy | None, last: Side
         return Induction(setting, evidence.criterion.horizon, policy)
     if evidence.criterion.kind == "average" and _can_settle(evidence) and Components.among(bellman).size > 1:
         return Multichain(setting, last.vector, last.gain)
+    beside_pool = bellman
     if policy is None:
-        bellman = evidence.on_optimum(number, bellman, tuning.PRICE * last.step_width)
-    elif (pooled := evidence.pooled(number, bellman)) is not None:
-        bellman = min(bellman, pooled, key=lambda operator: _expected_bound(operator, last))
+        prices = tuning.PRICE * last.step_width, tuning.PRICE_BESIDE_POOL * last.step_width
+        bellman, beside_pool = (evidence.on_optimum(number, bellman, price) for price in prices)
+    pooled = evidence.pooled(number, beside_pool)
+    if pooled and _expected_bound(pooled, last) < _expected_bound(bellman, last):
+        bellman = pooled
     return stationary_search(setting._replace(bellman=bellman), evidence.criterion.kind, last.vector, last.gain)
 
 
-def bound_value(evidence: Evidence, bellman: RobustBellman, accuracy: float, pulse: Pulse) -> Search:
+def bound_value(
+    evidence: Evidence, bellman: RobustBellman, accuracy: float, pulse: Pulse, start: Floats | None = None
+) -> Search:
     """Return the finished search for the value of other rewards than the system's, under the run's criterion."""
     setting = Setting(bellman, None, longest_run(evidence), pulse)
-    search = stationary_search(setting, evidence.criterion.kind, np.zeros(len(bellman.first)), 0)
+    start = np.zeros(len(bellman.first)) if start is None else start
+    search = stationary_search(setting, evidence.criterion.kind, start, 0)
     search.improve(accuracy)
     return search
 

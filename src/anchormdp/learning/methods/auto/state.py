@@ -22,6 +22,7 @@ class SideState:
     visits: Floats  # by pair: expected in the worst case
     step_width: float = 0.0  # the mean width of the pairs' bounds over those visits
     occupancy_at: float = 0.0  # the samples drawn when the pooled bet's occupancy was last bounded
+    occupancy_gap: float | None = None  # and, for the bet on the optimum, the gap at that time
 
     @classmethod
     def empty(cls, space: Space) -> SideState:
@@ -51,6 +52,15 @@ class Needs:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Growth:
+    """A stretch of rounds in which new states keep turning up."""
+
+    since: float  # the samples drawn when it began
+    rounds: float = 1.0  # that found states
+    quiet: float = 0.0  # the rounds since the last of them
+
+
+@dataclass(frozen=True, kw_only=True)
 class LearnerState:
     """The bounds so far, and what the next round goes by."""
 
@@ -63,6 +73,9 @@ class LearnerState:
     noise: float = 0.0  # how much of the gap the widths of the pairs' bounds explain
     forecast: float = 0.0  # about the samples that a gap of 1 would take; 0 where that is not known
     stuck: float = 0.0  # the samples drawn since the bounds were last seen to be able to close
+    advantages_at: float | None = None  # the samples at which bounds on the advantages are next worth a try
+    surplus_at: float | None = None  # the samples at which the policies' occupancies are next worth comparing
+    growth: Growth | None = None  # while states are being found that the bounds cannot do without
     epoch_start: float = 0.0  # the samples drawn when the references were last renewed
 
     @classmethod

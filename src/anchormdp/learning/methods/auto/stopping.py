@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,14 +11,16 @@ from anchormdp.core.monitor import Monitor
 from anchormdp.core.steps import Stop
 from anchormdp.learning.certificate.evidence import Evidence
 from anchormdp.learning.methods.auto.goal import Goal
-from anchormdp.learning.methods.auto.state import LearnerState
+from anchormdp.learning.methods.auto.state import Growth, LearnerState
 from anchormdp.learning.methods.pacing import BUDGET
 from anchormdp.learning.methods.task import Task
 from anchormdp.learning.methods.tolerance import PRECISION
 
 _MODEL_PATIENCE, _MODEL_BUDGET = 100, 10**15  # a run on a known model goes further, since its draws cost nothing
 _LOOP_PATIENCE = 1e-3  # of the patience: the draws of each pair in a loop, before it is taken to be one
-_GROWTH_PATIENCE, _LEAST_GROWING = 4e-5, 50  # successive rounds that find states: per sample of patience, and least
+_GROWTH_PATIENCE, _LEAST_GROWING = 4e-5, 20  # rounds that find states: per sample of patience, and least
+_WARNING_ROUNDS, _QUIET_ROUNDS = 5, 4  # such rounds before the user is told, and rounds without that end their count
+_FINDING_DRAWS = 100  # of each pair: more than it takes to find the states, unless they keep coming
 _MOST_SAMPLES = 2**53  # counts are exact up to here
 _GO_ON = "go on with resume= and a larger methods.Auto(patience=...)"
 
@@ -35,6 +38,7 @@ def check(task: Task, evidence: Evidence, state: LearnerState, goal: Goal, patie
     elif state.stuck >= patience:
         raise Stop("stalled", _several_gains(evidence, state))
     limited = task.limits.max_samples is not None or task.limits.max_seconds is not None
+    _check_growth(evidence, state, samples, patience, limited)
     if not limited and (
         samples >= budget or (samples >= patience and _least_needed(samples, state, goal) > 10 * budget)
     ):
@@ -48,15 +52,33 @@ def check(task: Task, evidence: Evidence, state: LearnerState, goal: Goal, patie
         raise Stop("precision", f"More than {_MOST_SAMPLES:.0e} samples cannot be counted exactly. Loosen tol.")
 
 
-def check_growth(evidence: Evidence, growing: int, patience: int) -> None:
-    """Raise `Stop` if the states have no end in sight, after `growing` successive rounds that found some."""
-    if evidence.confined and growing >= max(_GROWTH_PATIENCE * patience, _LEAST_GROWING):
-        raise Stop(
-            "stalled",
-            f"Each of the last {growing} rounds found more states, {evidence.declared.space.n_states:,} in all, and "
-            "the bounds cannot close until all are found. Cap what grows in the state, such as a queue's length, or "
-            f"give a discount and a range of rewards. If the states do end, {_GO_ON}.",
-        )
+def growth_after(growth: Growth | None, found: bool, before: int) -> Growth | None:
+    """Return the stretch of growth after a round that began at `before` samples; None once it has died down."""
+    if growth is None:
+        return Growth(since=before) if found else None
+    if found:
+        return replace(growth, rounds=growth.rounds + 1, quiet=0)
+    return replace(growth, quiet=growth.quiet + 1) if growth.quiet < _QUIET_ROUNDS else None
+
+
+def growth_warning(evidence: Evidence, state: LearnerState) -> str:
+    """Return what to tell the user while the states have no end in sight; otherwise nothing."""
+    if state.growth is None or state.growth.rounds < _WARNING_ROUNDS or state.growth.quiet > 1:
+        return ""
+    return (
+        f"New states keep turning up, {evidence.declared.space.n_states:,} so far, and the bounds cannot close until "
+        "all are found. Cap what grows in the state without end, such as a queue's length, or give a discount and a "
+        "range of rewards."
+    )
+
+
+def _check_growth(evidence: Evidence, state: LearnerState, samples: int, patience: int, limited: bool) -> None:
+    """Raise `Stop` if states have been turning up for many rounds or, without a limit, for many samples."""
+    if state.growth is None or not (warning := growth_warning(evidence, state)):
+        return
+    spent = samples - state.growth.since >= max(patience, _FINDING_DRAWS * evidence.declared.space.n_pairs)
+    if state.growth.rounds >= max(0 if spent and not limited else _GROWTH_PATIENCE * patience, _LEAST_GROWING):
+        raise Stop("stalled", f"{warning} If the states do end, {_GO_ON}.")
 
 
 def is_stuck(evidence: Evidence, state: LearnerState, goal: Goal) -> bool:
