@@ -111,3 +111,18 @@ def test_the_start_is_a_label_or_weights():
     for wrong, message in (("c", "no state 'c'"), ([1, -1], "probabilities"), ([1], "shape")):
         with pytest.raises(am.ModelError, match=message):
             am.occupancy(mdp, [0, 0], start=wrong)
+
+
+@pytest.mark.parametrize(("shape", "barrier"), [((101, 101), 150), ((101, 101), 20), ((19, 19, 19), 60)])
+def test_two_wells_get_their_shares_however_rare_the_crossings(shape, barrier):
+    """A Metropolis walk, whose stationary law is in proportion to exp(-energy)."""
+    place, n = np.indices(shape).reshape(len(shape), -1), np.prod(shape)
+    where, here = place / (shape[0] - 1), np.arange(n)
+    energy = barrier * np.minimum(abs(where - 1 / 3).sum(0), abs(where - 0.83).sum(0) + 0.01)
+    steps = np.r_[np.eye(len(shape), dtype=int), -np.eye(len(shape), dtype=int)]
+    there = np.concatenate([np.ravel_multi_index(place + step[:, None], shape, mode="clip") for step in steps])
+    source = np.tile(here, len(steps))
+    accepted = np.minimum(np.exp(energy[source] - energy[there]), 1)
+    P = sparse.csr_array((np.r_[accepted, 1 - accepted] / len(steps), (np.r_[source, source], np.r_[there, source])))
+    shares = am.occupancy(am.MDP.from_pairs(here, P, np.zeros(n)), np.zeros(n, int))
+    assert abs(shares - np.exp(-energy) / np.exp(-energy).sum()).sum() < 1e-7

@@ -117,7 +117,7 @@ class ConstrainedProblem:
         )
 
     def _stationary(self, rows: Rows, components: Components, recurrent: Flags, classes: Ints) -> Floats:
-        """Return the stationary distributions, by complete factors once the iterative solver has failed on one.
+        """Return the stationary distributions, or rough ones once a chain has proved too large to settle.
 
         At a low price a policy may give up in far states. Its chain then has two wells, and rarely moves between them.
         """
