@@ -77,3 +77,15 @@ def test_chart_text_can_be_read_on_a_phone(page):
         r'<svg[^>]* width="([\d.]+)pt"(.*?)</svg>', page(am.solve(queues), model=queues), re.DOTALL
     ):
         assert min(map(float, re.findall(r"font-size: ([\d.]+)px", drawing))) * 350 / float(width) >= 10.5
+
+
+def test_a_report_goes_without_an_occupancy_that_does_not_settle(tmp_path, monkeypatch):
+    def unsettled(*_, **__):
+        raise am.ModelError("did not settle")
+
+    monkeypatch.setattr("anchormdp.reports.findings.occupancy", unsettled)
+    best = am.solve(queue := am.gallery.service_rate(20))
+    am.report(best, tmp_path / "page.html", model=queue)
+    assert "<svg" in (tmp_path / "page.html").read_text()
+    with pytest.raises(am.ModelError, match="call occupancy"):
+        am.plot(best, "occupancy", model=queue)

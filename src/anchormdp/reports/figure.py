@@ -86,7 +86,10 @@ def _state_chart(kind: Kind, view: View, shares: Floats | None) -> Callable[[Can
         return partial(charts.draw_policy, view=view)
     if kind == "occupancy":
         if shares is None:
-            raise ModelError("The long-run occupancy needs model=, and a policy that is the same at every step.")
+            raise ModelError(
+                "The long-run occupancy needs model=, and a policy that is the same at every step. "
+                "If you gave both, call occupancy() to see why it did not settle."
+            )
         return partial(charts.draw_occupancy, view=view, shares=shares)
     if kind == "bias" and view.solution.bias is None:
         raise ModelError("This solution has no bias, which belongs to the average criterion. Draw kind='value'.")

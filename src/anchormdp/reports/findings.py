@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
@@ -17,6 +18,7 @@ from anchormdp.analysis.starts import start_weights
 from anchormdp.api.evaluation import compare, evaluate
 from anchormdp.core.arrays import EPS, Flags, Floats, Ints
 from anchormdp.core.comparison import Comparison, outward_difference
+from anchormdp.core.errors import ModelError
 from anchormdp.core.policies import PolicyLike
 from anchormdp.core.solution import Solution
 from anchormdp.core.wording import printable
@@ -41,7 +43,8 @@ _LEAST_SAMPLES = 100_000
 def time_shares(solution: Solution, model: Source | None) -> Floats | None:
     """Return the policy's long-run occupancy: exact on a known model, or else the learner's estimate, if any."""
     if isinstance(model, MDP) and solution.to_policy().steps is None:
-        return occupancy(model, solution, start=solution.initial)
+        with suppress(ModelError):  # the chain is too slow to settle, and the rest of a page is still of use
+            return occupancy(model, solution, start=solution.initial)
     return solution.columns.get("occupancy")
 
 
