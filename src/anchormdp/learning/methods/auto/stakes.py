@@ -68,6 +68,8 @@ def _pool_optimum(
     last, width, samples = state.sides[0], goal.width(state), evidence.counts.sizes.sum()
     if isinstance(optimist, Multichain) or not 0 < state.gap <= tuning.OPTIMUM_COMMIT * width:
         return evidence, last
+    if evidence.most_steps > tuning.SHORT_EPISODES * state.sides[1].visits.sum():
+        return evidence, last  # the stakes would have to suit a policy that never ends, and so be too small
     evidence = evidence.pooling_optimum()
     # The bound on the occupancy goes with the gap, so it is renewed as that falls.
     due = not last.occupancy_gap or state.gap < tuning.OCCUPANCY_FALL * last.occupancy_gap

@@ -37,6 +37,7 @@ NEW_POOL = 1.0  # of the samples so far: what a change of that policy costs
 GROUPS = 40  # of states, each with one bound on its occupancy. More would pool better, and take longer to bound
 OCCUPANCY_GROWTH = (1.3, 3.0)  # of the samples between two bounds on the occupancy: while those are loose, and after
 OPTIMUM_COMMIT = 12.0  # times the target: from this gap on, the errors of an optimal policy are pooled too
+SHORT_EPISODES = 10  # unless the discount's horizon is so many times as long as an episode
 ENDGAME = 3.0  # times the target: from this gap on, that policy's occupancy is bounded
 OPTIMAL_GROUPS = 24  # of states, for those bounds
 BONUSES = (6.0, 16.0)  # times the gap: what a group may be paid in them
