@@ -1,7 +1,7 @@
 """Aggregation multigrid: the preconditioner for wide meshes, on which incomplete factors leave smooth errors.
 
 A cycle solves for those errors on a coarser chain, whose states are aggregates of about sixteen, and then removes the
-rough errors by incomplete factors. The coarser chain is solved in the same way, twice over (a W-cycle).
+rough errors by incomplete factors. The coarser chain is solved in the same way, by a few cycles of its own.
 """
 
 from __future__ import annotations
@@ -22,7 +22,8 @@ from anchormdp.model.structure import sorted_states
 
 # Heuristics. They decide time, never a bound. `benchmarks/meshes.py` shows their effect.
 _PAIRINGS, _STRONG = 4, 0.25  # each pairing about halves the states, along moves with this share of the likeliest
-_LEAST_SHRINKING = 3  # of the nonzeros, from one chain to the next. With less, a W-cycle's cost is not linear
+_COARSE_CYCLES, _OVERCORRECTION = 3, 1.4  # aggregates diffuse faster than their members, so corrections fall short
+_LEAST_SHRINKING = 4  # of the nonzeros, from one chain to the next. With less, a cycle's cost is not linear
 _SMOOTHER_LOST = 0.6  # see `IncompleteLU`. With much less, the factors overshoot and rough errors grow
 _FINEST_DROP = 2e-3  # asked for more, multigrid has failed, and gives way to factors that can become exact
 _LEAST_LEAK = 1e-10  # as a share of the moves. The solution's level is 1 / leak, and must leave digits for the rest
@@ -62,7 +63,7 @@ class Multigrid:
         coarser.setup(aggregates.chain, _by_number(aggregates.chain), discount, self._leak, "large")
         self._aggregates = aggregates
         self.setup_work += 2 * smoother.solve_work + 8 * len(chain.data) + coarser.setup_work
-        self.solve_work += len(chain.data) + 2 * coarser.solve_work
+        self.solve_work += len(chain.data) + _COARSE_CYCLES * coarser.solve_work
 
     def solve(self, right: Floats, transposed: bool) -> Floats:
         if self._aggregates is None:
@@ -82,9 +83,9 @@ class Multigrid:
         merged, out = np.zeros(len(chain.indptr) - 1), np.empty_like(right)
         aggregation.restrict(aggregate, None if transposed else share, right, merged)
         estimate = coarser.solve(merged, transposed)
-        if not coarser.exact:
+        for _ in range(0 if coarser.exact else _COARSE_CYCLES - 1):
             estimate += coarser.solve(self._residual(chain, merged, estimate, transposed), transposed)
-        aggregation.prolong(aggregate, share if transposed else None, estimate, out)
+        aggregation.prolong(aggregate, share if transposed else None, _OVERCORRECTION * estimate, out)
         return out
 
     def _residual(self, chain: Rows, right: Floats, estimate: Floats, transposed: bool) -> Floats:
