@@ -19,7 +19,7 @@ _WIDE = 2**31
 def read_only(array: _Array) -> _Array:
     """A view that cannot be written through."""
     view = array.view()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 

@@ -21,7 +21,7 @@ def strong_components(
     mark = component  # 0 unseen; up to n, the earliest open visit that it reaches; above n, its component
     clock, count, placed, waiting = 0, 0, 0, n  # states that await their root are stacked at the end of `order`
     visit = starts  # by depth, from its far end, which finished components never reach
-    for root in range(n):
+    for root in short_range(0, n):
         if mark[root]:
             continue
         depth, state, k = 0, u64(root), u64(ptr[root])
@@ -36,33 +36,35 @@ def strong_components(
                 k += u64(1)
             mark[state] = low
             if unseen:
-                path[depth], edge[depth] = state, k
+                path[u64(depth)], edge[u64(depth)] = state, k
                 depth += 1
                 clock += 1
                 state = u64(successors[k - u64(1)])
-                mark[state] = visit[n - depth] = low = clock
+                mark[state] = visit[u64(n - depth)] = low = clock
                 k = u64(ptr[state])
                 continue
-            waiting -= 1
-            order[waiting] = state
-            if low == visit[n - depth]:
+            if low != visit[u64(n - depth)]:
+                waiting -= 1
+                order[u64(waiting)] = state
+            else:
                 first = placed
-                while waiting < n and mark[order[waiting]] >= low:
-                    order[placed] = member = order[waiting]
+                while waiting < n and mark[order[u64(waiting)]] >= low:
+                    order[u64(placed)] = member = order[u64(waiting)]
                     mark[member] = 2 * n - count
                     placed, waiting = placed + 1, waiting + 1
-                for i in range((placed - first) // 2):
-                    order[first + i], order[placed - 1 - i] = order[placed - 1 - i], order[first + i]
-                starts[count] = first
-                count += 1
+                for i in short_range(0, (placed - first) >> 1):
+                    left, right = u64(first + i), u64(placed - 1 - i)
+                    order[left], order[right] = order[right], order[left]
+                order[u64(placed)], mark[state], starts[u64(count)] = state, 2 * n - count, first
+                placed, count = placed + 1, count + 1
             if depth == 0:
                 break
             depth -= 1
-            state, k = u64(path[depth]), u64(edge[depth])
+            state, k = u64(path[u64(depth)]), u64(edge[u64(depth)])
             low = min(low, i64(mark[state]))
-    for i in range(n):
+    for i in short_range(0, n):
         component[i] = 2 * n - mark[i]
-    starts[count] = n
+    starts[u64(count)] = n
     return count
 
 
@@ -81,6 +83,41 @@ def absorbing_rewards(rows: Rows, reward: Floats) -> tuple[float, float]:
                 best = max(best, reward[row])
             least, most = min(least, best), max(most, best)
     return least, most
+
+
+@lean_kernel
+def best_rewards_inside(
+    state_ptr: Ints, reward: Floats, component: Ints, inside: Flags, gains: Floats, pairs: Ints
+) -> bool:
+    """Return whether, in each end component, all states have the same best reward among their pairs `inside` it.
+
+    If so, `gains` has that reward, and `pairs` each state's first pair that pays it. `gains` must start as NaN.
+    """
+    for state in short_range(0, len(component)):
+        if component[state] >= 0:
+            here, best = component[state], -np.inf
+            for row in short_range(state_ptr[state], state_ptr[state + 1]):
+                if inside[row] and reward[row] > best:
+                    best, pairs[state] = reward[row], row
+            if not (best == gains[here] or np.isnan(gains[here])):
+                return False
+            gains[here] = best
+    return True
+
+
+@lean_kernel
+def has_second_closed(rows: Rows, component: Ints, order: Ints, starts: Ints) -> bool:
+    """Return whether some strong component other than the first, which is always closed, cannot be left."""
+    state_ptr, indptr, indices, _ = rows
+    for c in short_range(1, len(starts) - 1):
+        i, leaves = u64(starts[c]), False
+        while i < starts[c + 1] and not leaves:
+            for k in short_range(indptr[state_ptr[order[i]]], indptr[state_ptr[order[i] + u64(1)]]):
+                leaves |= component[indices[k]] != c
+            i += u64(1)
+        if not leaves:
+            return True
+    return False
 
 
 @lean_kernel
@@ -128,6 +165,19 @@ def retire_whole(order: Ints, starts: Ints, lost: Flags, active: Flags, label: I
         if active[order[first]] and not (may_split and last - first > 1):
             for i in short_range(first, last):
                 active[order[i]], label[order[i]] = False, order[first]
+
+
+@lean_kernel
+def number_by_label(label: Ints, members: Flags, number: Ints) -> int:
+    """Number from 0 the sets of `members`, each labelled by one of its own, and return how many. Others get -1."""
+    count = 0
+    for state in short_range(0, len(label)):
+        number[state] = count if members[state] else -1
+        count += members[state] and label[state] == state
+    for state in short_range(0, len(label)):
+        if members[state]:
+            number[state] = number[label[state]]
+    return count
 
 
 @lean_kernel

@@ -98,12 +98,50 @@ def enclose(
 
 
 @lean_kernel
-def to_regrets(state_ptr: Ints, pairs: Ints, negligible: float, residual: Floats) -> None:
-    """Replace each residual by how far it falls short of that of its state's entry in `pairs`, unless `negligible`."""
-    for state in short_range(0, len(pairs)):
-        best = residual[pairs[state]]
-        for row in short_range(state_ptr[state], state_ptr[state + 1]):
-            residual[row] = best - residual[row] if best - residual[row] > negligible else 0.0
+def regrets(
+    start: int,
+    stop: int,
+    rows: Rows,
+    reward: Floats,
+    terms: Terms,
+    vector: Floats,
+    pairs: Ints,
+    least: float,
+    out: Floats,
+) -> None:
+    """How far each pair's residual falls short of that of its state's entry in `pairs`; zero unless above `least`."""
+    for state in short_range(start, stop):
+        first, last = rows.state_ptr[state], rows.state_ptr[state + 1]
+        out[first] = 0.0
+        if last - first > 1:
+            for row in short_range(first, last):
+                residual, error = _plainly(rows, row, reward[row], terms, vector, vector[state])
+                out[row] = residual + error
+            best = out[pairs[state]]
+            for row in short_range(first, last):
+                out[row] = best - out[row] if best - out[row] > least else 0.0
+
+
+@lean_kernel
+def greatest_ratio(
+    start: int,
+    stop: int,
+    rows: Rows,
+    reward: Floats,
+    terms: Terms,
+    vector: Floats,
+    regret: Floats,
+    least: tuple[float, float],
+) -> float:
+    """The greatest ratio of a pair's residual to its `regret`, among those where both pass their `least`; or zero."""
+    greatest = 0.0
+    for state in short_range(start, stop):
+        for row in short_range(rows.state_ptr[state], rows.state_ptr[state + 1]):
+            if regret[row] > least[1]:
+                residual, error = _plainly(rows, row, reward[row], terms, vector, vector[state])
+                if residual + error > least[0]:
+                    greatest = max(greatest, (residual + error) / regret[row])
+    return greatest
 
 
 @inlined

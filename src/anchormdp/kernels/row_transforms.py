@@ -41,10 +41,13 @@ def slow_down(rows: Rows, factor: Floats, slowed: Rows) -> None:
 
 
 @lean_kernel
-def number_in_order(order: Ints, starts: Ints, group: Ints, label: Ints, group_label: Ints, new_starts: Ints) -> None:
+def number_in_order(
+    order: Ints, starts: Ints, group: Ints, label: Ints, group_label: Ints, run_of: Ints, new_starts: Ints
+) -> None:
     """Number states from 1 in `order`; a group takes one number, at its first member. `group_label` must be zero.
 
-    `starts` cuts `order` into runs, and `new_starts` is filled with the number at which each begins.
+    `starts` cuts `order` into runs, and `new_starts` is filled with the number at which each begins. `run_of` is filled
+    with each number's run, counted from 1.
     """
     used = 0
     for run in range(len(starts) - 1):
@@ -53,7 +56,7 @@ def number_in_order(order: Ints, starts: Ints, group: Ints, label: Ints, group_l
             state = order[i]
             if group[state] < 0 or group_label[group[state]] == 0:
                 used += 1
-                label[state] = used
+                label[state], run_of[used] = used, run + 1
                 if group[state] >= 0:
                     group_label[group[state]] = used
             else:
@@ -91,20 +94,42 @@ def list_pairs(rows: Rows, order: Ints, starts: Ints, kept: Flags, stops: Flags,
         copy.state_ptr[run + 1] = count
 
 
+@lean_kernel
+def less_by_state(state_ptr: Ints, by_pair: Floats, by_state: Floats, out: Floats) -> None:
+    """Each pair's entry, less that of its state."""
+    for state in short_range(0, len(by_state)):
+        for row in short_range(state_ptr[state], state_ptr[state + 1]):
+            out[row] = by_pair[row] - by_state[state]
+
+
+@lean_kernel
+def carry(values: Floats, pairs: Ints, taken: Floats) -> None:
+    """Take the values of `pairs`, and zero for a pair of -1."""
+    for i in short_range(0, len(pairs)):
+        taken[i] = values[u64(pairs[i])] if pairs[i] >= 0 else 0.0
+
+
+@inlined
+def _insert_in_order(indices: Ints, data: Floats, first: int, last: int, gap: int) -> None:
+    """Sort by insertion the entries that lie `gap` apart."""
+    for k in short_range(first + gap, last):
+        hole, successor, probability = k, indices[k], data[k]
+        while hole >= first + gap and indices[u64(hole - gap)] > successor:
+            indices[u64(hole)], data[u64(hole)] = indices[u64(hole - gap)], data[u64(hole - gap)]
+            hole -= gap
+        indices[u64(hole)], data[u64(hole)] = successor, probability
+
+
 @inlined
 def _sort_row(indices: Ints, data: Floats, first: int, last: int) -> None:
     """Shell's method, which is an insertion sort on short rows."""
     gap = 1
     while 9 * gap < last - first:
         gap = 3 * gap + 1
-    while gap:
-        for k in short_range(first + gap, last):
-            hole, successor, probability = k, indices[k], data[k]
-            while hole >= first + gap and indices[u64(hole - gap)] > successor:
-                indices[u64(hole)], data[u64(hole)] = indices[u64(hole - gap)], data[u64(hole - gap)]
-                hole -= gap
-            indices[u64(hole)], data[u64(hole)] = successor, probability
+    while gap > 1:
+        _insert_in_order(indices, data, first, last, gap)
         gap //= 3
+    _insert_in_order(indices, data, first, last, 1)
 
 
 @lean_kernel

@@ -11,6 +11,8 @@ from anchormdp.core.arrays import Floats, Ints, index_type, read_only
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+_SIGNED, _UNSIGNED = ({size: np.dtype(f"{kind}{size}") for size in (1, 2, 4, 8)} for kind in "iu")
+
 
 class Rows(NamedTuple):
     """Compressed sparse rows, grouped by state. Indices are unsigned, which spares Numba's wraparound checks.
@@ -57,10 +59,9 @@ def per_pair(rows: Rows, by_state: np.ndarray) -> np.ndarray:
 
 def signed(indices: Ints) -> Ints:
     """Return the same memory as signed integers, which NumPy and SciPy prefer."""
-    return indices.view(f"i{indices.itemsize}")
+    return indices.view(_SIGNED[indices.itemsize])
 
 
 def _unsigned(indices: Ints, width: type[np.signedinteger]) -> Ints:
-    return np.require(signed(indices) if indices.dtype.kind == "u" else indices, width, ["C", "W"]).view(
-        f"u{np.dtype(width).itemsize}"
-    )
+    found = np.ascontiguousarray(signed(indices) if indices.dtype.kind == "u" else indices, width)
+    return (found if found.flags.writeable else found.copy()).view(_UNSIGNED[found.itemsize])

@@ -1,7 +1,6 @@
 """Running a kernel over pieces of a model on all cores."""
 
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -99,10 +98,10 @@ def in_background(
 
     After its `arguments` it is handed a pulse to call now and then, which ends it once the caller has left the block.
     """
-    left = threading.Event()
+    left = False
 
     def check() -> None:
-        if left.is_set():
+        if left:
             raise CancelledError
 
     def result() -> _Result:
@@ -117,7 +116,7 @@ def in_background(
     try:
         yield result
     finally:
-        left.set()
+        left = True
 
 
 @cache

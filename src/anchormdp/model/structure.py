@@ -41,6 +41,11 @@ def closed_components(rows: Rows, components: Components) -> Flags:
     return ~is_open
 
 
+def has_several_closed(rows: Rows, components: Components) -> bool:
+    """Return whether more than one of the strong components is closed."""
+    return components.size > 1 and graphs.has_second_closed(rows, *components)
+
+
 def end_components(
     rows: Rows,
     allowed: Flags | None = None,
@@ -64,10 +69,8 @@ def end_components(
             backwards = backwards or _Backwards.of(rows, inside)
             graphs.drop_entering(rows, *backwards, inside, lost & active, np.zeros((5, n + 1), backwards.owner.dtype))
         components = _search_among(rows, active, inside)
-    distinct, numbers = np.unique(label[members], return_inverse=True)
-    of = np.full(n, -1)
-    of[members] = numbers
-    return EndComponents(of, inside, len(distinct))
+    of = np.empty(n, np.int64)
+    return EndComponents(of, inside, graphs.number_by_label(label, members, of))
 
 
 def sorted_states(label: Ints, labels: int) -> tuple[Ints, Ints]:

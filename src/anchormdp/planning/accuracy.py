@@ -45,7 +45,7 @@ class Accuracy:
     def tol(self, values: Floats) -> Floats:
         """Return the widest interval that will do for each state, given estimates of the values."""
         if self.given is not None:
-            return np.broadcast_to(self.given, values.shape)
+            return np.full(values.shape, self.given, float)
         sizes = abs(values)
         return self._owed(sizes, self._floor(float(sizes.max())))
 
@@ -59,8 +59,7 @@ class Accuracy:
     def step(self, answer: Answer) -> Step:
         """Return the step for `answer`, cut to the limits. Its gap is within its `tol` if every state's is."""
         check_overflow(float(answer.lower.max()), float(answer.upper.min()))
-        lower, upper = self.limits.cut(answer.lower), self.limits.cut(answer.upper)
-        answer = replace(answer, lower=lower, upper=upper)
+        answer = replace(answer, lower=self.limits.cut(answer.lower), upper=self.limits.cut(answer.upper))
         if self.given is not None:
             return Step.of(answer, self.given)
         sizes, largest = _proven_sizes(answer)
@@ -68,10 +67,11 @@ class Accuracy:
 
     def narrowest(self, answers: Iterable[Answer]) -> Steps:
         """Yield a step for each of a few attempts. If the run goes on after the last, rounding has defeated them."""
-        upper = np.full(1, np.inf)
+        upper: Floats | None = None
         for answer in answers:
-            upper = np.minimum(upper, answer.upper)  # it bounds the optimum, so it outlives its policy
-            step = self.step(replace(answer, upper=upper))
+            if upper is not None:  # it bounds the optimum, so it outlives its policy
+                answer = replace(answer, upper=np.minimum(upper, answer.upper))
+            step, upper = self.step(answer), answer.upper
             yield step if step.gap <= step.tol else self.within_rounding(step) or step
         raise Stop("precision")
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from types import ModuleType
 from typing import NamedTuple, TypeVar
 
@@ -15,6 +16,7 @@ from anchormdp.kernels.rows import Rows
 from anchormdp.kernels.threads import parallel_map, split
 from anchormdp.planning.problem import Problem
 
+_Result = TypeVar("_Result")
 _Size = TypeVar("_Size", float, Floats)
 
 
@@ -216,9 +218,15 @@ def residual_problem(problem: Problem, vector: Floats, *, widest: float | None =
 
     Twice the precision is spent on a residual that would otherwise be uncertain by `widest` or more.
     """
-    rows, most, width = problem.rows, np.empty(len(problem.reward)), np.empty(len(problem.reward))
-    model = rows, read_only(problem.reward), problem.terms
-    parallel_map(split(rows.indptr, rows.state_ptr), residuals.enclose, *model, read_only(vector), widest, most, width)
+    most, width = np.empty(len(problem.reward)), np.empty(len(problem.reward))
+    over_residuals(residuals.enclose, problem, vector, widest, most, width)
     if problem.uncertainty is not None:
         width += problem.uncertainty * (1 + 8 * EPS)
-    return replace(problem, reward=most, uncertainty=width)
+    return problem.paying(most, width)
+
+
+def over_residuals(kernel: Callable[..., _Result], problem: Problem, vector: Floats, *rest: object) -> list[_Result]:
+    """Return what a kernel of `kernels/residuals.py` makes of each piece of the problem, at `vector`."""
+    rows = problem.rows
+    model = rows, read_only(problem.reward), problem.terms
+    return parallel_map(split(rows.indptr, rows.state_ptr), kernel, *model, read_only(vector), *rest)

@@ -53,6 +53,12 @@ class Problem:
         """The discount, the leak and the extra roundings, as the kernels that enclose residuals take them."""
         return float(self.discount), float(self.leak), float(self.extra_roundings)
 
+    def paying(self, reward: Floats, uncertainty: Floats | None = None) -> Problem:
+        """Return the problem with other rewards. It is `replace`, at a fifth of the cost, which small models notice."""
+        other = object.__new__(Problem)
+        vars(other).update(vars(self), reward=reward, uncertainty=uncertainty)
+        return other
+
     def operator(self, device: str) -> Operator:
         """Return the loops that back up this problem on `device`."""
         if device not in ("cpu", "cuda"):

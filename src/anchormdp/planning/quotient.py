@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Floats, Ints, index_type
+from anchormdp.core.arrays import Flags, Floats, Ints, index_type, read_only
 from anchormdp.kernels import row_transforms
-from anchormdp.kernels.rows import empty_rows, signed, trimmed
+from anchormdp.kernels.rows import empty_rows, trimmed
 from anchormdp.kernels.threads import parallel_map, split
 from anchormdp.model.dynamics import SparseDynamics
 from anchormdp.model.structure import Components, sorted_states
@@ -24,10 +25,10 @@ class Quotient:
     source: Ints  # each new pair's original number; -1 for a pair that stops
     groups: Ints  # the new states that may stop
 
-    @property
+    @cached_property
     def stops(self) -> Ints:
         """The pair by which each of `groups` stops."""
-        return self.problem.rows.state_ptr[self.groups]
+        return self.problem.rows.state_ptr.take(self.groups).astype(np.int64)
 
     def carried(self, values: Floats) -> Floats:
         """Return values by original pair, in the new numbering. Pairs that stop get zero."""
@@ -43,10 +44,10 @@ def merge_groups(problem: Problem, group: Ints, kept: Flags, components: Compone
     """
     index = components.order.dtype
     label, groups = np.empty(problem.n_states, np.int64), np.zeros(int(group.max()) + 1, np.int64)
-    starts = np.zeros(components.size + 2, index)
-    row_transforms.number_in_order(components.order, components.starts, group, label, groups, starts[1:])
-    of = np.repeat(np.arange(components.size + 1, dtype=index), np.diff(signed(starts)))
-    return regroup(problem, label, kept, np.r_[0, groups]), Components(of, np.arange(len(of), dtype=index), starts)
+    of, starts = np.zeros(problem.n_states + 1, index), np.zeros(components.size + 2, index)
+    row_transforms.number_in_order(components.order, components.starts, group, label, groups, of, starts[1:])
+    renumbered = Components(of[: starts[-1]], np.arange(starts[-1], dtype=index), starts)
+    return regroup(problem, label, kept, np.concatenate(([0], groups))), renumbered
 
 
 def regroup(problem: Problem, label: Ints, kept: Flags, stopping: Ints | None = None) -> Quotient:
@@ -72,6 +73,6 @@ def regroup(problem: Problem, label: Ints, kept: Flags, stopping: Ints | None = 
 
 
 def _carried(values: Floats, source: Ints) -> Floats:
-    taken = values.take(source)
-    taken[source < 0] = 0.0
+    taken = np.empty(len(source))
+    row_transforms.carry(read_only(values), source, taken)
     return taken

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, UNDERFLOW, Floats
+from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints
 from anchormdp.kernels.rows import signed
 from anchormdp.planning.problem import Problem
 
@@ -25,7 +25,7 @@ class Range(NamedTuple):
 
     def cut(self, bound: Floats) -> Floats:
         """Return `bound`, moved into the range."""
-        return np.clip(bound, self.least, self.most)
+        return bound.clip(self.least, self.most)
 
 
 UNLIMITED = Range(-math.inf, math.inf)
@@ -81,12 +81,21 @@ def constant_free_scale(reward: Floats) -> float:
     range, it is deaf to penalties and to the rewards of a few odd states. A tight cluster of rewards, far from all
     others, is also judged alone, so that many states of another scale do not hide it.
     """
-    levels = np.sort(np.append(_sample(reward), (reward.min(), reward.max())))
-    levels = levels[np.append(True, levels[1:] - levels[:-1] > _NOISE * abs(levels[1:]))]
-    cuts = np.flatnonzero(np.r_[True, levels[1:] - levels[:-1] > _APART * abs(levels[1:]), True])
+    levels = np.sort(reward if len(reward) <= _SAMPLE else np.append(_sample(reward), (reward.min(), reward.max())))
+    levels = levels[_starts(levels, _NOISE)[:-1]]
+    cuts = _starts(levels, _APART)
     first, last = cuts[:-1], cuts[1:] - 1
-    tight = (last - first >= 3) & (levels[last] - levels[first] < _TIGHT * abs(levels[first]))
+    if not (many := last - first >= 3).any():
+        return _spread(levels)
+    tight = many & (levels[last] - levels[first] < _TIGHT * abs(levels[first]))
     return min(map(_spread, [levels, *(levels[i : j + 1] for i, j in zip(first[tight], last[tight], strict=True))]))
+
+
+def _starts(levels: Floats, share: float) -> Ints:
+    """Return where each run of rising `levels` starts, and where the last ends. A gap over this `share` parts two."""
+    parted = np.ones(len(levels) + 1, bool)
+    parted[1:-1] = levels[1:] - levels[:-1] > share * abs(levels[1:])
+    return parted.nonzero()[0]
 
 
 def _spread(levels: Floats) -> float:

@@ -5,11 +5,11 @@ What is left is a problem that ends, whose bounds are bounds on each state's gai
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints
+from anchormdp.core.arrays import EPS, UNDERFLOW, Floats, Ints, read_only
+from anchormdp.kernels.graphs import best_rewards_inside
+from anchormdp.model.structure import EndComponents
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import Quotient
 
@@ -29,11 +29,24 @@ def best_gains(residuals: Problem, first_states: Ints) -> Floats:
     return np.maximum.reduceat(residuals.reward, residuals.rows.state_ptr[first_states].astype(np.int64))
 
 
+def level_gains(problem: Problem, ends: EndComponents) -> tuple[Floats, Floats, Ints] | None:
+    """Return the bounds of `gain_bounds` at h = 0, and the pairs π by state, if they meet. Otherwise return None.
+
+    They do where all states of each end component have the same best reward, as in absorbing states.
+    """
+    gains, pairs = np.full(ends.size, np.nan), np.zeros(problem.n_states, np.int64)
+    model = problem.dynamics.state_ptr, read_only(problem.reward)
+    if problem.uncertainty is not None or not best_rewards_inside(*model, ends.of, ends.inside, gains, pairs):
+        return None
+    error = EPS * (2 * problem.extra_roundings + 10) * abs(gains) + UNDERFLOW * (gains != 0)
+    return gains - error, gains + error, pairs
+
+
 def stopping_problem(quotient: Quotient, gains: Floats) -> Problem:
     """Return the problem in which stopping in a merged component pays its gain, and nothing else pays."""
     reward = np.zeros(len(quotient.source))
     reward[quotient.stops] = gains
-    return replace(quotient.problem, reward=reward, uncertainty=None)
+    return quotient.problem.paying(reward)
 
 
 def staying_policy(quotient: Quotient, proposed: Ints, inner: Ints) -> tuple[Ints, Ints]:
@@ -43,5 +56,6 @@ def staying_policy(quotient: Quotient, proposed: Ints, inner: Ints) -> tuple[Int
     """
     choice = proposed.copy()
     choice[quotient.groups] = quotient.stops
-    on_the_way = quotient.source[choice][quotient.label]
-    return choice, np.where(on_the_way < 0, inner, on_the_way)
+    pairs = quotient.source.take(choice).take(quotient.label)
+    np.copyto(pairs, inner, where=pairs < 0)
+    return choice, pairs

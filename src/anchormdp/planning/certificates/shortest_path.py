@@ -49,11 +49,11 @@ class Candidate(NamedTuple):
         return bound + EPS * abs(bound)
 
 
-def ceiling_of(problem: Problem, components: Components, target: Floats) -> Floats:
-    """Return a bound on the optimum, one strong component at a time. `target` only says where to stop lowering it."""
-    ceiling = np.empty(len(target))
+def ceiling_of(problem: Problem, components: Components, guide: shortest_path.Guide) -> Floats:
+    """Return a bound on the optimum, one strong component at a time. The `guide` only says where to look for it."""
+    ceiling, scratch = np.empty(problem.n_states), np.empty_like(components.order)
     precision = EPS * (2 * (longest_row(problem.rows.indptr) + problem.extra_roundings) + 12)
-    shortest_path.ceilings(problem.rows, read_only(problem.reward), precision, *components, target, ceiling)
+    shortest_path.ceilings(problem.rows, read_only(problem.reward), precision, *components, guide, scratch, ceiling)
     return ceiling
 
 
@@ -72,8 +72,10 @@ def candidate(problem: Problem, components: Components, ceiling: Floats, loose: 
 
 def negated_policy(problem: Problem, pairs: Ints) -> Problem:
     """Return the policy's chain with its least rewards, negated. Minus an upper bound on it is below the policy."""
-    least = problem.reward[pairs] if problem.uncertainty is None else problem.reward[pairs] - problem.uncertainty[pairs]
-    return replace(problem, dynamics=problem.dynamics.chain(pairs), reward=-least, uncertainty=None)
+    least = problem.reward.take(pairs)
+    if problem.uncertainty is not None:
+        least -= problem.uncertainty.take(pairs)
+    return replace(problem, dynamics=problem.dynamics.chain(pairs), reward=np.negative(least, least), uncertainty=None)
 
 
 def places(loose: Flags) -> Ints:

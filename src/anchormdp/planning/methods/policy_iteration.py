@@ -6,12 +6,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from anchormdp.core.arrays import Floats, Ints, read_only
+from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels.operator import Vector
+from anchormdp.kernels.ordered_passes import estimate
 from anchormdp.kernels.rows import per_pair
-from anchormdp.kernels.shortest_path import estimate
 from anchormdp.linalg.chain_solver import Blocks
-from anchormdp.model.structure import Components, EndComponents, closed_components, end_components, strong_components
+from anchormdp.model.structure import Components, EndComponents, end_components, has_several_closed, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.planner import Context, GuidedPlanner, Planner, Proposals, Renumber, SeveralGains
 from anchormdp.planning.search import tuning
@@ -55,7 +55,7 @@ def improve_policies(bellman: Bellman, backup: Backup, context: Context, resume:
     may_be_multichain, components = bellman.leak == 0, None
     if may_be_multichain and len(rows.data) <= tuning.CHEAP_GRAPH * n:
         components = strong_components(rows)
-        if components.size > 1 and closed_components(rows, components).sum() > 1:
+        if has_several_closed(rows, components):
             return SeveralGains(end_components(rows, None, components, context.pulse), components)
         may_be_multichain = components.size > 1
         if n > 1000 and components.starts[1] < n / 4:
@@ -78,6 +78,6 @@ def _from_the_closed_component(bellman: Bellman, components: Components, context
     closed = components.of == 0
     ends = EndComponents(closed - 1, per_pair(bellman.rows, closed), 1)
     gains = component_gains(bellman.problem, ends, context.pulse, context.pulse, lambda *_: True)
-    excess = read_only(bellman.reward - (gains.lower[0] + gains.upper[0]) / 2)
-    estimate(bellman.rows, excess, components.order, components.starts, context.goal / 4, gains.bias)
+    excess = bellman.reward - (gains.lower[0] + gains.upper[0]) / 2
+    estimate(bellman.rows, excess, components, context.goal / 4, gains.bias)
     return gains.bias

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from anchormdp.kernels.threads import Pulse
 from anchormdp.linalg.chain_solver import Blocks
 from anchormdp.model.structure import EndComponents, end_components, sorted_states
 from anchormdp.planning.bellman import Bellman, residual_problem
-from anchormdp.planning.certificates.multichain import best_gains, gain_bounds
+from anchormdp.planning.certificates.multichain import best_gains, gain_bounds, level_gains
 from anchormdp.planning.certificates.shortest_path import negated_policy
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import regroup
@@ -38,6 +37,9 @@ def component_gains(
     problem: Problem, ends: EndComponents, tick: Pulse, pulse: Pulse, enough: Callable[[Floats, Floats], bool]
 ) -> Gains:
     """Return each component's gain, solved to the rounding of its bias, and further until `enough(lower, upper)`."""
+    if level := level_gains(problem, ends):
+        lower, upper, pairs = level
+        return Gains(lower, upper, np.zeros(problem.n_states), pairs)
     members = np.flatnonzero(ends.of >= 0)
     places, starts = sorted_states(ends.of[members].astype(problem.rows.indices.dtype), ends.size)
     members = members[places]
@@ -46,17 +48,15 @@ def component_gains(
     inner = regroup(problem, label, ends.inside)
     blocks = Blocks(signed(starts))
     current, total = inner.problem, np.zeros(len(members))
-    first_pairs = signed(current.rows.state_ptr)[blocks.first]
-    pairs_in = np.diff(first_pairs, append=len(current.reward))
-    upper = np.zeros(ends.size)
+    centred = current.reward
     for _ in range(tuning.COMPONENT_REBASES):
-        # Less the gains found so far, one huge gain does not set the rounding for all the components.
-        centred = replace(current, reward=current.reward - np.repeat(upper, pairs_in), uncertainty=None)
-        vector, choice = _settle(centred, blocks, tick)
+        vector, choice = _settle(current.paying(centred), blocks, tick)
         current, total = residual_problem(current, vector, widest=0.0), total + vector
         lower, upper = gain_bounds(current, choice, blocks.first)
         if enough(lower, upper):
             break
+        # Less the gains found so far, one huge gain does not set the rounding for all the components.
+        centred = current.reward - per_pair(current.rows, np.repeat(upper, blocks.sizes))
     else:
         if refined := _refined(inner.problem, blocks, choice, pulse):
             lower, total, choice = refined.lower, refined.bias, refined.pairs

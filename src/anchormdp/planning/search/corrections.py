@@ -8,6 +8,7 @@ import numpy as np
 
 from anchormdp.core.arrays import EPS, Floats, Ints
 from anchormdp.kernels.rows import per_pair
+from anchormdp.kernels.shortest_path import Guide, mark_loose
 from anchormdp.kernels.threads import Pulse
 from anchormdp.model.structure import Components, strong_components
 from anchormdp.planning.bellman import Backup
@@ -38,10 +39,10 @@ class UpperBounds:
 def bound_above(problem: Problem, components: Components, estimate: Estimate, pulse: Pulse) -> Floats:
     """Return an upper bound on the optimum, within the slack of a good `estimate` if possible."""
     value, slack = estimate.value, estimate.slack
-    ceiling = ceiling_of(problem, components, value + slack / 16)
-    loose = ~(ceiling - value <= slack / 4)
-    loose[0] = False  # the end is worth exactly zero
-    if not loose.any():
+    passes = 0 if estimate.slow else tuning.RAISING_PASSES
+    ceiling = ceiling_of(problem, components, Guide(value, slack, tuning.RAISING_BONUS, passes))
+    loose = np.zeros(len(value), bool)  # the end is worth exactly zero
+    if not mark_loose(ceiling, value, slack, loose):
         return ceiling
     if estimate.refined:
         found = refine(problem, components, estimate.best.pairs, lambda _: slack, pulse)
@@ -76,6 +77,8 @@ def _corrected(
         slack, share, components = slack[plateau == np.arange(len(label))], tuning.PLATEAU_BONUS, None
     search = ShortestPath(components or strong_components(residuals.rows), pulse)
 
+    size = float(slack.max()) if len(residuals.reward) == len(slack) else 0.0  # a chain has no poor policy to try
+
     def promising(backup: Backup) -> bool:
         return backup.high <= 2 * bonus.max() + 2 * backup.rounding
 
@@ -87,7 +90,7 @@ def _corrected(
         bonus = np.maximum(share * slack, least)
         padded = replace(residuals, reward=residuals.reward + 2 * per_pair(residuals.rows, bonus))
         padded.reward[0] = 0.0
-        backup = search.settle(padded, float(bonus.min()), proves)
+        backup = search.settle(padded, float(bonus.min()), proves, size=size)
         if promising(backup) and (closer := start.moved(backup.vector[label])).holds():
             bound, within = np.fmin(bound, closer.bound(), out=bound), within | (backup.vector <= slack)
             if within.all():

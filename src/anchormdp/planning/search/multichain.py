@@ -7,20 +7,20 @@ problem of where to end up. Of the policies that solve it, the best on the way i
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
-from anchormdp.core.arrays import EPS, Flags, Floats, Ints
+from anchormdp.core.arrays import EPS, Flags, Floats, Ints, read_only
 from anchormdp.core.monitor import Monitor
 from anchormdp.core.steps import Answer, Steps
-from anchormdp.kernels.residuals import to_regrets
+from anchormdp.kernels import residuals
+from anchormdp.kernels.row_transforms import less_by_state
 from anchormdp.kernels.rows import per_pair
 from anchormdp.kernels.threads import in_background
 from anchormdp.model.structure import Components, EndComponents
 from anchormdp.planning.accuracy import Accuracy, check_overflow
-from anchormdp.planning.bellman import Backup, Bellman, residual_problem
+from anchormdp.planning.bellman import Backup, Bellman, over_residuals, residual_problem
 from anchormdp.planning.certificates.multichain import staying_policy, stopping_problem
 from anchormdp.planning.problem import Problem
 from anchormdp.planning.quotient import Quotient, merge_groups
@@ -71,22 +71,24 @@ def _best_guesses(gains: Gains) -> Floats:
     """Return one number for each run of overlapping intervals, so that rounding does not rank equal gains."""
     order = np.argsort(gains.lower, kind="stable")
     lower, upper = gains.lower[order], gains.upper[order]
-    first = np.r_[True, lower[1:] > upper[:-1]]
+    first = np.concatenate(([True], lower[1:] > upper[:-1]))
     guesses = np.empty(len(order))
-    guesses[order] = ((lower + upper) / 2)[first][np.cumsum(first) - 1]
-    return np.clip(guesses, 2 * gains.lower - gains.upper, 2 * gains.upper - gains.lower)
+    guesses[order] = ((lower + upper) / 2)[first][first.cumsum() - 1]
+    return guesses.clip(2 * gains.lower - gains.upper, 2 * gains.upper - gains.lower)
 
 
 def _regrets(problem: Problem, best: Backup) -> Floats:
     """Return the gain that each pair gives up, where that is more than rounding."""
-    loss = residual_problem(problem, best.vector).reward
-    to_regrets(problem.rows.state_ptr, best.pairs, best.span, loss)
+    loss = np.empty(len(problem.reward))
+    over_residuals(residuals.regrets, problem, best.vector, best.pairs, best.span, loss)
     return loss
 
 
 def _working_slack(estimate: Estimate) -> float:
     """Return the gain that a choice of route may give up: the least slack of a state whose gain is not zero."""
-    least = estimate.slack.min(where=estimate.value != 0, initial=estimate.slack.max())
+    least, most = estimate.slack.min(), estimate.slack.max()
+    if least < most:
+        least = estimate.slack.min(where=estimate.value != 0, initial=most)
     return float(max(least, EPS * min(abs(estimate.value).max(), 1.0)))  # a price on less would swamp all rewards
 
 
@@ -111,12 +113,11 @@ class _Routes:
         """
         value, slacks, slack = estimate.value, estimate.slack, _working_slack(estimate)
         quotient, search, gains, ends = self.quotient, self.search, self._gains, self._ends
-        gain, allowed = value[quotient.label], slacks[quotient.label]
+        gain, inner = value.take(quotient.label), gains.bias
         final = value[quotient.groups] <= gains.upper + np.maximum(slacks[quotient.groups], gains.upper - gains.lower)
-        group = ends.of
         policy: Ints | None = estimate.best.pairs
         if not final.all():  # the way through a component that is left again matters, so it cannot stay merged
-            by_pair = np.zeros(len(ends.inside) + 1)
+            by_pair, allowed = np.zeros(len(ends.inside) + 1), slacks[quotient.label]
             by_pair[quotient.source] = regret
             group = np.r_[np.where(final, np.cumsum(final) - 1, -1), -1][ends.of]
             kept = ~(ends.inside & per_pair(self._problem.rows, group >= 0))
@@ -124,19 +125,20 @@ class _Routes:
             regret, policy = quotient.carried(by_pair), None
             value, slacks = np.zeros(quotient.problem.n_states), np.full(quotient.problem.n_states, slack)
             value[quotient.label], slacks[quotient.label] = gain, allowed
-        inner = gains.bias * (group >= 0)
+            inner = inner * (group >= 0)
         reward = (
             quotient.carried(residual_problem(self._problem, inner).reward) if inner.any() else quotient.problem.reward
         )
-        excess = reward - per_pair(quotient.problem.rows, value)
+        excess = np.empty(len(reward))
+        less_by_state(quotient.problem.rows.state_ptr, read_only(reward), value, excess)
         excess[quotient.stops] = 0.0
-        on_the_way = replace(quotient.problem, reward=excess, uncertainty=None)
+        on_the_way = quotient.problem.paying(excess)
         best, price = _best_on_the_way(search, on_the_way, regret, policy, slack, caution)
         choice, pairs = staying_policy(quotient, best.pairs, gains.pairs)
         below = stopping_problem(quotient, gains.lower[final]), choice, estimate._replace(value=value, slack=slacks)
         with in_background(self._problem.dynamics.work, self._monitor.pulse, bound_below, *below) as bound:
             price = min(price, _least_price(on_the_way, best, regret, value, slack))
-            bias = inner + (best.vector + price * value)[quotient.label]
+            bias = (price * value + best.vector).take(quotient.label) + inner
             bias -= bias[0]
             miss = abs(Bellman(self._problem).backup(bias).improved - bias - gain).max()
             coarse = miss > 4 * slacks.max() and miss > 1e-12 * abs(self._problem.reward[pairs]).max()
@@ -145,8 +147,8 @@ class _Routes:
                 value=gain,
                 bias=bias / self._problem.steps_per_time,
                 notes=(_COARSE_BIAS,) if coarse else (),
-                lower=bound()[quotient.label],
-                upper=upper()[self.quotient.label],
+                lower=bound().take(quotient.label),
+                upper=upper().take(self.quotient.label),
             )
 
 
@@ -154,15 +156,15 @@ def _best_on_the_way(
     search: ShortestPath, problem: Problem, regret: Floats, policy: Ints | None, slack: float, caution: float
 ) -> tuple[Backup, float]:
     """Maximise the rewards on the way, less a price for gain given up: one so high that next to none is."""
-    likely = policy if policy is not None else problem.reward >= np.median(problem.reward)
-    size = 1000 * abs(problem.reward[likely]).max(initial=0.0)
+    reward = problem.reward
+    size = 1000 * abs(reward[reward >= np.median(reward)] if policy is None else reward.take(policy)).max(initial=0.0)
 
     def underpriced(backup: Backup) -> bool:
         return backup.size > size and bool(regret[backup.pairs].any())
 
     for rises_left in reversed(range(tuning.PRICE_RISES)):
         price = caution * size / max(slack, 1e-300)
-        priced = replace(problem, reward=problem.reward - price * regret)
+        priced = problem.paying(-price * regret + reward)
         give_up = underpriced if rises_left > 1 else lambda _: False
         best = search.settle(priced, slack / 100, give_up, policy, likely=regret < slack / 10)
         if not underpriced(best):
@@ -173,7 +175,6 @@ def _best_on_the_way(
 
 def _least_price(problem: Problem, best: Backup, regret: Floats, gain: Floats, slack: float) -> float:
     """Return a price at which no pair that gives up gain is greedy. The bias charges it as a multiple of the gain."""
-    advantage = residual_problem(problem, best.vector).reward
-    visible = regret > 100 * EPS * abs(gain).max()  # a smaller loss would be rounded away, with the rest of the bias
-    tempting = np.flatnonzero((advantage > max(slack / 10, 8 * EPS * best.size)) & visible)
-    return 2 * (advantage[tempting] / regret[tempting]).max(initial=0.0)
+    visible = 100 * EPS * abs(gain).max()  # a smaller loss would be rounded away, with the rest of the bias
+    tempting = max(slack / 10, 8 * EPS * best.size)
+    return 2 * max(over_residuals(residuals.greatest_ratio, problem, best.vector, regret, (tempting, visible)))

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from anchormdp.core.arrays import Flags, Floats, Ints, read_only
-from anchormdp.kernels import shortest_path
+from anchormdp.core.arrays import Flags, Floats, Ints
+from anchormdp.kernels.ordered_passes import estimate
 from anchormdp.kernels.rows import per_pair
 from anchormdp.kernels.threads import Pulse
 from anchormdp.model.structure import Components, strong_components
@@ -46,17 +45,16 @@ class ShortestPath:
         Where a run can linger for 10^15 steps, rounding decides between ways that differ by next to nothing. A
         penalty keeps runs short, and each solution only corrects the last. Where runs must be long, they are refined.
         """
-        value, slack = np.zeros((2, problem.n_states))
+        best = self.settle(problem)
+        yield Estimate(best.vector, slack := slack_at(best.vector), problem, best, slow=self._stepped)
+        value = np.zeros(problem.n_states)
         for step_penalty in tuning.STEP_PENALTIES:
-            rest = problem
-            if step_penalty:
-                value = np.zeros_like(value) if step_penalty == tuning.STEP_PENALTIES[1] else value
-                rest = residual_problem(problem, value, widest=0.0)
-                rest.reward[1:] -= step_penalty * per_pair(problem.rows, slack)[1:]
+            rest = residual_problem(problem, value, widest=0.0)
+            rest.reward[1:] -= step_penalty * per_pair(problem.rows, slack)[1:]
             best = self.settle(rest)
             value = value + best.vector
             slack = slack_at(value)
-            yield Estimate(value, slack, rest, best, slow=self._stepped or step_penalty > 0)
+            yield Estimate(value, slack, rest, best)
         if found := refine(problem, self.components, best.pairs, slack_at, self._pulse):
             bound, pairs = found
             best = Bellman(bound.residuals).backup(np.zeros_like(value))._replace(pairs=pairs)
@@ -69,16 +67,17 @@ class ShortestPath:
         done: Callable[[Backup], bool] = lambda _: False,
         policy: Ints | None = None,
         likely: Flags | None = None,
+        size: float = 0.0,
     ) -> Backup:
         """Return the last backup after solving `problem` until it is `done`, or within `goal` or rounding.
 
         Where only `likely` pairs are expected to be best, they set the order of work. Should backups in that order not
-        do, `policy` is the first to be evaluated.
+        do, `policy` is the first to be evaluated. Steps toward values of up to `size` are hardly damped.
         """
-        bellman = Bellman(replace(problem, uncertainty=None))
+        bellman = Bellman(problem.paying(problem.reward), origin_size=size)
         vector = np.zeros(problem.n_states)
-        _, order, starts = self.components if likely is None else strong_components(problem.rows, likely)
-        settled = shortest_path.estimate(problem.rows, read_only(problem.reward), order, starts, goal, vector)
+        components = self.components if likely is None else strong_components(problem.rows, likely)
+        settled = estimate(problem.rows, problem.reward, components, goal, vector)
         search = DampedPolicyIteration(bellman, None, self._pulse, None if settled else policy)
         backup = bellman.backup(vector)
         patience = Patience(tuning.SETTLING_PATIENCE, 0.9)
