@@ -73,9 +73,9 @@ def test_rows_twenty_times_as_wide_cost_a_few_times_the_samples():
 
 
 def test_a_generous_range_costs_little_and_leaves_tol_alone():
-    tight, generous = am.learn(stock_room(150)), am.learn(stock_room(1000))
-    assert generous.samples < 2.5 * tight.samples
-    assert generous.tol == pytest.approx(tight.tol, rel=0.01)
+    tight, generous = ([am.learn(stock_room(most), seed=seed) for seed in range(4)] for most in (150, 1000))
+    assert sum(run.samples for run in generous) < 2.5 * sum(run.samples for run in tight)
+    assert [run.tol for run in generous] == pytest.approx([run.tol for run in tight], rel=0.01)
 
 
 @pytest.mark.parametrize(("side", "share"), [(7, 0.9), (14, 0.7)])
@@ -232,8 +232,9 @@ def test_columns_mark_the_state_that_is_never_visited():
 def test_the_time_left_is_estimated():
     told = []
     am.learn(stock_room(), progress=told.append)
-    estimates = [report.seconds_left for report in told if report.seconds_left is not None]
-    assert len(estimates) > 10 and min(estimates) >= 0 and estimates[-1] == 0 < estimates[-10]
+    by_round = {report.record.iteration: report.seconds_left for report in told}
+    estimates = [left for left in by_round.values() if left is not None]
+    assert len(estimates) > 10 and min(estimates) >= 0 and estimates[-1] == 0 < estimates[-5]
 
 
 def test_a_long_solve_hears_the_time_limit(monkeypatch):
