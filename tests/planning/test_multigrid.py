@@ -91,3 +91,11 @@ def test_policy_iteration_finds_the_same_optimum_with_it(mdp, discount, monkeypa
     found = am.solve(mdp, discount=discount, method="policy-iteration")
     assert found.converged and (found.lower <= plain.upper).all() and (plain.lower <= found.upper).all()
     assert found.iterations <= plain.iterations + 10
+
+
+def test_solves_that_are_too_rough_are_tightened(monkeypatch):
+    monkeypatch.setattr(tuning, "WIDE_MESH", 0)
+    monkeypatch.setattr(tuning, "FORCING", 100.0)
+    assert am.solve(gallery.grid(200), max_iterations=40).converged
+    monkeypatch.setattr(tuning, "LEAST_FORCING", 100.0)
+    assert not am.solve(gallery.grid(200), max_iterations=40).converged

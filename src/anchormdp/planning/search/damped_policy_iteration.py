@@ -25,6 +25,7 @@ from anchormdp.planning.search import tuning
 from anchormdp.planning.search.censored_improvement import CensoredImprovement
 from anchormdp.planning.search.long_runs import made_to_end
 from anchormdp.planning.search.ordering import along, breadth_first, is_mesh
+from anchormdp.planning.search.step_rules import Forcing, TrapRule
 
 
 class _Evaluation(NamedTuple):
@@ -41,29 +42,6 @@ def eliminates_exactly(bellman: Bellman, backup: Backup, pulse: Pulse) -> bool:
     return solver.exact
 
 
-class _TrapRule:
-    """When to look for traps: once steps creep, and have cost more than the search would."""
-
-    def __init__(self, nonzeros: int) -> None:
-        self.least_span = self.least_damping = np.inf
-        self._steps_stuck, self._work, self._due = 0, 0, tuning.STEERING_WORK * nonzeros
-
-    def charge(self, work: int) -> None:
-        self._work += work
-
-    def creeps(self, span: float, damping: float, few_changes: bool) -> bool:
-        """Take note of a step, and return whether the last few have changed little."""
-        self._steps_stuck = self._steps_stuck + 1 if few_changes and span > self.least_span / 2 else 0
-        self.least_span, self.least_damping = min(self.least_span, span), min(self.least_damping, damping)
-        return self._steps_stuck >= tuning.STUCK_STEPS
-
-    def is_due(self) -> bool:
-        return self._work > self._due
-
-    def postpone(self) -> None:
-        self._due = 3 * self._work  # a bad guess is repeated ever more rarely
-
-
 class DampedPolicyIteration:
     """The steps of policy iteration on one problem: evaluate a policy, then improve it.
 
@@ -75,7 +53,7 @@ class DampedPolicyIteration:
         self._mesh = blocks is not None and is_mesh(bellman.rows)
         wide = self._mesh and bellman.n_states >= tuning.WIDE_MESH
         self.solver = ChainSolver(bellman.discount, blocks, pulse, Multigrid(pulse) if wide else None)
-        self._traps = _TrapRule(len(bellman.rows.data))
+        self._traps, self._forcing = TrapRule(len(bellman.rows.data)), Forcing()
         self._policy = policy  # to evaluate next, if not the greedy one, in which a tie could undo a change
         self._evaluated: Ints | None = None
         self._caution, self._fills_in = np.inf, False
@@ -89,6 +67,7 @@ class DampedPolicyIteration:
         if pairs is None:
             pairs = self._first_policy(backup) if first else download(backup.pairs)
         changes = len(pairs) if self._evaluated is None else int(np.count_nonzero(pairs != self._evaluated))
+        self._forcing.note(span, changes >= len(pairs) / 10)
         found = self._solve(pairs, changes, vector, damping, goal / 4)
         values = found.change + vector
         if first and self.solver.exact and not damping:  # often the only step, which a plain backup shows for less
@@ -192,9 +171,8 @@ class DampedPolicyIteration:
             # Totals that err only downward cannot make a loop look better than it is, so policies stay short.
             penalty[1:] = self._caution = accuracy = min(self._caution, max(accuracy, tuning.CAUTION * size))
             right -= penalty
-        else:
-            # Judged by their peaks alone, residuals could hide a smooth error that misleads the next policy everywhere.
-            accuracy = max(accuracy, tuning.FORCING * right.std() if changes else tuning.FINEST_FORCING * size)
+        elif not solver.exact:
+            accuracy = max(accuracy, self._forcing.accuracy(right, size) if changes else tuning.FINEST_FORCING * size)
         change, gain = solver.solve(chain, leak, right, accuracy)
         self._evaluated = pairs
         self._traps.charge(solver.work)

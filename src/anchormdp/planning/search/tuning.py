@@ -36,8 +36,9 @@ HUB = 10  # times the mean number of moves in and out
 WIDE_MESH = 80_000  # states, from which multigrid is faster than incomplete factors alone
 GROWTH = 1000.0  # damping keeps one step from growing the vector by more
 LEAST_DAMPING = 1e-24  # below this, rounding in the gain swamps the solution
-FORCING = 0.25  # an iterative solve leaves no residual above this share of their standard deviation at its start
-FINEST_FORCING = 1e-8  # or, once the policy is settled, of the largest
+FORCING = 0.5  # an iterative solve leaves no residual above this share of their standard deviation at its start
+FREE_SWINGS, LEAST_FORCING = 3, 1e-4  # after so many steps that change much and gain little, it falls towards this
+FINEST_FORCING = 1e-8  # the share of the largest residual, once the policy is settled
 CAUTION = 3e-4  # the same for a total, where it is also a penalty per step. Fuzz: "lake" and "pits"
 FEW_CHANGES = 20  # each costs old factors about one more iteration
 
