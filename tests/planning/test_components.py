@@ -12,6 +12,7 @@ from anchormdp.core.criterion import Criterion
 from anchormdp.kernels import ordered_passes
 from anchormdp.kernels.shortest_path import Guide
 from anchormdp.model.structure import closed_components, end_components, has_several_closed, strong_components
+from anchormdp.planning import iteration
 from anchormdp.planning.certificates.multichain import level_gains
 from anchormdp.planning.certificates.shortest_path import ceiling_of
 from anchormdp.planning.problem import build_problem
@@ -87,3 +88,9 @@ def test_the_quick_test_for_several_closed_components_agrees_with_their_count():
         seen.add(several := has_several_closed(rows, components))
         assert several == (closed_components(rows, components).sum() > 1)
     assert seen == {False, True}
+
+
+def test_a_gain_that_the_graph_shows_to_be_zero_is_not_pursued_past_rounding(monkeypatch):
+    monkeypatch.setattr(iteration, "rebased", lambda *_: pytest.fail("There are no more digits to find."))
+    found = am.solve(am.gallery.grid(6, goal="absorb"))
+    assert found.converged and (found.lower == 0).all() and found.gap < 1e-12

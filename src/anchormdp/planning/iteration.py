@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Generator
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.monitor import Monitor
 from anchormdp.core.steps import Answer, Step, Steps, Stop
 from anchormdp.kernels.operator import Vector
+from anchormdp.kernels.threads import Pulse
+from anchormdp.model.structure import end_components
 from anchormdp.planning.accuracy import DIGITS, OVERFLOW, Accuracy
 from anchormdp.planning.bellman import Backup, Bellman, rebased
 from anchormdp.planning.certificates import average, discounted
 from anchormdp.planning.isolation import Isolated
 from anchormdp.planning.methods import is_built_in
 from anchormdp.planning.planner import Context, GuidedPlanner, Keep, Outcome, Planner, solves_any_model
+from anchormdp.planning.problem import Problem
+from anchormdp.planning.search.component_gains import may_be_tiny
 from anchormdp.planning.search.patience import Patience
 
 _BUDGET_NONZEROS = 2e11  # read by backups, where the user set no limit
@@ -46,6 +50,7 @@ def iterate(
     planner = planner if is_built_in(planner) else Isolated(planner)
     propose = partial(planner.propose, context=context) if isinstance(planner, GuidedPlanner) else planner.iterate
     rules, floor, proposals = _StoppingRules(bellman, thorough, monitor), math.inf, propose(bellman, start)
+    rare = _RareEvent(bellman.problem, accuracy, monitor.pulse)
     while True:
         try:
             proposal = next(proposals)
@@ -58,14 +63,15 @@ def iterate(
         step, owed = certify(bellman, backup, accuracy)
         if hasattr(planner, "details"):
             step = step.revised(partial(_with_details, planner.details, bellman, backup))
-        if hiding := thorough and _may_hide_a_rare_event(bellman, step, accuracy):
+        only_rounding = backup.span <= 4 * backup.rounding
+        if hiding := thorough and rare.may_be_hidden(step) and (not only_rounding or rare.is_possible):
             step, owed = step._replace(may_stop=False), DIGITS * step.gap
         context.aim_at(0.9 * owed * (bellman.leak / max(bellman.discount, 1e-9) or 1))
         method = f"{planner.name}: {context.remark}" if context.remark else ""
         yield step._replace(method=method)
         if shortfall := rules.shortfall(bellman, backup):
             return shortfall
-        if backup.span <= 4 * backup.rounding:
+        if only_rounding:
             if backup.rounding >= floor / 2 or not bellman.problem.dynamics.stores_rows:
                 if not hiding and (eased := accuracy.within_rounding(step)):
                     yield eased._replace(method=method)
@@ -87,12 +93,6 @@ def or_last_resort(steps: Steps, monitor: Monitor, accuracy: Accuracy, rewards_o
         raise Stop("precision", _RAISE_TOL if best.gap < max(best.upper, -best.lower) / 1000 else _TOO_STIFF) from None
 
 
-def _may_hide_a_rare_event(bellman: Bellman, step: Step, accuracy: Accuracy) -> bool:
-    """Return whether a gain passes for zero although no rewards cancel. If it is tiny, it has digits to find."""
-    near_zero = accuracy.given is None and bellman.leak == 0 and min(abs(step.lower), abs(step.upper)) <= step.gap
-    return near_zero and 0 < step.gap <= step.tol and 0 in accuracy.limits
-
-
 def _centred(bellman: Bellman, backup: Backup) -> Vector:
     """Return the vector, moved to the level of the discounted values unless that would cost it digits.
 
@@ -112,6 +112,30 @@ def _with_details(
     details: Callable[[Bellman, Backup], dict], bellman: Bellman, backup: Backup, answer: Answer
 ) -> Answer:
     return replace(answer, details=details(bellman, backup))
+
+
+@dataclass
+class _RareEvent:
+    """The question whether a gain that passes for zero is tiny instead, and so has digits to find."""
+
+    problem: Problem
+    accuracy: Accuracy
+    pulse: Pulse
+
+    def may_be_hidden(self, step: Step) -> bool:
+        """Return whether the gain passes for zero in `step`, although no rewards cancel."""
+        accuracy, near_zero = self.accuracy, min(abs(step.lower), abs(step.upper)) <= step.gap
+        if accuracy.given is not None or self.problem.leak or not near_zero:
+            return False
+        return 0 < step.gap <= step.tol and 0 in accuracy.limits
+
+    @cached_property
+    def is_possible(self) -> bool:
+        """Whether the graph allows a gain other than zero. That is worth asking before a rebase."""
+        if not self.problem.dynamics.stores_rows:
+            return True
+        ends = end_components(self.problem.rows, pulse=self.pulse)
+        return bool(may_be_tiny(self.problem, ends, self.accuracy.limits, self.pulse).any())
 
 
 class _StoppingRules:
