@@ -14,6 +14,7 @@ from anchormdp.kernels.loops import short_range
 from anchormdp.kernels.rows import Rows
 
 _MOST_PASSES = 500
+_FAST = 0.6  # four passes that shrink the step by this much will finish sooner than policy iteration
 _SLOW_PASSES = 8  # over each state, on average: a fraction of what policy iteration would cost
 _MOST_FOLDED = 2**16  # nonzeros. A copy of a larger component gains little, as its passes wait on memory anyway
 
@@ -132,7 +133,7 @@ def _settle(
         if _is_settled(step, size, goal):
             return spare
         if passes % 4 == 0:
-            slow, earlier = not step < 0.1 * earlier, step
+            slow, earlier = not step < _FAST * earlier, step
             spare -= 4 * len(members) if slow else 0
         if spare < 0:
             break

@@ -78,8 +78,11 @@ class ShortestPath:
         vector = np.zeros(problem.n_states)
         components = self.components if likely is None else strong_components(problem.rows, likely)
         settled = estimate(problem.rows, problem.reward, components, goal, vector)
-        search = DampedPolicyIteration(bellman, None, self._pulse, None if settled else policy)
         backup = bellman.backup(vector)
+        if settled and max(backup.high, -backup.low) <= goal + 3 * backup.rounding:  # a solve would add no digit
+            self._tick()
+            return backup
+        search = DampedPolicyIteration(bellman, None, self._pulse, None if settled else policy)
         patience = Patience(tuning.SETTLING_PATIENCE, 0.9)
         while True:
             self._tick()

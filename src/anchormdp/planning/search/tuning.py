@@ -57,7 +57,7 @@ CHEAP_GRAPH = 40  # nonzeros per state, up to which a search of the whole graph 
 MULTICHAIN_PATIENCE = 8  # steps, before several recurrent classes are put down to the model and not to a poor policy
 COMPONENT_PATIENCE, COMPONENT_REBASES = 100, 4
 SETTLING_PATIENCE = 50  # steps in which the residuals do not shrink, nor the policy moves on
-RAISING_BONUS, RAISING_PASSES = 1e-5, 32  # a share of the slack per step, and passes in place, to make a bound
+RAISING_BONUS, RAISING_PASSES = 1e-5, 100  # a share of the slack per step, and passes in place, to make a bound
 
 # Runs of very many steps. Fuzz: "lake", "pits" and "rare". Tests: planning/test_long_runs.py.
 STEP_PENALTIES = (1e-5, 1e-9)  # shares of the slack
