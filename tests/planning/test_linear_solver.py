@@ -12,7 +12,7 @@ from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import to_csr
 from anchormdp.linalg import preconditioners
 from anchormdp.linalg.chain import Chain, Edges
-from anchormdp.linalg.chain_solver import Blocks, ChainSolver, hub_last
+from anchormdp.linalg.chain_solver import ChainSolver, GainBlocks, hub_last
 from anchormdp.model.structure import strong_components
 
 
@@ -48,7 +48,7 @@ def test_elimination_matches_superlu(model, exact, with_gain):
     pairs, right = model.space.state_ptr[:-1], np.random.default_rng(4).normal(size=n)
     chain, solver = (
         take_rows(model.rows, pairs),
-        ChainSolver(1 - leak, Blocks(np.array([0, n])) if with_gain else None, lambda: None),
+        ChainSolver(1 - leak, GainBlocks(np.array([0, n])) if with_gain else None, lambda: None),
     )
     solver.factor(chain, strong_components(chain), leak)
     solution, gain = solver.solve(chain, leak, right, 1e-9)
@@ -115,7 +115,7 @@ class Jacobi:
 
 def test_another_preconditioner_can_be_put_in():
     (chain, P), right, jacobi = first_actions(gallery.garnet(500)), np.sin(np.arange(500)), Jacobi()
-    solver = ChainSolver(1.0, Blocks(np.array([0, 500])), preconditioner=jacobi)
+    solver = ChainSolver(1.0, GainBlocks(np.array([0, 500])), preconditioner=jacobi)
     solver.factor(chain, strong_components(chain), 0.0)
     bias, gain = solver.solve(chain, 0.0, right, 1e-9)
     assert jacobi.uses > 5 and abs(bias - P @ bias + gain - right).max() < 1e-8

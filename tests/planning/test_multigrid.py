@@ -10,7 +10,7 @@ from anchormdp import gallery
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import to_csr
 from anchormdp.linalg import multigrid
-from anchormdp.linalg.chain_solver import Blocks, ChainSolver
+from anchormdp.linalg.chain_solver import ChainSolver, GainBlocks
 from anchormdp.linalg.multigrid import Multigrid
 from anchormdp.linalg.preconditioners import IncompleteLU
 from anchormdp.model.structure import strong_components
@@ -63,7 +63,7 @@ def test_one_run_removes_smooth_errors_that_the_factors_alone_leave():
     chain, right = wandering(gallery.grid(200, slip=0.3)), np.sin(np.arange(200**2) / 5000)
 
     def residual(preconditioner):
-        solver = prepared(preconditioner, chain, 1e-9, Blocks(np.array([0, len(right)])))
+        solver = prepared(preconditioner, chain, 1e-9, GainBlocks(np.array([0, len(right)])))
         bias, gain = solver.solve(chain, 1e-9, right, 1e-4)
         return abs(bias - (1 - 1e-9) * (to_csr(chain) @ bias) + gain - right).max()
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels.rows import as_rows
-from anchormdp.linalg.chain_solver import Blocks, ChainSolver
+from anchormdp.linalg.chain_solver import ChainSolver, GainBlocks
 
 _ROUNDING = 1e-6  # rows that together lack less than this each sum to 1
 
@@ -29,7 +29,7 @@ class Edges(NamedTuple):
     chance: Floats
 
 
-class _Centred(Blocks):
+class _Centred(GainBlocks):
     """One block whose values have mean zero. With several closed classes, BiCGSTAB then needs fewer steps."""
 
     def leading(self, vector: Floats) -> Floats:

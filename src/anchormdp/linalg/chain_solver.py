@@ -22,7 +22,7 @@ _FINEST_RUN = 1e-11  # the most that one run is asked to shrink it, since its ow
 _SMALL_LEAK = 1e-6  # below this, gain / leak takes six digits or more from the differences between values
 
 
-class Blocks:
+class GainBlocks:
     """Runs of consecutive states that each have a gain of their own."""
 
     def __init__(self, starts: Ints) -> None:
@@ -53,7 +53,7 @@ class ChainSolver:
     def __init__(
         self,
         discount: float,
-        blocks: Blocks | None = None,
+        blocks: GainBlocks | None = None,
         pulse: Callable[[], None] = lambda: None,
         preconditioner: Preconditioner | None = None,
     ) -> None:

@@ -12,7 +12,7 @@ from anchormdp.core.arrays import Floats, Ints
 from anchormdp.core.errors import ModelError
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import Rows, as_rows, signed, to_csr
-from anchormdp.linalg.chain_solver import Blocks, ChainSolver, hub_last
+from anchormdp.linalg.chain_solver import ChainSolver, GainBlocks, hub_last
 from anchormdp.linalg.stationary import visits_before
 from anchormdp.model.structure import closed_components, reachable, strong_components
 
@@ -63,7 +63,7 @@ class Scorer:
         # A horizon is taken for an end at a random step, with the same mean.
         ending = _FAR_SIGHT * (problem.leak == 0) if horizon is None else (1 - problem.leak) / (horizon + 1)
         leak, chain = problem.leak + ending, problem.dynamics.chain(pairs).to_rows()
-        solver = self._solver(chain, leak, Blocks(np.array([0, len(pairs)])))
+        solver = self._solver(chain, leak, GainBlocks(np.array([0, len(pairs)])))
         rewards = self._rewards + ending * self._final[:, state]
         if self._goal.criterion.kind == "total":  # a terminal state's amount is paid once
             rewards[:, pairs[self._space.terminal]] *= leak
@@ -96,7 +96,7 @@ class Scorer:
         shares[reached] = visits / visits.sum() + _FAR_SIGHT / len(reached)
         self._latest = key, shares
 
-    def _solver(self, chain: Rows, leak: float, blocks: Blocks | None = None) -> ChainSolver:
+    def _solver(self, chain: Rows, leak: float, blocks: GainBlocks | None = None) -> ChainSolver:
         """Return a solver for the chain. Large ones go without a preconditioner unless most come to need it."""
         if self._plain is not None:
             self._stalls += 1 if self._plain.preconditioner.setup_work else -1

@@ -12,7 +12,7 @@ from anchormdp.core.arrays import Floats
 from anchormdp.core.steps import Stop
 from anchormdp.kernels.operator import Vector
 from anchormdp.kernels.rows import signed, to_csr
-from anchormdp.linalg.chain_solver import Blocks
+from anchormdp.linalg.chain_solver import GainBlocks
 from anchormdp.model.structure import owners
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.methods.policy_iteration import improve_policies
@@ -49,7 +49,7 @@ class LinearProgram(GuidedPlanner):
         # On states that the optimal policy leaves for good, the dual only bounds the bias.
         yield from improve_policies(bellman, backup, context, None)
         # Several end components may still share one gain. If they do not, the vectors only grow.
-        search = DampedPolicyIteration(bellman, Blocks(np.array([0, bellman.n_states])), context.pulse)
+        search = DampedPolicyIteration(bellman, GainBlocks(np.array([0, bellman.n_states])), context.pulse)
         narrowest = backup.span
         for _ in range(_MULTICHAIN_STEPS):
             backup = bellman.backup(search.step(backup, context.goal))

@@ -10,7 +10,7 @@ from anchormdp.core.arrays import Floats, Ints
 from anchormdp.kernels.operator import Vector
 from anchormdp.kernels.ordered_passes import estimate
 from anchormdp.kernels.rows import per_pair
-from anchormdp.linalg.chain_solver import Blocks
+from anchormdp.linalg.chain_solver import GainBlocks
 from anchormdp.model.structure import Components, EndComponents, end_components, has_several_closed, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.planner import Context, GuidedPlanner, Planner, Proposals, Renumber, SeveralGains
@@ -60,7 +60,7 @@ def improve_policies(bellman: Bellman, backup: Backup, context: Context, resume:
         may_be_multichain = components.size > 1
         if n > 1000 and components.starts[1] < n / 4:
             yield (backup := bellman.backup(_from_the_closed_component(bellman, components, context)))
-    search = DampedPolicyIteration(bellman, Blocks(np.array([0, n])), context.pulse)
+    search = DampedPolicyIteration(bellman, GainBlocks(np.array([0, n])), context.pulse)
     for steps in count(1):
         # One step often solves a line, in any order, and costs less than a copy.
         if resume and steps <= 2 and (label := renumbering(bellman, context, lines=steps == 2)) is not None:

@@ -10,7 +10,7 @@ import numpy as np
 from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.kernels.rows import per_pair, signed
 from anchormdp.kernels.threads import Pulse
-from anchormdp.linalg.chain_solver import Blocks
+from anchormdp.linalg.chain_solver import GainBlocks
 from anchormdp.model.structure import EndComponents, end_components, sorted_states
 from anchormdp.planning.bellman import Bellman, residual_problem
 from anchormdp.planning.certificates.multichain import best_gains, gain_bounds, level_gains
@@ -46,7 +46,7 @@ def component_gains(
     label = np.zeros(problem.n_states, np.int64)
     label[members] = np.arange(len(members))
     inner = regroup(problem, label, ends.inside)
-    blocks = Blocks(signed(starts))
+    blocks = GainBlocks(signed(starts))
     current, total = inner.problem, np.zeros(len(members))
     centred = current.reward
     for _ in range(tuning.COMPONENT_REBASES):
@@ -78,7 +78,7 @@ def may_be_tiny(problem: Problem, ends: EndComponents, limits: Range, pulse: Pul
     return paid
 
 
-def _refined(problem: Problem, blocks: Blocks, pairs: Ints, pulse: Pulse) -> Gains | None:
+def _refined(problem: Problem, blocks: GainBlocks, pairs: Ints, pulse: Pulse) -> Gains | None:
     """Return the gains of closed `blocks` by refinement, or None if that costs too much.
 
     Each side has a bias of its own, so a pair's rounding is charged only as often as the pair is used.
@@ -92,7 +92,7 @@ def _refined(problem: Problem, blocks: Blocks, pairs: Ints, pulse: Pulse) -> Gai
     return Gains(lower, upper, above.bias, above.pairs)
 
 
-def _settle(problem: Problem, blocks: Blocks, tick: Pulse) -> tuple[Floats, Ints]:
+def _settle(problem: Problem, blocks: GainBlocks, tick: Pulse) -> tuple[Floats, Ints]:
     bellman = Bellman(problem)
     search = DampedPolicyIteration(bellman, blocks, bellman.pulse)
     backup = bellman.backup(np.zeros(problem.n_states))

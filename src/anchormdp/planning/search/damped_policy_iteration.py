@@ -17,7 +17,7 @@ from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import signed
 from anchormdp.kernels.sweeps import ordered_backup, shortcuts_for
 from anchormdp.kernels.threads import Pulse
-from anchormdp.linalg.chain_solver import Blocks, ChainSolver
+from anchormdp.linalg.chain_solver import ChainSolver, GainBlocks
 from anchormdp.linalg.multigrid import Multigrid
 from anchormdp.model.structure import closed_components, steer, strong_components
 from anchormdp.planning.bellman import Backup, Bellman
@@ -48,7 +48,7 @@ class DampedPolicyIteration:
     `blocks` have a gain each. Without them the rewards are totals, and states are numbered successors first.
     """
 
-    def __init__(self, bellman: Bellman, blocks: Blocks | None, pulse: Pulse, policy: Ints | None = None) -> None:
+    def __init__(self, bellman: Bellman, blocks: GainBlocks | None, pulse: Pulse, policy: Ints | None = None) -> None:
         self.bellman, self.blocks = bellman, blocks
         self._mesh = blocks is not None and is_mesh(bellman.rows)
         wide = self._mesh and bellman.n_states >= tuning.WIDE_MESH

@@ -15,7 +15,7 @@ from anchormdp.core.arrays import Flags, Floats, Ints
 from anchormdp.kernels.operator import take_rows
 from anchormdp.kernels.rows import Rows, per_pair, to_csr
 from anchormdp.kernels.threads import Pulse
-from anchormdp.linalg.chain_solver import Blocks
+from anchormdp.linalg.chain_solver import GainBlocks
 from anchormdp.linalg.exact import ExactSolver
 from anchormdp.linalg.stationary import absorbing
 from anchormdp.model.structure import closed_components, strong_components
@@ -34,7 +34,7 @@ class RefinedBias(NamedTuple):
     pairs: Ints
 
 
-def refine_gains(problem: Problem, blocks: Blocks, pairs: Ints, pulse: Pulse) -> RefinedBias | None:
+def refine_gains(problem: Problem, blocks: GainBlocks, pairs: Ints, pulse: Pulse) -> RefinedBias | None:
     """Return the best policy in each of the closed `blocks`, starting from `pairs`, or None if that costs too much."""
     rows, solver, order = problem.rows, ExactSolver(tuning.REFINING_WORK, pulse), narrow_order(problem.rows)
     block = np.repeat(np.arange(len(blocks.sizes)), blocks.sizes)
