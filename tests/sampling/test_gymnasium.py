@@ -150,3 +150,23 @@ def test_restart_overrides_the_criterion_and_must_not_change_on_resuming():
 def test_workers_get_the_same_samples_through_wrappers():
     simulator = simulator_of(wrappers.TransformReward(gymnasium.make("FrozenLake-v1"), lambda reward: 2 * reward))
     assert essence(am.learn(simulator, max_samples=5000, workers=2)) == essence(am.learn(simulator, max_samples=5000))
+
+
+class RareDoor(gymnasium.Env):
+    """One step in ten ends the episode, and one reset in ten opens the door that pays 1: once in 101 steps."""
+
+    observation_space, action_space = Discrete(2), Discrete(1)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.s = int(self.np_random.random() < 0.1)
+        return self.s, {}
+
+    def step(self, action):
+        paid, self.s = self.s, 0
+        return 0, float(paid), not paid and self.np_random.random() < 0.1, False, {}
+
+
+@pytest.mark.parametrize("restart", [None, True])
+def test_an_episodes_end_and_the_reset_may_together_be_less_likely_than_either(restart):
+    assert holds(am.learn(simulator_of(RareDoor(), min_probability=0.1, restart=restart), tol=0.01), 1 / 101)

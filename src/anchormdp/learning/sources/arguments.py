@@ -152,6 +152,11 @@ def declared_min_probability(given: float | None) -> float | None:
     return check_number("min_probability", given, "above 0, and at most 1", lambda x: 0 < x <= 1)
 
 
+def across_a_reset(least: float | None) -> float | None:
+    """Return the least chance of a draw that is both an episode's last step and the reset, given that of each."""
+    return None if least is None else least * least or None
+
+
 def check_scale(amounts: Floats) -> None:
     """Refuse expected amounts, or the ends of a range, that are too large or too small to learn from."""
     largest = float(abs(amounts).max())

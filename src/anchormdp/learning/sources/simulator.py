@@ -17,6 +17,7 @@ from anchormdp.core.wording import count, kind_of
 from anchormdp.kernels.rows import signed
 from anchormdp.learning.sources.arguments import (
     Successors,
+    across_a_reset,
     declared_durations,
     declared_min_probability,
     declared_range,
@@ -219,7 +220,9 @@ class Simulator(DeclaredSystem):
             draw from `env.np_random`.
         get_state : callable, optional
             `get_state(env)` reads the next state, by default the observation.
-        start, clip, successors, min_probability, minimize, block_size : optional
+        min_probability : float, optional
+            No next state, end of an episode or first state that is possible is less likely than this.
+        start, clip, successors, minimize, block_size : optional
             As for `Simulator`.
 
         Returns
@@ -251,6 +254,8 @@ class Simulator(DeclaredSystem):
         )
         made = declared(terminal=None if restart else [ENDED])
         made._declared, made.added_end = None if restart else declared, not restart
+        if restart:
+            made.min_probability = across_a_reset(made.min_probability)
         return made
 
     def under(self, criterion: Criterion) -> Simulator:
@@ -271,6 +276,7 @@ class Simulator(DeclaredSystem):
             return self
         restarting = self.with_end_sampled()
         restarting.step, restarting.restarts_for_average = self.step.restarting(), True
+        restarting.min_probability = across_a_reset(restarting.min_probability)
         return restarting
 
     def with_end_sampled(self) -> Simulator:

@@ -15,6 +15,7 @@ from anchormdp.core.solution import Solution
 from anchormdp.learning.certificate.declarations import Declarations
 from anchormdp.learning.options import RunOptions
 from anchormdp.learning.sampling.digests import describe_pairs, digest
+from anchormdp.learning.sources.arguments import across_a_reset
 from anchormdp.learning.sources.declaring import maximised_declarations
 from anchormdp.learning.sources.environment.crew import Crew
 from anchormdp.learning.sources.environment.environment import Environment
@@ -134,15 +135,13 @@ class EnvironmentSource(SampleSource):
 
     def _declare(self) -> None:
         space, least = self._found.space, self._given.min_probability
-        if least is not None and not self._ends:
-            least *= least  # an episode's last step and the reset that follows are one draw
 
         def frame(own: Environment) -> Declarations:
             return Declarations(
                 space=space,
                 reward_range=own.reward_range,
                 duration_range=own.duration_range,
-                min_probability=least or None,
+                min_probability=least if self._ends else across_a_reset(least),
                 starts=own.initial,
                 discovery=np.arange(space.n_pairs),
                 instant_start=self._ends,
