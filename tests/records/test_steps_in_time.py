@@ -86,3 +86,12 @@ def test_the_remedy_for_leaving_in_mid_step_gives_true_bounds():
     found = average(kept.with_columns(action=pl.when("early").then("action")).drop("early"))
     assert 0.17 < found.lower[0] <= 0.2 <= found.upper[0] < 0.23
     assert any("left between two steps" in note for note in found.notes)
+
+
+@pytest.mark.parametrize(("unit", "note"), [({}, "name no unit"), ({"unit": "a"}, "do not join up in 2 places")])
+def test_rows_that_do_not_join_up_say_what_is_assumed_of_the_steps_between(unit, note):
+    def notes(states):
+        rows = [{**unit, **STEP, "state": state, "next_state": 1, "duration": 1} for state in states]
+        return " ".join(am.learn(am.Log(pl.DataFrame(rows), reward_range=(0, 1), duration_range=(1, 9))).notes)
+
+    assert note in notes([0, 0, 1, 0]) and "join up" not in notes([0, 1, 1, 1])

@@ -61,3 +61,15 @@ def overtaking_steps(
         )
     left = int(((unfinished | unfollowed) & ~waiting & ~late).sum())
     return late, [f"The records break off early in {count(left, 'place')}, {_BETWEEN_STEPS}"] if left else []
+
+
+def unseen_steps(rows: Sequences, unjoined: Flags) -> list[str]:
+    """Return a note if some rows are `unjoined`: their unit's next row does not begin where they ended."""
+    if not unjoined.any():
+        return []
+    if rows.unit is not None:
+        return [f"A unit's rows do not join up in {count(int(unjoined.sum()), 'place')}, {_BETWEEN_STEPS}"]
+    return [
+        "The rows do not join up and name no unit, so the bounds assume that no step was under way when the records "
+        "stop. If some were, the rest seem too short: give columns of units and times."
+    ]

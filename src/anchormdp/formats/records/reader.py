@@ -15,7 +15,7 @@ from anchormdp.core.errors import ModelError
 from anchormdp.core.labels import LabelIndex
 from anchormdp.core.wording import count, kind_of
 from anchormdp.formats.reading import Options
-from anchormdp.formats.records.censoring import ends_without_rivals, overtaking_steps
+from anchormdp.formats.records.censoring import ends_without_rivals, overtaking_steps, unseen_steps
 from anchormdp.formats.records.columns import RecordLayout
 from anchormdp.formats.records.labels import number_labels
 from anchormdp.formats.records.sequences import Sequences
@@ -72,6 +72,7 @@ def read_transitions(source: object, options: RecordOptions) -> Transitions:
         unfollowed = taken & ~rows.continues & ~ended[successor]
         overtaking, remarks = overtaking_steps(rows, live & ~taken, unfollowed, amounts["duration"], options.longest)
         late |= taken & overtaking
+        remarks += unseen_steps(rows, taken & rows.continues & ~ended[successor] & (successor != following))
         notes += remarks + ["Time is counted in days."] * bool(timing and rows.clock and rows.clock.dated)
     if late.any():
         taken &= ~late
