@@ -45,7 +45,7 @@ def staked(evidence, number, weight):
 @pytest.mark.parametrize("weights", [(0.3, 0.3), (0.1, 0.5), (0.5, 0.2), (5, 5)], ids=str)
 def test_the_two_bets_behind_a_loss_multiply(lower, weights):
     references, occupancy = (UPPER, LOWERS[lower]), (0.8, 0.6)
-    evidence = prepared(1, dict(enumerate(references))).pooling_optimum(occupancy[0] * BOTH)
+    evidence = prepared(1, dict(enumerate(references))).pooling_optimum(occupancy[0] * BOTH, coupled=True)
     evidence = evidence.pooling_chosen(BOTH, occupancy[1] * BOTH, coupled=True)
     evidence = staked(staked(evidence, 0, weights[0]), 1, weights[1])
 
@@ -116,6 +116,28 @@ def evidences(monkeypatch):
     seen, add = [], Evidence.add
     monkeypatch.setattr(Evidence, "add", lambda self, *batch: seen.append(self) or add(self, *batch))
     return seen
+
+
+@pytest.mark.parametrize("first, then", [("tol", "max_loss"), ("max_loss", "tol")])
+def test_a_new_goal_on_resuming_does_not_decide_which_bets_multiply(evidences, first, then):
+    """Were they multiplied only after a lucky start of the bet on the optimum, the product would start above 1."""
+    mdp = am.gallery.garnet(15, 3, 4, seed=1)
+    early = am.learn(mdp, **{first: 0.004}, max_iterations=1)
+    while evidences[-1].sides[0].pool is None:
+        early = am.learn(mdp, **{first: 0.004}, max_iterations=early.iterations + 1, resume=early)
+    assert not any("sides.1.pool" in name for name in early.memory)
+    am.learn(mdp, **{then: 0.004}, resume=early)
+    assert (evidences[-1].sides[1].pool.coupling is not None) == (first == "max_loss")
+
+
+def test_the_optimum_is_not_pooled_where_saved_bets_have_spent_its_risk(evidences):
+    mdp = am.gallery.garnet(15, 3, 4, seed=1)
+    early = am.learn(mdp, tol=0.05)
+    saved = {name: array for name, array in early.memory.items() if "sides.0.pool" not in name}
+    (share,) = (name for name in saved if name.endswith("sides.1.pool.share"))
+    saved[share] = np.array(0.25)  # after a first bet of 0.5, which leaves less than the optimum's 0.3
+    assert am.learn(mdp, tol=0.01, resume=replace(early, memory=saved)).converged
+    assert evidences[-1].sides[0].pool is None
 
 
 @pytest.mark.parametrize("discount", [None, 0.9])

@@ -86,17 +86,20 @@ class Evidence:
         return evidence
 
     def pooling_chosen(self, policy: Floats, occupancy: Floats, *, coupled: bool) -> Evidence:
-        """Return the evidence with the lower side's pooled bet on `policy`. A `coupled` one also bounds its loss."""
-        side = self.sides[1]
-        share = _FIRST_POOL if side.pool is None else side.pool.share * _NEXT_POOL
-        return self.with_side(1, side.pooling(policy, occupancy, share, coupled=coupled and self.can_pool_optimum))
+        """Return the evidence with the lower side's pooled bet on `policy`. A `coupled` one also bounds its loss.
 
-    def pooling_optimum(self, occupancy: Floats | None = None) -> Evidence:
+        Once the bet on the optimum is placed, it settles that: the choice must not depend on its wealth.
+        """
+        optimum, side = self.sides[0].pool, self.sides[1]
+        coupled = coupled and self.can_pool_optimum if optimum is None else bool(optimum.couples)
+        share = _FIRST_POOL if side.pool is None else side.pool.share * _NEXT_POOL
+        return self.with_side(1, side.pooling(policy, occupancy, share, coupled=coupled))
+
+    def pooling_optimum(self, occupancy: Floats | None = None, *, coupled: bool = False) -> Evidence:
         """Return the evidence with the upper side's pooled bet on the optimum, and any new bounds on its occupancy."""
-        assert self.can_pool_optimum and len(self.sides) == 2
-        assert all(side.pool is None or side.pool.share < 1 for side in self.sides), "the risk is spent"
+        assert self.can_pool_optimum and self.has_risk_for_optimum and len(self.sides) == 2
         occupancy = np.full(len(self.needed), self.most_steps) if occupancy is None else occupancy
-        return self.with_side(0, self.sides[0].pooling(None, occupancy, _OPTIMUM_POOL))
+        return self.with_side(0, self.sides[0].pooling(None, occupancy, _OPTIMUM_POOL, coupled=coupled))
 
     def of_measure(self, name: str) -> Evidence:
         """Return the evidence on one measure: the same sets and bounds on amounts, and no bet. It adds no statement."""
@@ -130,6 +133,12 @@ class Evidence:
         """Whether an optimal policy is fixed before any draw, and its value is the sum of occupancy times reward."""
         declared = self.declared
         return declared.listed and self.criterion.kind in ("average", "discounted") and declared.duration_range is None
+
+    @property
+    def has_risk_for_optimum(self) -> bool:
+        """Whether the bet on the optimum is placed, or may be: the lower side has spent only its first share."""
+        optimum, chosen = self.sides[0].pool, self.sides[1].pool
+        return optimum.is_on(None) if optimum else chosen is None or chosen.share == _FIRST_POOL
 
     @property
     def can_pool_differences(self) -> bool:

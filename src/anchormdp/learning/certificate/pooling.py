@@ -25,12 +25,14 @@ class PooledBet:
     share: float  # of the risk that a side has for such bets
     # By pair: the charge that lets this bet's wealth multiply that of the bet on the optimum. None if it never does.
     coupling: Floats | None = None
+    couples: bool = False  # of the bet on the optimum: whether every bet placed after it has a coupling
 
     @classmethod
     def open(cls, policy: Floats | None, occupancy: Floats, epochs: int, share: float, coupled: bool) -> PooledBet:
         """Return a bet on the batches to come."""
         zeros = np.zeros(len(occupancy))
-        return cls(policy, occupancy, zeros, WeightedSums.empty(epochs, len(zeros)), share, zeros if coupled else None)
+        bet = cls(policy, occupancy, zeros, WeightedSums.empty(epochs, len(zeros)), share)
+        return replace(bet, couples=coupled) if policy is None else replace(bet, coupling=zeros if coupled else None)
 
     @property
     def scale(self) -> float:

@@ -30,7 +30,7 @@ def with_pools(
     declared, samples, sides = evidence.declared, evidence.counts.sizes.sum(), list(state.sides)
     if not (declared.listed and np.isfinite(state.gap)) or evidence.criterion.horizon:
         return evidence, state
-    if not goal.evaluated and evidence.can_pool_optimum:
+    if not goal.evaluated and evidence.can_pool_optimum and evidence.has_risk_for_optimum:
         evidence, sides[0] = _pool_optimum(evidence, state, goal, intervals[0].searches[0], pulse)
     near = state.gap <= tuning.COMMIT * goal.width(state)
     settled = near or (bool(goal.policies) and samples >= 50 * declared.space.n_states)
@@ -70,7 +70,7 @@ def _pool_optimum(
         return evidence, last
     if evidence.most_steps > tuning.SHORT_EPISODES * state.sides[1].visits.sum():
         return evidence, last  # the stakes would have to suit a policy that never ends, and so be too small
-    evidence = evidence.pooling_optimum()
+    evidence = evidence.pooling_optimum(coupled=goal.loss_binds)
     # The bound on the occupancy goes with the gap, so it is renewed as that falls.
     due = not last.occupancy_gap or state.gap < tuning.OCCUPANCY_FALL * last.occupancy_gap
     if not (due and state.gap <= tuning.ENDGAME * width):
