@@ -15,7 +15,7 @@ from anchormdp.linalg.multigrid import Multigrid
 from anchormdp.linalg.preconditioners import IncompleteLU
 from anchormdp.model.structure import strong_components
 from anchormdp.planning.search import tuning
-from anchormdp.planning.search.ordering import along
+from anchormdp.planning.search.ordering import along, mesh_length
 
 
 def wandering(mdp, seed=0):
@@ -28,6 +28,15 @@ def prepared(preconditioner, chain, leak, blocks=None):
     solver = ChainSolver(1 - leak, blocks, preconditioner=preconditioner)
     solver.factor(chain, along(None, strong_components(chain)), leak, "large")
     return solver
+
+
+def use_multigrid_on_any_mesh(monkeypatch):
+    monkeypatch.setattr(tuning, "WIDE_MESH", 0)
+    monkeypatch.setattr(tuning, "LONG_MESH", 0)
+
+
+def test_the_length_of_a_grid_is_its_side():
+    assert mesh_length(gallery.grid(70).rows) == 70
 
 
 def test_an_aggregate_moves_as_the_weighted_mean_of_its_members():
@@ -87,14 +96,14 @@ def test_it_gives_way_to_exact_factors_when_asked_for_ever_more():
 @pytest.mark.parametrize("mdp", [gallery.grid(110), gallery.grid(110, goal="absorb"), gallery.tandem(100)])
 def test_policy_iteration_finds_the_same_optimum_with_it(mdp, discount, monkeypatch):
     plain = am.solve(mdp, discount=discount, method="policy-iteration")
-    monkeypatch.setattr(tuning, "WIDE_MESH", 0)
+    use_multigrid_on_any_mesh(monkeypatch)
     found = am.solve(mdp, discount=discount, method="policy-iteration")
     assert found.converged and (found.lower <= plain.upper).all() and (plain.lower <= found.upper).all()
     assert found.iterations <= plain.iterations + 10
 
 
 def test_solves_that_are_too_rough_are_tightened(monkeypatch):
-    monkeypatch.setattr(tuning, "WIDE_MESH", 0)
+    use_multigrid_on_any_mesh(monkeypatch)
     monkeypatch.setattr(tuning, "FORCING", 100.0)
     assert am.solve(gallery.grid(200), max_iterations=40).converged
     monkeypatch.setattr(tuning, "LEAST_FORCING", 100.0)

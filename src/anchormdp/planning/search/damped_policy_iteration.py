@@ -24,7 +24,7 @@ from anchormdp.planning.bellman import Backup, Bellman
 from anchormdp.planning.search import tuning
 from anchormdp.planning.search.censored_improvement import CensoredImprovement
 from anchormdp.planning.search.long_runs import made_to_end
-from anchormdp.planning.search.ordering import along, breadth_first, is_mesh
+from anchormdp.planning.search.ordering import along, breadth_first, is_mesh, mesh_length
 from anchormdp.planning.search.step_rules import Forcing, TrapRule
 
 
@@ -51,7 +51,7 @@ class DampedPolicyIteration:
     def __init__(self, bellman: Bellman, blocks: GainBlocks | None, pulse: Pulse, policy: Ints | None = None) -> None:
         self.bellman, self.blocks = bellman, blocks
         self._mesh = blocks is not None and is_mesh(bellman.rows)
-        wide = self._mesh and bellman.n_states >= tuning.WIDE_MESH
+        wide = self._mesh and bellman.n_states >= tuning.WIDE_MESH and mesh_length(bellman.rows) >= tuning.LONG_MESH
         self.solver = ChainSolver(bellman.discount, blocks, pulse, Multigrid(pulse) if wide else None)
         self._traps, self._forcing = TrapRule(len(bellman.rows.data)), Forcing()
         self._policy = policy  # to evaluate next, if not the greedy one, in which a tie could undo a change

@@ -24,6 +24,14 @@ def is_mesh(rows: Rows) -> bool:
     return locality.near_share(rows, None) > tuning.MESH
 
 
+def mesh_length(rows: Rows) -> float:
+    """Return about how many moves it takes to cross a mesh, from its first state to its last."""
+    n, (bounds, successors) = len(rows.state_ptr) - 1, state_edges(rows)
+    sample = np.random.default_rng(0).integers(n, size=25)
+    strides = [abs(signed(successors[bounds[state] : bounds[state + 1]]) - state).max() for state in sample]
+    return n / max(float(np.median(strides)), 1.0)
+
+
 def is_scattered(rows: Rows) -> bool:
     """Return whether hardly more moves go to a nearby number than would by chance."""
     return locality.near_share(rows, None) <= tuning.SCATTERED

@@ -33,7 +33,7 @@ LINE_WIDTH = 16  # states abreast
 HUB = 10  # times the mean number of moves in and out
 
 # Evaluating a policy. Race: "grid" and "tandem" under the average, whose factors are inexact. Also `meshes.py`.
-WIDE_MESH = 80_000  # states, from which multigrid is faster than incomplete factors alone
+WIDE_MESH, LONG_MESH = 80_000, 200  # states, and moves across, from which multigrid beats incomplete factors alone
 GROWTH = 1000.0  # damping keeps one step from growing the vector by more
 LEAST_DAMPING = 1e-24  # below this, rounding in the gain swamps the solution
 FORCING = 0.5  # an iterative solve leaves no residual above this share of their standard deviation at its start
