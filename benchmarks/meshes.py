@@ -2,7 +2,6 @@
 
 import math
 import sys
-import tracemalloc
 from unittest.mock import patch
 
 import numpy as np
@@ -43,13 +42,10 @@ MODELS = {
 
 
 def measure(name, mdp):
-    tracemalloc.start()
-    seconds = best_time(lambda: am.solve(mdp), 1)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    seconds = best_time(lambda: am.solve(mdp), 2)
     with patch.object(tuning, "WIDE_MESH", math.inf):
-        plain = best_time(lambda: am.solve(mdp), 1)
-    report(f"{name}: seconds", seconds, detail=f"{plain:.1f} s without; {peak / mdp.n_states:.0f} bytes a state")
+        plain = best_time(lambda: am.solve(mdp), 2)
+    report(f"{name}: seconds", seconds, detail=f"{plain:.1f} s without multigrid")
 
 
 if __name__ == "__main__":
